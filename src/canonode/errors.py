@@ -1,0 +1,24 @@
+"""The errors and warnings that Canonode raises on purpose."""
+
+
+class CanonodeError(Exception):
+    """A problem that the user can mend. The message names the value and the remedy."""
+
+
+class InputError(CanonodeError, ValueError):
+    """A file, array or parameter that cannot be used as given."""
+
+
+class TrainingError(CanonodeError, RuntimeError):
+    """Fitting stopped producing finite numbers."""
+
+
+class MissingExtraError(CanonodeError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, purpose: str, package: str) -> None:
+        super().__init__(f"{purpose} needs {package}. Install it with: pip install {package}")
+
+
+class CanonodeWarning(UserWarning):
+    """The result exists, but may not be what the user hoped for."""
