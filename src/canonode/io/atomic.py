@@ -1,0 +1,77 @@
+"""Outputs that appear whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from canonode.errors import InputError
+
+
+@contextmanager
+def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a temporary file to write, which replaces `path` only if the block finishes."""
+    try:
+        target = _target(path)
+        temporary = _new_file_beside(target)
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    try:
+        target = _target(path)
+        for given in inputs:
+            other = Path(os.path.realpath(Path(given).expanduser()))
+            if target == other or (target.exists() and other.exists() and target.samefile(other)):
+                raise InputError(
+                    f"The output {path} is the same file as the input {given}. Choose another name for it."
+                )
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"Cannot write {path}: the file is read-only. Choose another name.")
+        _new_file_beside(target).unlink()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    # Following links keeps a link a link, and puts the temporary file on the target's disk.
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    if target.exists() and not target.is_file():
+        kind = "a folder" if target.is_dir() else "not a regular file"
+        raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
+    if not target.parent.is_dir():
+        raise InputError(
+            f"Cannot write {path}: the folder {target.parent} does not exist. Create it, or choose another."
+        )
+    return target
+
+
+def _new_file_beside(target: Path) -> Path:
+    # The ending is kept because some writers add their own otherwise. Unlike mkstemp, touch obeys the umask.
+    temporary = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(6)}.part{target.suffix[:20]}")
+    temporary.touch(exist_ok=False)
+    return temporary
+
+
+def _unwritable(path: str | os.PathLike[str], error: OSError) -> InputError:
+    reason = os.strerror(error.errno) if error.errno else str(error)
+    return InputError(
+        f"Cannot write {path}: {reason}. Any earlier file of that name is intact. "
+        "Choose a folder that you can write to and that has room."
+    )

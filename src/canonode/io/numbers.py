@@ -1,0 +1,117 @@
+"""Numbers and gaps, as people write them in cells."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_GAPS = [
+    *("", "-", "--", "---", "–", "—", "?", ".", "..", "\\n"),
+    *("na", "n/a", "n.a.", "n.a", "n/d", "k.a.", "<na>", "nan", "-nan", "nat"),
+    *("null", "(null)", "none", "nil", "missing", "(blank)"),
+    *("#n/a", "#na", "#nv", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
+]
+_CURRENCY = r"(?:(?:us|r|a|c)?\p{Sc}|usd|eur|gbp|chf)"
+# The zero of the full-width, Arabic and Persian digits.
+_OTHER_ZEROS = "０٠۰"
+
+
+def _number_pattern(mark: str, group: str) -> str:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '_]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    return rf"^[+-]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)$"
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa.Array:
+    """Read a column as float64, with null where a cell is blank or not a number.
+
+    `decimal` is "." or ",". With None the column's own cells decide, and `1,234` alone is 1234.
+    Thousands marks and currency signs are dropped, `(5)` is -5 and `5%` is 0.05. Infinities are kept.
+    """
+    cells = _flat(column)
+    if not _is_text(cells):
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+        if not any(is_kind(cells.type) for is_kind in kinds):
+            return pa.nulls(len(cells), pa.float64())
+        return _without_nan(cells.cast(pa.float64(), safe=False))
+    if decimal != "," or not pc.any(pc.match_substring(cells, ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return _without_nan(cells.cast(pa.float64()))
+    encoded = cells.dictionary_encode()
+    text = _tidy(encoded.dictionary)
+    mark = decimal or _evident_mark(text) or "."
+    plain = pc.if_else(pc.match_substring_regex(text, _NUMBER[mark]), text, None)
+    plain = pc.replace_substring_regex(plain, r"^\+|[ '_,]" if mark == "." else r"^\+|[ '_.]", "")
+    values = pc.replace_substring(plain, ",", ".").cast(pa.float64())
+    values = pc.if_else(pc.match_substring(encoded.dictionary, "%"), pc.divide(values, 100.0), values)
+    return values.take(encoded.indices)
+
+
+def decimal_mark(column: pa.Array | pa.ChunkedArray) -> str | None:
+    """The mark that a text column's numbers show: `1,5` and `1.5` show one, `15` and `1,500` do not."""
+    return _evident_mark(_tidy(_flat(column).unique()))
+
+
+def is_missing(column: pa.Array | pa.ChunkedArray) -> pa.BooleanArray:
+    """Which cells are null, NaN, blank, or a usual word for a gap such as `N/A`."""
+    cells = _flat(column)
+    if not _is_text(cells):
+        return pc.is_null(cells, nan_is_null=True)
+    words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
+    return pc.or_(pc.is_null(cells), pc.is_in(words, pa.array(_GAPS, cells.type)))
+
+
+def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string_view(column.type):
+        column = column.cast(pa.large_string())
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def _is_text(cells: pa.Array) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def _without_nan(values: pa.Array) -> pa.Array:
+    is_nan = pc.is_nan(values)
+    return pc.if_else(is_nan, None, values) if is_nan.true_count else values
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    """Leave only the sign, the digits and their marks."""
+    # No number is this long, and free text would be slow to search.
+    text = pc.if_else(pc.less_equal(pc.binary_length(text), 400), text, None)
+    if pc.any(pc.match_substring_regex(text, "[０-９٠-٩۰-۹]")).as_py():
+        for zero in _OTHER_ZEROS:
+            for digit in range(10):
+                text = pc.replace_substring(text, chr(ord(zero) + digit), str(digit))
+    text = pc.ascii_lower(pc.utf8_trim_whitespace(text))
+    for pattern, replacement in (
+        (r"[\p{Zs}٬]", " "),
+        ("[−–‐‑－]", "-"),
+        ("[’ʼ]", "'"),
+        ("[．٫]", "."),
+        (rf"^([-+(]?){_CURRENCY} *", r"\1"),
+        (rf" *(?:{_CURRENCY}|%)(\)?)$", r"\1"),
+        (r"^\((.+)\)$", r"-\1"),
+        (r"^([\d.,' ]*\d)-$", r"-\1"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _evident_mark(text: pa.Array) -> str | None:
+    with_point = pc.match_substring_regex(text, _NUMBER["."])
+    with_comma = pc.match_substring_regex(text, _NUMBER[","])
+    points = pc.and_not(with_point, with_comma).true_count
+    commas = pc.and_not(with_comma, with_point).true_count
+    if commas > points:
+        return ","
+    return "." if points else None
