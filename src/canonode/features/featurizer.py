@@ -1,0 +1,169 @@
+"""The fitted map from a graph's node data to one balanced matrix."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from canonode.errors import InputError
+from canonode.features.matrices import divide_rows, row_sums, side_by_side, stored_values
+from canonode.features.plan import Part, make_plan
+from canonode.features.scalers import Scaler, Unscaled
+from canonode.features.sources import Source
+from canonode.graph import Graph, Matrix
+
+SCALINGS = ("auto", "none", "row-sum")
+
+# A kind's share grows with the logarithm of its width, up to this multiple of a lone number's.
+_LARGEST_SHARE = 4.0
+# Each of these blocks is one table column, however wide it is.
+_WHOLE_COLUMNS = {
+    "category": ("category", "categories"),
+    "tags": ("list of tags", "lists of tags"),
+    "text": ("text", "texts"),
+    "vector": ("vector", "vectors"),
+}
+
+
+class _Block(NamedTuple):
+    role: str
+    width: int
+    source: Source
+    scaler: Scaler
+    weight: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Featurizer:
+    """Turns `Graph.features` and `Graph.columns` into a float32 matrix. Build one with `fit`.
+
+    Attributes:
+        scaling: "auto" reads each block's scaling from the data. "none" passes numbers through, and
+            "row-sum" then divides each row of them by its sum of absolute values.
+        notes: What was left out, and why.
+    """
+
+    scaling: str
+    _blocks: tuple[_Block, ...]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def fit(
+        cls, graph: Graph, scaling: str = "auto", text_model: str | None = None
+    ) -> tuple[Featurizer, Matrix | None]:
+        """Give the fitted object and the graph's matrix, which is None without a usable feature."""
+        if scaling not in SCALINGS:
+            raise InputError(f"The feature scaling is {scaling!r}. Use one of: {', '.join(SCALINGS)}.")
+        plan = make_plan(graph, scaled=scaling == "auto", text_model=text_model)
+        scalers = [part.scaler.fit(part.raw) for part in plan.parts]
+        matrices = [scaler.apply(part.raw) for scaler, part in zip(scalers, plan.parts, strict=True)]
+        blocks = tuple(
+            _Block(part.role, int(part.raw.shape[1]), part.source, scaler, weight)
+            for part, scaler, weight in zip(plan.parts, scalers, _weights(plan.parts, matrices), strict=True)
+        )
+        featurizer = cls(scaling, blocks, tuple(plan.notes))
+        return featurizer, featurizer._join(matrices)
+
+    def transform(self, graph: Graph) -> Matrix | None:
+        """The matrix of another graph. Each row depends only on its node's data and on what was fitted."""
+        return self._join([block.scaler.apply(block.source.read(graph)) for block in self._blocks])
+
+    @property
+    def width(self) -> int:
+        return sum(block.width for block in self._blocks)
+
+    @property
+    def summary(self) -> str:
+        """A phrase such as "1,433 counts, log-idf weighted; 3 numbers, robustly scaled; 1 text"."""
+        totals: Counter[tuple[str, str]] = Counter()
+        for block in self._blocks:
+            if block.role in _WHOLE_COLUMNS:
+                totals[block.role, ""] += 1
+            else:
+                divided = self.scaling == "row-sum" and isinstance(block.scaler, Unscaled)
+                how = "divided by each row's sum" if divided else block.scaler.phrase
+                totals[block.role, f", {how}"] += block.width
+        phrases = []
+        for (role, how), total in totals.items():
+            noun = "embedding column" if role == "embedding" else role
+            phrases.append(f"{total:,} {_WHOLE_COLUMNS.get(role, (noun, noun + 's'))[total != 1]}{how}")
+        return "; ".join(phrases) or "no features"
+
+    def state(self) -> dict[str, Any]:
+        """Everything that `transform` needs, as a JSON tree with NumPy arrays among its leaves."""
+        blocks = [
+            block._asdict()
+            | {"source": {"kind": block.source.kind, **vars(block.source)}}
+            | {"scaler": {"kind": block.scaler.kind, **vars(block.scaler)}}
+            for block in self._blocks
+        ]
+        return {"scaling": self.scaling, "blocks": blocks, "notes": list(self.notes)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Featurizer:
+        try:
+            blocks = tuple(
+                _Block(
+                    block["role"],
+                    int(block["width"]),
+                    _restore(block["source"], Source),
+                    _restore(block["scaler"], Scaler),
+                    float(block["weight"]),
+                )
+                for block in state["blocks"]
+            )
+            return cls(state["scaling"], blocks, tuple(state["notes"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The model describes its features in a way that this version does not know ({error}). "
+                "If a newer version wrote it, upgrade with: pip install --upgrade canonode"
+            ) from error
+
+    def _join(self, matrices: list[Matrix]) -> Matrix | None:
+        if not matrices:
+            return None
+        unscaled = []
+        for block, matrix in zip(self._blocks, matrices, strict=True):
+            if isinstance(block.scaler, Unscaled):
+                unscaled.append(matrix)
+            elif block.weight != 1:
+                stored_values(matrix)[...] *= np.float32(block.weight)
+        if self.scaling == "row-sum":
+            sums = np.sum([row_sums(matrix, np.abs(stored_values(matrix))) for matrix in unscaled], axis=0)
+            for matrix in unscaled:
+                divide_rows(matrix, sums)
+        return side_by_side(matrices)
+
+
+def _restore(saved: dict[str, Any], union: Any) -> Any:
+    fields = dict(saved)
+    return {option.kind: option for option in get_args(union) or [union]}[fields.pop("kind")](**fields)
+
+
+def _weights(parts: Sequence[Part], matrices: Sequence[Matrix]) -> list[float]:
+    """A factor for each block, so that the kinds share a mean squared row length of 1."""
+    scaled = [at for at, part in enumerate(parts) if part.scaler is not Unscaled]
+    weights = [1.0] * len(parts)
+    if len(scaled) < 2:
+        return weights
+    # A category of two values says as much as one boolean.
+    widths = {at: max(1, parts[at].raw.shape[1] - (parts[at].role == "category")) for at in scaled}
+    shares = {}
+    for at in scaled:
+        kin = [widths[other] for other in scaled if parts[other].role == parts[at].role]
+        shares[at] = _share(sum(kin)) * _share(widths[at]) / sum(map(_share, kin))
+    total = sum(
+        shares[at] * float(np.square(stored_values(matrices[at])).sum(dtype=np.float64)) for at in scaled
+    )
+    for at in scaled:
+        weights[at] = math.sqrt(shares[at] * matrices[at].shape[0] / (total or 1))
+    return weights
+
+
+def _share(width: int) -> float:
+    return min(math.log2(1 + width), _LARGEST_SHARE)
