@@ -76,8 +76,13 @@ class Graph:
         The entries are edge weights. Self-loops are dropped, and a pair of nodes gets the larger
         weight of its two directions. `ids` defaults to the row numbers.
         """
-        entries = _square_entries(adjacency)
+        entries = matrix_entries(adjacency, "adjacency")
         n_nodes = entries.shape[0]
+        if entries.shape[1] != n_nodes:
+            raise InputError(
+                f"adjacency has shape {entries.shape}, but must be square, with a row and a column for each "
+                "node. For a list of edges, use read_graph."
+            )
         node_ids = np.arange(n_nodes) if ids is None else checked_ids(ids)
         if len(node_ids) != n_nodes:
             raise InputError(
@@ -106,15 +111,35 @@ class Graph:
 def node_keys(graph: Graph) -> pa.Array:
     """Text that identifies each node across graphs, whether a file held its id as a number or as text."""
     keys = pa.array(graph.ids).cast(pa.large_string())
+    if graph.ids.dtype == object and pc.all(pc.match_substring_regex(keys, r"^-?\d+\.0$")).as_py():
+        # Whole numbers that passed through a spreadsheet.
+        keys = pc.utf8_slice_codeunits(keys, 0, -2)
     if graph.sides is None:
         return keys
     separator = pa.scalar("\x1f", pa.large_string())
     return pc.binary_join_element_wise(pa.array(graph.sides, pa.large_string()), keys, separator)
 
 
+class MergedEdges(NamedTuple):
+    """An adjacency matrix, with counts of what merging dropped or joined."""
+
+    adjacency: sparse.csr_array
+    loops: int
+    zeros: int
+    repeats: int
+    mutual: int
+
+
 def undirected_adjacency(
     sources: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any] | None, n_nodes: int
 ) -> sparse.csr_array:
+    """Merge an edge list of row numbers into the form of `Graph.adjacency`, as `merge_edges` does."""
+    return merge_edges(sources, targets, weights, n_nodes).adjacency
+
+
+def merge_edges(
+    sources: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any] | None, n_nodes: int
+) -> MergedEdges:
     """Merge an edge list of row numbers into the form of `Graph.adjacency`.
 
     Without weights every connected pair gets 1. With them, repeats in one direction add up, and the
@@ -126,19 +151,28 @@ def undirected_adjacency(
     else:
         _check_weights(sources, targets, weights)
         values = np.where(keep, weights, 0).astype(np.float64)
+    n_kept, n_positive = int(np.count_nonzero(keep)), int(np.count_nonzero(values))
     directed = sparse.coo_array((values, (sources, targets)), shape=(n_nodes, n_nodes)).tocsr()
+    directed.eliminate_zeros()
     merged = directed.maximum(directed.T.tocsr())
     if weights is not None and merged.nnz and merged.data.max() > _FLOAT32_MAX:
         raise InputError(
             f"An edge's weight comes to {merged.data.max():.3g}, past the limit of {_FLOAT32_MAX:.3g}. "
             "Divide all weights by a common factor."
         )
-    adjacency = sparse.csr_array(
-        (merged.data.astype(np.float32), merged.indices, merged.indptr), shape=merged.shape
-    )
-    adjacency.eliminate_zeros()
+    data = merged.data.astype(np.float32)
+    if weights is not None:
+        # A tiny weight, such as a p-value, must not round to no edge.
+        np.maximum(data, np.finfo(np.float32).tiny, out=data)
+    adjacency = sparse.csr_array((data, merged.indices, merged.indptr), shape=merged.shape)
     adjacency.sort_indices()
-    return adjacency
+    return MergedEdges(
+        adjacency,
+        loops=len(keep) - n_kept,
+        zeros=n_kept - n_positive,
+        repeats=n_positive - directed.nnz,
+        mutual=directed.nnz - merged.nnz // 2,
+    )
 
 
 def checked_features(features: Any, name: str = "features") -> Matrix | None:
@@ -210,12 +244,12 @@ def _numeric_array(values: Any, name: str) -> NDArray[Any]:
         ) from error
 
 
-def _square_entries(adjacency: Any) -> sparse.coo_array:
-    matrix = adjacency if sparse.issparse(adjacency) else _numeric_array(adjacency, "adjacency")
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind == "c":
+def matrix_entries(given: Any, name: str) -> sparse.coo_array:
+    """The stored entries of a SciPy or NumPy matrix of real numbers."""
+    matrix = given if sparse.issparse(given) else _numeric_array(given, name)
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
         raise InputError(
-            f"adjacency has shape {matrix.shape} and type {matrix.dtype}, but must be square and real, with "
-            "a row and a column for each node. For a list of edges, use read_graph."
+            f"{name} has shape {matrix.shape} and type {matrix.dtype}. Give a matrix of real numbers."
         )
     # SciPy has no half-precision sparse matrices.
     return sparse.coo_array(matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix)

@@ -10,8 +10,9 @@ import os
 import re
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
@@ -28,10 +29,18 @@ _SIGNATURES = {
 ZIP_SIGNATURE = b"PK\x03\x04"
 
 
-class Content(NamedTuple):
+@dataclass
+class Content:
+    path: Path
+    origin: str
     data: bytes
     ending: str
     compression: str | None
+
+    def take(self) -> bytes:
+        """Hand the bytes over, so that the taker can free them."""
+        data, self.data = self.data, b""
+        return data
 
 
 def read_content(path: str | os.PathLike[str]) -> Content:
@@ -59,7 +68,7 @@ def read_content(path: str | os.PathLike[str]) -> Content:
         raise InputError(f"{origin} is truncated or damaged ({error}). Copy or download it again.") from error
     if not data:
         raise empty_file(origin)
-    return Content(data, name.suffix.lower(), compression)
+    return Content(file, origin, data, name.suffix.lower(), compression)
 
 
 def empty_file(origin: str) -> InputError:

@@ -1,0 +1,209 @@
+"""CSV, TSV and space-separated text. Arrow parses it; only irregular files take the slow splitter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from canonode.errors import InputError
+from canonode.io.cells import trimmed
+from canonode.io.decoding import decode
+from canonode.io.dialect import Dialect, Record
+from canonode.io.header import is_numeric
+from canonode.io.layout import find_layout
+from canonode.io.limits import MAX_COLUMNS, check_count
+from canonode.io.numbers import decimal_mark, is_missing, parse_numbers
+from canonode.io.options import Options, option
+from canonode.io.table import Sheet, Table
+from canonode.io.unpacking import Content
+from canonode.io.vocabulary import is_plain_header
+from canonode.io.wording import counted, listed
+
+# A larger file that needs no tidying is parsed from the disk, so that it is not in memory twice.
+_LARGE_BYTES = 2**25
+
+
+def read_delimited(content: Content, options: Options) -> Sheet:
+    origin = content.origin
+    data, encoding, guessed = decode(origin, content.data, options.encoding)
+    as_stored = data is content.take() and content.compression is None and content.path.is_file()
+    layout = find_layout(origin, data, content.ending, options)
+    dialect, notes = layout.dialect, layout.notes
+    if guessed:
+        notes.append(f"{origin} is not UTF-8; guessed {encoding}. To choose, pass {option('encoding')}.")
+    rows = _even_rows(layout.records, dialect)
+    check_count(origin, len(rows[0]), MAX_COLUMNS, "columns")
+    tidy = _tidied(layout.data, dialect)
+    source: bytes | Path = content.path if as_stored and tidy is data and len(data) > _LARGE_BYTES else tidy
+    is_regular = len(rows[0]) == len(layout.records[0].cells) and _suits_arrow(tidy, dialect)
+    has_quotes, has_commas = dialect.quote.encode() in tidy, b"," in tidy
+    del data, tidy, layout
+
+    def text() -> str:
+        return (source if isinstance(source, bytes) else source.read_bytes()).decode()
+
+    columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None
+    if columns is None:
+        columns = _parse_slowly(origin, text(), dialect, rows[0])
+    if has_quotes and (spans := sum(pc.sum(pc.match_substring(c, "\n")).as_py() or 0 for c in columns)):
+        notes.append(f"{origin}: {counted(spans, 'quoted cell')} with line breaks inside.")
+    columns = _without_blank_rows(columns)
+    while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
+        columns.pop()
+    rows = [row[: len(columns)] for row in rows]
+    format_name = f"text, {encoding}, {dialect}"
+
+    def build(header: bool) -> Table:
+        table = Table(
+            origin=origin,
+            description=f"{format_name}, {'with a' if header else 'no'} header",
+            names=[re.sub(r"^[#%]+ *(?=\w)", "", rows[0][0]), *rows[0][1:]]
+            if header
+            else [""] * len(columns),
+            columns=[column[1:] for column in columns] if header else list(columns),
+            named=header,
+            place=_line_finder(text, dialect, skip=int(header)),
+            notes=list(notes),
+        )
+        if options.decimal is None and has_commas and dialect.delimiter != ",":
+            _find_decimal_commas(table, dialect)
+        return table
+
+    return Sheet(rows, build)
+
+
+def _even_rows(records: list[Record], dialect: Dialect) -> list[list[str]]:
+    """The sample at the first row's width, which grows by one where R left its row names unnamed."""
+    first, body = records[0].cells, [record.cells for record in records[1:]]
+    if len(body) > 1 and all(len(row) == len(first) + 1 and row[-1] for row in body):
+        names = [row[0] for row in body]
+        is_counter = names == [str(number + 1) for number in range(len(body))]
+        is_header = is_plain_header(first) or not any(map(is_numeric, first))
+        is_r_style = (
+            dialect.delimiter in " \t" and len(set(names)) == len(names) and not is_plain_header(first)
+        )
+        if is_header and (is_counter or is_r_style):
+            first = ["", *first]
+    return [first, *((row + [""] * len(first))[: len(first)] for row in body)]
+
+
+def _tidied(data: bytes, dialect: Dialect) -> bytes:
+    """Make runs of spaces single, where no quoted cell could hold one."""
+    if dialect.delimiter != " " or dialect.quote.encode() in data:
+        return data
+    data = data.replace(b"\t", b" ")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
+
+
+def _suits_arrow(data: bytes, dialect: Dialect) -> bool:
+    """Whether Arrow reads the same cells as `Dialect.records`. It takes a stray quote in silence."""
+    mark, quote = re.escape(dialect.delimiter), dialect.quote
+    if len(dialect.delimiter.encode()) > 1:
+        return False
+    if quote.encode() not in data:
+        return True
+    if dialect.delimiter == " " and re.search(rb"\t|  |(?m:^ | $)", data):
+        return False
+    quoted = rf"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote})"
+    cell = rf"(?:{quoted}| *(?:[^{quote}{mark}\n ][^{mark}\n]*)?)"
+    # RE2 checks this in one pass, many times faster than Python's engine.
+    well_quoted = rf"\A{cell}(?:[{mark}\n]{cell})*\z"
+    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
+    return bool(pc.match_substring_regex(whole, well_quoted)[0].as_py())
+
+
+def _parse_quickly(
+    source: bytes | Path, dialect: Dialect, width: int, has_quotes: bool
+) -> list[pa.ChunkedArray] | None:
+    names = [str(position) for position in range(width)]
+    parsing = csv.ParseOptions(
+        delimiter=dialect.delimiter, quote_char=dialect.quote, newlines_in_values=has_quotes
+    )
+    try:
+        with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as stream:
+            columns = csv.read_csv(
+                stream,
+                csv.ReadOptions(column_names=names, block_size=2**24 if width > 50 else 2**22),
+                parsing,
+                csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            ).columns
+    except pa.ArrowInvalid:
+        return None
+    for position in range(width):
+        columns[position] = trimmed(columns[position])
+    return list(columns)
+
+
+def _parse_slowly(origin: str, text: str, dialect: Dialect, first: list[str]) -> list[pa.ChunkedArray]:
+    records = dialect.records(text)
+    top, width = next(records), len(first)
+    # A delimiter after the last cell is harmless, whichever rows have one.
+    needed = max(position for position, cell in enumerate(first) if cell) + 1
+    batches, rows = [], [first]
+    for line, cells, unclosed in records:
+        if unclosed and dialect.delimiter != "\t":
+            raise InputError(
+                f"{origin}, line {line}: a quote opens and never closes in {listed(cells)}. Close or remove it."
+            )
+        if len(cells) != width:
+            if len(cells) < needed or any(cells[width:]):
+                raise InputError(
+                    f"{origin}, line {line}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), but "
+                    f"line {top.line} has {width}. Give every row the same cells, quoting any that hold the "
+                    f"delimiter. If the file is not {dialect}, pass {option('delimiter')}."
+                )
+            cells = (cells + [""] * width)[:width]
+        if len(rows) * width > 2**20:
+            batches.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
+            rows = []
+        rows.append(cells)
+    batches.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
+    return [trimmed(pa.chunked_array(chunks)) for chunks in zip(*batches, strict=True)]
+
+
+def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    if not all(column.null_count for column in columns):
+        return columns
+    filled = pc.is_valid(columns[0])
+    for column in columns[1:]:
+        filled = pc.or_(filled, pc.is_valid(column))
+    return [column.filter(filled) for column in columns]
+
+
+def _line_finder(text: Callable[[], str], dialect: Dialect, skip: int) -> Callable[[int], str]:
+    return lambda row: f"line {next(islice(dialect.records(text()), row + skip, None)).line}"
+
+
+def _find_decimal_commas(table: Table, dialect: Dialect) -> None:
+    """Let the columns that show their decimal mark speak for those that do not, such as one of `1,250`."""
+    samples = [column[:2000] for column in table.columns]
+    marks = {}
+    for position, sample in enumerate(samples):
+        if pc.any(pc.match_substring_regex(sample, r"\d[.,]\d")).as_py():
+            mark = decimal_mark(sample)
+            n_numbers = len(sample) - parse_numbers(sample, mark).null_count
+            if n_numbers >= 0.9 * is_missing(sample).false_count:
+                marks[position] = mark
+    undecided = [
+        position
+        for position, mark in marks.items()
+        if mark is None and pc.any(pc.match_substring(samples[position], ",")).as_py()
+    ]
+    if "," not in marks.values():
+        if "." in marks.values() or not undecided or dialect.delimiter != ";":
+            return
+        table.notes.append(
+            f"{table.origin}: took the commas in {table.title(undecided[0])} for decimal marks, as is usual "
+            f"with semicolons. If they mark thousands, pass {option('decimal', '.')}."
+        )
+    table.decimals = {position: "," for position in range(len(samples)) if marks.get(position) != "."}
+    table.description += ", decimal commas"

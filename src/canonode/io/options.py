@@ -1,0 +1,74 @@
+"""The reading options, checked once."""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from canonode.errors import InputError
+
+# A header, or a position from 0 as a number or as text.
+Column: TypeAlias = str | int
+
+_DELIMITER_WORDS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+    "whitespace": " ",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to read one input. None leaves a choice to the guess."""
+
+    label: Column | None = None
+    ignore: tuple[Column, ...] = ()
+    source: Column | None = None
+    target: Column | None = None
+    weight: Column | Literal[False] | None = None
+    node_id: Column | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    bipartite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.header not in (None, True, False):
+            raise InputError(f"header is {self.header!r}. Give True or False, or None to have it guessed.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.delimiter is not None:
+            delimiter = _DELIMITER_WORDS.get(str(self.delimiter).lower(), self.delimiter)
+            if not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n'):
+                raise InputError(f"delimiter is {delimiter!r}. Give a mark such as ';', or 'tab' or 'space'.")
+            object.__setattr__(self, "delimiter", delimiter)
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, TypeError) as error:
+                raise InputError(
+                    f"The encoding {self.encoding!r} is unknown. Give one such as utf-8, utf-16 or cp1252."
+                ) from error
+
+    @property
+    def headers(self) -> list[str]:
+        """The columns that were asked for by name."""
+        given = (self.label, self.source, self.target, self.weight, self.node_id, *self.ignore)
+        return [name for name in given if isinstance(name, str) and not name.lstrip("+-").isdecimal()]
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as a message spells it, for the command line and for Python."""
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return f"{flag} ({name}= in Python)"
+    if isinstance(value, bool):
+        return f"{flag if value else '--no-' + flag[2:]} ({name}={value} in Python)"
+    return f"{flag} {value} ({name}={value!r} in Python)"

@@ -1,0 +1,174 @@
+"""`read_graph`: files, tables and graph objects to a `Graph`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.errors import InputError
+from canonode.graph import Graph
+from canonode.io.assembly import assemble
+from canonode.io.edges import network_from_table
+from canonode.io.formats import load
+from canonode.io.header import edge_table, node_table
+from canonode.io.ids import as_keys, loose_keys
+from canonode.io.network import Network
+from canonode.io.objects import network_from_object
+from canonode.io.options import Column, Options, option
+from canonode.io.table import Sheet, Table, columns_named
+from canonode.io.wording import counted
+
+
+def read_graph(
+    edges: Any,
+    nodes: Any = None,
+    *,
+    label: Column | None = None,
+    ignore: Column | Iterable[Column] = (),
+    source: Column | None = None,
+    target: Column | None = None,
+    weight: Column | Literal[False] | None = None,
+    node_id: Column | Sequence[Column | None] | None = None,
+    header: bool | Sequence[bool | None] | None = None,
+    delimiter: str | Sequence[str | None] | None = None,
+    encoding: str | Sequence[str | None] | None = None,
+    decimal: str | Sequence[str | None] | None = None,
+    sheet: str | int | Sequence[str | int | None] | None = None,
+    bipartite: bool = False,
+) -> Graph:
+    """Read a graph, guessing whatever is left as None. `Graph.sources` and `Graph.notes` say what was done.
+
+    A column is named by its header, or else by its position from 0 (-1 is the last). `header`, `delimiter`,
+    `encoding`, `decimal` and `sheet` take one value for all inputs, or a list with one for each, edges first.
+    Nodes come out sorted by id, except from graph objects, which keep their order.
+
+    Args:
+        edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
+            pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data` or AnnData.
+        nodes: A node table or several, as paths or objects. They join on id.
+        label: The node column to keep as labels, out of the features.
+        ignore: Columns to leave out.
+        source: The edge column with one end.
+        target: The edge column with the other end.
+        weight: The edge column with the weights; False or "none" for an unweighted graph.
+        node_id: The id column of the node tables, or a list with one for each.
+        header: Whether the first row of a text file or sheet holds the column names.
+        delimiter: What separates cells, such as ";", "tab" or "space".
+        encoding: The encoding of text files, such as "cp1250".
+        decimal: The decimal mark, "." or ",".
+        sheet: The name or position of a workbook's sheet.
+        bipartite: Whether sources and targets are two kinds of node, each with ids of its own.
+
+    Raises:
+        InputError: For input that cannot be used, naming the file, the value and the remedy.
+    """
+    given = [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
+    ignored = () if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore)
+    shared = Options(
+        label=label, ignore=ignored, source=source, target=target, weight=weight, bipartite=bipartite
+    )
+    per_input = {
+        "header": header,
+        "delimiter": delimiter,
+        "encoding": encoding,
+        "decimal": decimal,
+        "sheet": sheet,
+    }
+    values = {name: _one_each(name, value, len(given) + 1, "input") for name, value in per_input.items()}
+    values["node_id"] = [None, *_one_each("node_id", node_id, len(given), "node table")]
+    edge_options, *node_options = (
+        replace(shared, **{name: each[number] for name, each in values.items()})
+        for number in range(len(given) + 1)
+    )
+    sheets = [
+        _load_nodes(item, options, "the node table" + (f" {number + 1}" if len(given) > 1 else ""))
+        for number, (item, options) in enumerate(zip(given, node_options, strict=True))
+    ]
+    network = _load_edges(edges, edge_options, sheets)
+    # Arrow keeps the memory of a large edge table for itself unless asked.
+    pa.default_memory_pool().release_unused()
+    tables = [
+        (_settle_nodes(loaded, options, network), options)
+        for loaded, options in zip(sheets, node_options, strict=True)
+    ]
+    node_tables = [table for table, _ in tables] + ([network.attributes] if network.attributes else [])
+    ignored = tuple(
+        name for name in ignored if name not in network.ignored or columns_named(node_tables, name)
+    )
+    return assemble(network, tables, replace(shared, ignore=ignored))
+
+
+def as_graph(graph: Any) -> Graph:
+    """Convert an object whose node order the caller knows, so that rows of vectors can be matched to nodes."""
+    if isinstance(graph, Graph):
+        return graph
+    network = network_from_object(graph, Options())
+    if network is None:
+        raise InputError(
+            f"Expected a Graph, but got {type(graph).__name__}. Read files and tables with "
+            "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
+        )
+    return assemble(network, [], Options())
+
+
+def _is_several(nodes: Any) -> bool:
+    """A list of inputs, as opposed to one table given as a list of rows."""
+    if not isinstance(nodes, list | tuple):
+        return False
+    rows = [item for item in nodes if isinstance(item, list | tuple | dict)]
+    is_columns = any(isinstance(row, dict) and all(isinstance(c, list) for c in row.values()) for row in rows)
+    return len(rows) < len(nodes) or is_columns or not nodes
+
+
+def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        return [value] * count
+    if len(value) <= 1:
+        return [value[0] if value else None] * count
+    if len(value) != count:
+        raise InputError(
+            f"{option(name)} has {len(value)} values for {counted(count, noun)}. Give one for all, or one for each."
+        )
+    return list(value)
+
+
+def _load_nodes(given: Any, options: Options, name: str) -> Table | Sheet:
+    loaded = load(given, options, name, as_edges=False)
+    if isinstance(loaded, Network):
+        raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
+    return loaded
+
+
+def _load_edges(given: Any, options: Options, nodes: list[Table | Sheet]) -> Network:
+    loaded = load(given, options, "the edge table", as_edges=True)
+    if not isinstance(loaded, Network):
+
+        def in_node_tables(cells: list[str]) -> set[str]:
+            tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
+            columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
+            return set().union(*(_among(cells, c) for c in columns if not pa.types.is_nested(c.type)))
+
+        loaded = network_from_table(edge_table(loaded, options, in_node_tables), options)
+    elif options.bipartite and loaded.sides is None:
+        raise InputError(
+            f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for edge "
+            "tables and matrices."
+        )
+    return loaded
+
+
+def _settle_nodes(loaded: Table | Sheet, options: Options, network: Network) -> Table:
+    table = node_table(loaded, options, lambda cells: _among(cells, network.ids))
+    if options.decimal:
+        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
+    return table
+
+
+def _among(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
+    keys = pa.array(cells, pa.large_string())
+    loose, known = loose_keys(keys), loose_keys(as_keys(ids))
+    return set(keys.filter(pc.is_in(loose, known.filter(pc.is_in(known, loose)))).to_pylist())

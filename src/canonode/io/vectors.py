@@ -1,0 +1,246 @@
+"""Vectors to and from Parquet, CSV, TSV and npz files."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from canonode.errors import InputError, MissingExtraError
+from canonode.graph import Graph, checked_features
+from canonode.io.arrays import read_archive
+from canonode.io.atomic import atomic_output
+from canonode.io.cells import plain
+from canonode.io.delimited import read_delimited
+from canonode.io.frames import load_parquet, stored_table
+from canonode.io.header import is_numeric
+from canonode.io.ids import as_keys, as_numpy, escape_formulas, id_column, unescape_formulas
+from canonode.io.numbers import parse_numbers
+from canonode.io.options import Options
+from canonode.io.table import Table, columns_named
+from canonode.io.unpacking import ZIP_SIGNATURE, Content, read_content
+from canonode.io.wording import shown
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"canonode.vectors"
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_ENDINGS = (".parquet", *_DELIMITERS, ".npz")
+
+
+class Vectors(NamedTuple):
+    """Row i of `vectors` belongs to `ids[i]`, which in a bipartite graph is on the side `sides[i]`."""
+
+    ids: NDArray[Any]
+    vectors: NDArray[np.float32]
+    sides: NDArray[Any] | None = None
+
+
+def check_vector_path(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in _ENDINGS:
+        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(_ENDINGS)}.")
+
+
+def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
+    """Write a vector for each of the graph's nodes, in the format that the ending picks."""
+    check_vector_path(path)
+    matrix, ending = _checked(graph, vectors), Path(path).suffix.lower()
+    keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
+    with atomic_output(path) as temporary:
+        if ending == ".parquet":
+            _write_parquet(temporary, keys, matrix)
+        elif ending == ".npz":
+            _write_npz(temporary, keys, matrix)
+        else:
+            _write_text(temporary, keys, matrix, _DELIMITERS[ending])
+
+
+def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
+    """The vectors as a pandas data frame indexed by id, or by side and id for a bipartite graph."""
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise MissingExtraError("A data frame of vectors", "pandas") from error
+    matrix = _checked(graph, vectors)
+    index = pd.Index(graph.ids, name="id")
+    if graph.sides is not None:
+        index = pd.MultiIndex.from_arrays([graph.sides, index], names=["side", "id"])
+    return pd.DataFrame(matrix, index=index, columns=_dimension_names(matrix.shape[1]))
+
+
+def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
+    matrix = np.ascontiguousarray(vectors, dtype=np.float32)
+    if matrix.ndim != 2 or len(matrix) != graph.n_nodes or not matrix.shape[1]:
+        raise InputError(
+            f"The vectors have the shape {matrix.shape}, but the graph has {graph.n_nodes:,} nodes. Give a matrix "
+            "with a row for each node."
+        )
+    return matrix
+
+
+def _dimension_names(count: int) -> list[str]:
+    return [f"v{dimension}" for dimension in range(count)]
+
+
+def _write_parquet(path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32]) -> None:
+    from pyarrow import parquet
+
+    vector = pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
+    table = pa.table({**keys, "vector": vector}, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+    with path.open("wb") as file:
+        parquet.write_table(
+            table, file, use_dictionary=["side"], row_group_size=max(2**24 // matrix.shape[1], 1)
+        )
+
+
+def _write_npz(path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32]) -> None:
+    # An object array would be pickled.
+    arrays: dict[str, Any] = {
+        f"{name}s": v.astype(str) if v.dtype == object else v for name, v in keys.items()
+    }
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = b"%s %d" % (_VERSION_KEY, FORMAT_VERSION)
+        for name, array in {**arrays, "vectors": matrix}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _write_text(
+    path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32], delimiter: str
+) -> None:
+    names = [*keys, *_dimension_names(matrix.shape[1])]
+    text = [escape_formulas(as_keys(pa.array(values))) for values in keys.values()]
+    # Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
+    needs_quotes = any(
+        pc.any(pc.match_substring_regex(cells, r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]')).as_py() for cells in text
+    )
+    style = csv.WriteOptions(
+        include_header=False, delimiter=delimiter, quoting_style="needed" if needs_quotes else "none"
+    )
+    step = max(2**22 // len(names), 1)
+    with path.open("wb") as file:
+        file.write(f"{delimiter.join(names)}\n".encode())
+        for start in range(0, len(matrix), step):
+            block = np.ascontiguousarray(matrix[start : start + step].T)
+            csv.write_csv(
+                pa.table([*(cells[start : start + step] for cells in text), *block], names=names), file, style
+            )
+
+
+def read_vectors(path: str | os.PathLike[str]) -> Vectors:
+    """Read what `write_vectors` wrote, or another table of an id and then numbers. Ids from text are text."""
+    content = read_content(path)
+    origin = content.origin
+    if content.data.startswith(ZIP_SIGNATURE) or content.ending == ".npz":
+        archive = read_archive(origin, io.BytesIO(content.take()))
+        _check_version(origin, archive.comment.partition(_VERSION_KEY)[2])
+        arrays = archive.arrays
+        if "ids" not in arrays or "vectors" not in arrays:
+            raise InputError(f"{origin} lacks the plain arrays 'ids' and 'vectors'. Give a file of vectors.")
+        keys = [plain(pa.array(arrays[name].ravel())) for name in ("ids", "sides") if name in arrays]
+        table = Table(origin=origin, description="npz", names=["id", "side"][: len(keys)], columns=keys)
+        return _vectors(table, 0, 1 if "sides" in arrays else None, arrays["vectors"])
+    if content.data.startswith(b"PAR1") or content.ending == ".parquet":
+        arrow = load_parquet(origin, content.take())
+        _check_version(origin, (arrow.schema.metadata or {}).get(_VERSION_KEY, b""))
+        return _from_table(stored_table(origin, "Parquet", arrow), escaped=False)
+    return _from_table(_own_text(content) or _other_text(content), escaped=True)
+
+
+def _check_version(origin: str, version: bytes) -> None:
+    if version.strip() not in (b"", b"%d" % FORMAT_VERSION):
+        raise InputError(
+            f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer Canonode; this "
+            f"one reads {FORMAT_VERSION}. Upgrade with: pip install --upgrade canonode"
+        )
+
+
+def _own_text(content: Content) -> Table | None:
+    """Parse a file as it was written, which keeps every space in an id and is quick."""
+    header = re.match(rb"id([,\t])(?:side\1)?v0(?:\1v\d+)*\n", content.data)
+    if header is None:
+        return None
+    names = header[0].decode().strip().split(header[1].decode())
+    types = {name: pa.string() if name in ("id", "side") else pa.float32() for name in names}
+    with suppress(pa.ArrowInvalid):
+        arrow = csv.read_csv(
+            pa.BufferReader(content.data),
+            csv.ReadOptions(block_size=2**24),
+            csv.ParseOptions(delimiter=header[1].decode(), newlines_in_values=True),
+            csv.ConvertOptions(column_types=types),
+        )
+        if not any(column.null_count for column in arrow.columns):
+            return Table(origin=content.origin, description="text", names=names, columns=arrow.columns)
+    return None
+
+
+def _other_text(content: Content) -> Table:
+    sheet = read_delimited(content, Options())
+    first = sheet.rows[0]
+    is_numbered = first[1:] == [str(dimension) for dimension in range(len(first) - 1)] and not is_numeric(
+        first[0]
+    )
+    return sheet.build(is_numbered or not is_numeric(first[-1]))
+
+
+def _from_table(table: Table, escaped: bool) -> Vectors:
+    position = next((position for _, position in columns_named([table], "id")), 0)
+    side = next((position for _, position in columns_named([table], "side")), None)
+    rest = [other for other in range(len(table.names)) if other not in (position, side)]
+    if not rest or not table.n_rows:
+        raise InputError(
+            f"{table.origin} is empty of vectors. Give a table of an id and then numbers in each row."
+        )
+    matrix = np.column_stack([_numbers(table, other) for other in rest])
+    if escaped:
+        for key in {position, side} - {None}:
+            table.columns[key] = pa.chunked_array([unescape_formulas(as_keys(table.columns[key]))])
+    return _vectors(table, position, side, matrix)
+
+
+def _numbers(table: Table, position: int) -> NDArray[Any]:
+    cells, width = table.columns[position].combine_chunks(), 1
+    if hasattr(cells, "value_lengths"):
+        lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
+        cells, width = cells.flatten(), int(lengths[0])
+        if len(uneven := np.flatnonzero((lengths != width) | (lengths == 0))):
+            raise InputError(
+                f"{table.at(int(uneven[0]))}: the vector has {lengths[uneven[0]]} numbers, and the first has {width}. "
+                "Give every node a vector of one length."
+            )
+    numbers = cells if cells.type == pa.float32() else parse_numbers(cells, table.decimals.get(position))
+    values = numbers.to_numpy(zero_copy_only=False)
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"{table.at(int(bad[0]) // width)}: {table.title(position)} holds {shown(cells[bad[0]].as_py())}, not a "
+            "finite number. Give a file of vectors, with an id and then numbers in each row."
+        )
+    return np.asarray(values).reshape(-1, width)
+
+
+def _vectors(table: Table, position: int, side: int | None, values: NDArray[Any]) -> Vectors:
+    ids = id_column(table.columns[position], table.at)
+    matrix = checked_features(values, f"The vectors of {table.origin}")
+    if matrix is None or len(matrix) != len(ids) or len(table.columns[-1]) != len(ids):
+        raise InputError(
+            f"{table.origin} has {len(ids):,} ids for vectors of the shape {values.shape}. Write it again."
+        )
+    keys = as_keys(ids)
+    if side is not None:
+        keys = pc.binary_join_element_wise(as_keys(table.columns[side]), keys, pa.scalar("\x1f", keys.type))
+    is_bad = (pc.index_in(keys, keys).to_numpy() != np.arange(len(keys))) | np.asarray(pc.is_null(keys))
+    if is_bad.any():
+        row = int(np.argmax(is_bad))
+        raise InputError(
+            f"{table.at(row)}: the id {shown(ids[row].as_py())} is blank or repeated. Give each row its own."
+        )
+    return Vectors(as_numpy(ids), matrix, None if side is None else as_numpy(as_keys(table.columns[side])))

@@ -1,0 +1,105 @@
+"""What headers usually mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+# The first row holds the words that mean little else; the second is consulted only without those.
+_END_WORDS = (
+    (
+        {"source", "src", "from", "origin", "sender", "citing", "quelle", "von", "origen", "origem"},
+        {"target", "dst", "dest", "destination", "to", "tgt", "trg", "receiver", "recipient", "cited"}
+        | {"ziel", "nach", "cible", "destino"},
+    ),
+    (
+        {"start", "head", "parent", "subject", "follower", "left", "row", "u", "i"},
+        {"end", "tail", "child", "object", "followee", "followed", "right", "col", "column", "v", "j"},
+    ),
+)
+_ID_WORDS = {"id", "ids", "key", "uid", "uuid", "identifier"}
+_NODE_WORDS = _ID_WORDS | {"node", "nodes", "vertex", "name"}
+_KIND_WORDS = {
+    *("user", "item", "customer", "product", "movie", "film", "actor", "author", "paper", "book", "person"),
+    *("company", "gene", "protein", "drug", "disease", "page", "tag", "word", "document", "artist", "song"),
+    *("member", "group", "account", "student", "course", "buyer", "seller", "friend", "city", "country"),
+}
+_WEIGHT_WORDS = {"weight", "weights", "wt", "wgt", "gewicht", "poids", "peso"}
+_AMOUNT_WORDS = {
+    *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
+}
+_FILLER_WORDS = _NODE_WORDS | {"idx", "index", "no", "a", "b", "x", "y", "first", "second", "other"}
+
+
+def words(header: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
+    found: list[str] = re.findall(r"[^\W\d_]+", spaced.casefold())
+    # In an upper- or lower-case header nothing marks where "fromnodeid" splits.
+    known = _KIND_WORDS.union(_NODE_WORDS, *_END_WORDS[0])
+    stems = [re.sub(r"(node)?(id)?$", "", word, count=1) for word in found]
+    return [
+        part
+        for word, stem in zip(found, stems, strict=True)
+        for part in (
+            [stem, "id"] if stem != word and stem in known else ["id"] if word == "nodeid" else [word]
+        )
+    ]
+
+
+def named_ends(headers: Sequence[str]) -> tuple[int | None, int | None]:
+    """The positions of the headers that say "source" and "target", the plainest of each."""
+    split = [words(header) for header in headers]
+
+    def plainest(wanted: set[str]) -> int | None:
+        found = [i for i, parts in enumerate(split) if wanted.intersection(parts)]
+        return min(found, key=lambda i: (len(set(split[i]) - _ID_WORDS), "id" not in split[i]), default=None)
+
+    for tier, (source_words, target_words) in enumerate(_END_WORDS):
+        source, target = plainest(source_words), plainest(target_words)
+        # "start" and "end" are as often dates, so the second tier has to lead the table.
+        if source is not None and target is not None and source != target:
+            if tier == 0 or min(source, target) < 2:
+                return source, target
+    return None, None
+
+
+def kind_of(header: str) -> str:
+    """The kind of node that a header names: "user" for `userId_2`, nothing for `source`."""
+    neutral = _FILLER_WORDS.union(*_END_WORDS[0], *_END_WORDS[1])
+    return " ".join(word.removesuffix("s") for word in words(header) if word not in neutral)
+
+
+def names_id(header: str) -> bool:
+    parts = words(header)
+    return bool(parts) and (parts[-1] in _ID_WORDS or parts[0] == "id" or parts in (["node"], ["vertex"]))
+
+
+def names_node(header: str) -> bool:
+    """Whether a cell reads like the header of a column of nodes."""
+    parts = words(header)
+    known = _NODE_WORDS.union(_KIND_WORDS, *_END_WORDS[0], *_END_WORDS[1]) - {"u", "v", "i", "j"}
+    return names_id(header) or (bool(parts) and len(parts) <= 3 and any(part in known for part in parts))
+
+
+def names_weight(header: str) -> bool:
+    parts = words(header)
+    return bool(parts) and bool(_WEIGHT_WORDS & {parts[0], parts[-1]})
+
+
+def names_amount(header: str) -> bool:
+    parts = words(header)
+    return bool(parts) and parts[-1] in _AMOUNT_WORDS
+
+
+def names_row_number(header: str) -> bool:
+    pattern = r"#|unnamed: 0|column 0|index|idx|nr?o?\.?|(row|edge|link)[ _]?(id|no|number)|id"
+    return re.fullmatch(pattern, header.casefold()) is not None
+
+
+def is_plain_header(cells: Sequence[str]) -> bool:
+    """Whether a row is a header whatever stands around it."""
+    filled = [cell for cell in cells if cell]
+    if len(filled) < 2 or any(len(cell.split()) > 2 for cell in filled[:2]):
+        return False
+    lead = [cell if len(words(cell)) <= 3 and not re.search(r"\d", cell) else "" for cell in cells[:8]]
+    return (names_id(filled[0]) and not re.search(r"\d", filled[0])) or named_ends(lead)[0] is not None

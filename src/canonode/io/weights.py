@@ -1,0 +1,91 @@
+"""Which column holds the edges' weights, and its values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from canonode.errors import InputError
+from canonode.io.cells import is_text
+from canonode.io.numbers import decimal_mark, is_missing, parse_numbers
+from canonode.io.options import Options, option
+from canonode.io.table import Table, columns_named, find_column
+from canonode.io.vocabulary import names_amount, names_weight
+from canonode.io.wording import counted, listed, shown
+
+# Unix times in seconds, from 1990 on.
+_FIRST_TIMESTAMP = 6.3e8
+
+
+class Weights(NamedTuple):
+    values: NDArray[np.float64] | None
+    description: str
+
+
+def read_weights(table: Table, spare: Sequence[int], options: Options, gaps_allowed: bool = False) -> Weights:
+    """Find the weights among an edge table's `spare` columns, and note the columns left unused.
+
+    With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it.
+    """
+    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
+    spare = [position for position in spare if position not in ignored]
+    position = _weight_column(table, spare, options)
+    if unused := [table.names[other] for other in spare if other != position]:
+        hint = (
+            f" To use one as weights, pass {option('weight')}." if position is options.weight is None else ""
+        )
+        table.notes.append(f"{table.origin}: did not use the edge columns {listed(unused)}.{hint}")
+    if position is None:
+        return Weights(None, "unweighted")
+    column = table.columns[position]
+    decimal = options.decimal or table.decimals.get(position)
+    numbers = parse_numbers(column, decimal)
+    if gaps_allowed and column.null_count:
+        numbers = pc.if_else(pc.is_null(column).combine_chunks(), 1.0, numbers)
+        table.notes.append(
+            f"{table.origin}: gave the weight 1 to {counted(column.null_count, 'edge')} with none."
+        )
+    values = numbers.to_numpy(zero_copy_only=False)
+    bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
+    if len(bad):
+        raise InputError(
+            f"{table.at(int(bad[0]))}: the weight in {table.title(position)} is {shown(column[bad[0]].as_py())}, "
+            f"but must be a finite number from 0 up ({counted(len(bad), 'such row')}). Correct it, or to read "
+            f"the graph without weights pass {option('weight', 'none')}."
+        )
+    if decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py():
+        if decimal_mark(column) is None:
+            table.notes.append(
+                f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
+                f"decimal marks, pass {option('decimal', ',')}."
+            )
+    return Weights(values, f"weight {table.title(position)}")
+
+
+def _weight_column(table: Table, spare: list[int], options: Options) -> int | None:
+    asked = options.weight
+    if asked is False or (
+        str(asked).lower() == "none" and asked is not None and not columns_named([table], asked)
+    ):
+        return None
+    if asked is not None:
+        return find_column(table, asked, "weight")
+    spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
+    if not table.named:
+        return spare[0] if spare and _holds_amounts(table, spare[0]) else None
+    named = [position for position in spare if names_weight(table.names[position])]
+    if named:
+        return min(named, key=lambda position: len(table.names[position]))
+    return next((i for i in spare if names_amount(table.names[i]) and _holds_amounts(table, i)), None)
+
+
+def _holds_amounts(table: Table, position: int) -> bool:
+    sample = table.columns[position][:1000]
+    numbers = parse_numbers(sample, table.decimals.get(position)).drop_null().to_numpy()
+    if not len(numbers) or len(numbers) * 2 < is_missing(sample).false_count:
+        return False
+    return table.named or bool(numbers.min() < _FIRST_TIMESTAMP)
