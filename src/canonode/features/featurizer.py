@@ -66,7 +66,10 @@ class Featurizer:
             _Block(part.role, int(part.raw.shape[1]), part.source, scaler, weight)
             for part, scaler, weight in zip(plan.parts, scalers, _weights(plan.parts, matrices), strict=True)
         )
-        featurizer = cls(scaling, blocks, tuple(plan.notes))
+        notes = plan.notes
+        if text_model is not None and not any(block.role == "text" for block in blocks):
+            notes.append(f"The text model {text_model!r} was not used, because no column holds free text.")
+        featurizer = cls(scaling, blocks, tuple(notes))
         return featurizer, featurizer._join(matrices)
 
     def transform(self, graph: Graph) -> Matrix | None:
@@ -142,7 +145,7 @@ class Featurizer:
 
 def _restore(saved: dict[str, Any], union: Any) -> Any:
     fields = dict(saved)
-    return {option.kind: option for option in get_args(union) or [union]}[fields.pop("kind")](**fields)
+    return {option.kind: option for option in get_args(union)}[fields.pop("kind")](**fields)
 
 
 def _weights(parts: Sequence[Part], matrices: Sequence[Matrix]) -> list[float]:

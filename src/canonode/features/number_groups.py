@@ -45,7 +45,8 @@ def group_numbers(raw: Raw) -> NumberGroups:
     amounts = varies & ~binary & (2 * profile.zeros > observed)
     if amounts.sum() >= _MANY_COUNTS:
         # The commonest words of a count matrix are not sparse, but they are like the others.
-        common = varies & ~binary & (profile.low == 0) & (profile.high / 10 <= profile.high[amounts].max())
+        like_counts = np.isin(profile.low, (0, 1)) & (profile.high / 10 <= profile.high[amounts].max())
+        common = varies & ~binary & like_counts
         outnumbered = (counts | amounts).sum() > (common & ~amounts).sum()
         counts |= amounts | (common & outnumbered)
     elif (counts | amounts).sum() >= _MANY_COUNTS:

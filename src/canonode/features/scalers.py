@@ -143,8 +143,8 @@ class Unscaled:
             largest = np.abs(values).max(initial=0)
             if largest > np.finfo(np.float32).max:
                 raise InputError(
-                    f"A node column holds {largest:.3g}, past the limit of {np.finfo(np.float32).max:.3g} for "
-                    'unscaled features. Divide the column by a common factor, or use the scaling "auto".'
+                    f"A node column holds {largest:.3g}, past the limit of {np.finfo(np.float32).max:.3g} "
+                    'for unscaled features. Divide the column by a common factor, or use the scaling "auto".'
                 )
         return filled.astype(np.float32, copy=False)
 

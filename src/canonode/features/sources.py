@@ -5,14 +5,33 @@ Like the scalers, a source's `kind`, fields and `read` are part of the model for
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from canonode.errors import InputError
-from canonode.features.matrices import Raw, take_columns
+from canonode.errors import CanonodeWarning, InputError
+from canonode.features.cells import (
+    Column,
+    column_at,
+    filled,
+    first_example,
+    flat_table,
+    folded,
+    read_numbers,
+    shown_mark,
+)
+from canonode.features.dates import read_dates
+from canonode.features.matrices import Raw, from_columns, take_columns
+from canonode.features.roles import unread_remark
+from canonode.features.terms import count_categories, count_tags, count_words
+from canonode.features.text_model import encode_text
+from canonode.features.vectors import read_number_lists
 from canonode.graph import Graph
 
 
@@ -28,10 +47,167 @@ class MatrixSource:
         if graph.features is None or graph.features.shape[1] != self.matrix_width:
             found = "none" if graph.features is None else f"one with {graph.features.shape[1]:,}"
             raise InputError(
-                f"The model was fitted on a feature matrix with {self.matrix_width:,} columns, but this graph "
-                f"has {found}. Give the same features, in the same form and order."
+                f"The model was fitted on a feature matrix with {self.matrix_width:,} columns, but this "
+                f"graph has {found}. Give the same features, in the same form and order."
             )
         return take_columns(graph.features, self.positions)
 
 
-Source: TypeAlias = MatrixSource
+@dataclass(frozen=True)
+class NumberSource:
+    """Columns of numbers or booleans. Each decimal mark, or "", serves where a new file shows none."""
+
+    kind: ClassVar[str] = "numbers"
+    names: NDArray[Any]
+    decimal_marks: NDArray[Any]
+
+    def read(self, graph: Graph) -> Raw:
+        values = []
+        for column, mark in zip(_find(graph, self.names), self.decimal_marks, strict=True):
+            values.append(read_numbers(column, shown_mark(column, mark or None)))
+            _warn_of_unread(column, values[-1], "number")
+        return from_columns(values)
+
+
+@dataclass(frozen=True)
+class DateSource:
+    """Columns of dates, in days since 1970. Each order, or "", serves where a new file shows none."""
+
+    kind: ClassVar[str] = "dates"
+    names: NDArray[Any]
+    orders: NDArray[Any]
+
+    def read(self, graph: Graph) -> Raw:
+        values = []
+        for column, order in zip(_find(graph, self.names), self.orders, strict=True):
+            dates = read_dates(column, order or None)
+            if dates.ambiguous.any():
+                raise InputError(
+                    f"The date {first_example(column, dates.ambiguous)} in the column {column.name!r} could "
+                    "start with the day or the month. Write the dates as YYYY-MM-DD."
+                )
+            _warn_of_unread(column, dates.days, "date")
+            values.append(dates.days)
+        return from_columns(values)
+
+
+@dataclass(frozen=True)
+class CategorySource:
+    kind: ClassVar[str] = "category"
+    name: str
+    vocabulary: NDArray[Any]
+
+    def read(self, graph: Graph) -> Raw:
+        [column] = _find(graph, [self.name])
+        return count_categories(column).restricted_to(self.vocabulary)
+
+
+@dataclass(frozen=True)
+class TagSource:
+    """Lists of tags. Text cells are split at `delimiter`, or at any usual one where that is None."""
+
+    kind: ClassVar[str] = "tags"
+    name: str
+    vocabulary: NDArray[Any]
+    delimiter: str | None
+
+    def read(self, graph: Graph) -> Raw:
+        [column] = _find(graph, [self.name])
+        return count_tags(column, self.delimiter).restricted_to(self.vocabulary)
+
+
+@dataclass(frozen=True)
+class WordSource:
+    kind: ClassVar[str] = "words"
+    name: str
+    vocabulary: NDArray[Any]
+
+    def read(self, graph: Graph) -> Raw:
+        [column] = _find(graph, [self.name])
+        return count_words(column).restricted_to(self.vocabulary)
+
+
+@dataclass(frozen=True)
+class TextModelSource:
+    kind: ClassVar[str] = "text-model"
+    name: str
+    model: str
+    length: int
+
+    def read(self, graph: Graph) -> Raw:
+        [column] = _find(graph, [self.name])
+        vectors = encode_text(column, self.model)
+        if vectors.shape[1] != self.length:
+            raise InputError(
+                f"The text model {self.model!r} gives {vectors.shape[1]:,} numbers for each text, but gave "
+                f"{self.length:,} at fitting. Restore that version of it, or fit again."
+            )
+        return vectors
+
+
+@dataclass(frozen=True)
+class VectorSource:
+    kind: ClassVar[str] = "vector"
+    name: str
+    length: int
+
+    def read(self, graph: Graph) -> Raw:
+        [column] = _find(graph, [self.name])
+        lists = read_number_lists(column)
+        if lists is None:
+            found = "items that are not numbers"
+        elif (wrong := (lists.lengths > 0) & (lists.lengths != self.length)).any():
+            found = f"{lists.lengths[wrong][0]:,} in {first_example(column, wrong)}"
+        else:
+            return lists.matrix(self.length)
+        raise InputError(
+            f"The model expects {self.length:,} numbers in each cell of the column {self.name!r}, but it has "
+            f"{found}. Give vectors like those that the model was fitted on."
+        )
+
+
+Source: TypeAlias = (
+    MatrixSource
+    | NumberSource
+    | DateSource
+    | CategorySource
+    | TagSource
+    | WordSource
+    | TextModelSource
+    | VectorSource
+)
+
+
+def _find(graph: Graph, names: Iterable[str]) -> Iterator[Column]:
+    """The named columns. An exact name wins over one that differs in case or outer spaces."""
+    table = pa.table({}) if graph.columns is None else flat_table(graph.columns)
+    headers, wanted = table.column_names, list(names)
+    exact = {header: at for at, header in enumerate(headers)}
+    loose = {key: at for at, key in enumerate(_name_keys(headers))}
+    positions = [
+        exact.get(name, loose.get(key)) for name, key in zip(wanted, _name_keys(wanted), strict=True)
+    ]
+    missing = [name for name, at in zip(wanted, positions, strict=True) if at is None]
+    if missing:
+        raise InputError(
+            f"The model needs the node column{'s' * (len(missing) > 1)} {quoted_names(missing)}, but this "
+            f"graph has {quoted_names(headers) or 'no node columns'}. Add what is missing; "
+            "its cells may be blank."
+        )
+    return (column_at(table, at) for at in positions if at is not None)
+
+
+def quoted_names(names: list[str]) -> str:
+    shown = ", ".join(map(repr, names[:5]))
+    return shown if len(names) <= 5 else f"{shown} and {len(names) - 5:,} more"
+
+
+def _name_keys(names: list[str]) -> list[str]:
+    return list(pc.utf8_trim_whitespace(folded(pa.array(names, pa.large_string()))).to_pylist())
+
+
+def _warn_of_unread(column: Column, values: NDArray[np.float64], role: str) -> None:
+    gaps = np.isnan(values)
+    if gaps.any() and (unread := gaps & filled(column.cells)).any():
+        message = f"The column {column.name!r} {unread_remark(column, unread, role)}."
+        warnings.warn(message, CanonodeWarning, stacklevel=2)

@@ -1,0 +1,224 @@
+"""Telling what a table column holds."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from canonode.features.cells import Column, as_text, filled, first_example, read_numbers, shown_mark
+from canonode.features.dates import is_typed_date, read_dates
+from canonode.features.terms import (
+    DELIMITERS,
+    UNSPACED,
+    TermCounts,
+    count_categories,
+    count_tags,
+    count_words,
+)
+from canonode.features.vectors import looks_like_tags, read_number_lists
+
+IDENTIFIER, UNUSABLE = "identifier", "unusable"
+
+# The share of filled cells that must be numbers, or dates, for the others to count as gaps.
+_MOSTLY = 0.8
+_PROBE_ROWS = 300
+_NUMBER_LIST = r"^\d+(?:\s*[,;|]\s*\d+)+$"
+_CODE_NAME = re.compile(
+    r"^id |(?:^| )(?:id|uid|uuid|guid|key|idx|code|zip|zipcode|postcode|phone|isbn|pmid)(?: \d+)?$"
+    r"|(?:user|node|item|page|account|customer|product|paper|author)id$"
+)
+_ROW_NUMBER_NAME = re.compile(r"(?:unnamed|column|index level)(?: \d+)?|index|row|row number|no|nr|")
+_TIME_NAME = re.compile(r"time|date|stamp|epoch|created|updated|(?:^| )(?:ts|at)$")
+
+
+class Reading(NamedTuple):
+    """A column's role and its values, read that way.
+
+    `values` holds floats for numbers, dates and vectors, and counts for categories, tags and text.
+    `spelling` is the decimal mark, order of day and month, or delimiter that the cells showed.
+    `remark` says why the column, or part of it, is left out.
+    """
+
+    role: str
+    values: Any = None
+    spelling: str | None = None
+    remark: str = ""
+    gaps: int = 0
+
+
+def detect_role(column: Column) -> Reading:
+    present = filled(column.cells)
+    return _detect(column, present)._replace(gaps=int((~present).sum()))
+
+
+def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
+    kind = column.cells.type
+    if not present.any():
+        return Reading(UNUSABLE, remark="has no values")
+    if column.is_list and not pa.types.is_nested(kind.value_type):
+        return _as_number_lists(column) or Reading("tags", count_tags(column, None))
+    if pa.types.is_nested(kind) or "binary" in str(kind) or pa.types.is_interval(kind):
+        return Reading(UNUSABLE, remark=f"has the type {kind}, which cannot be read as features")
+    if is_typed_date(column):
+        return Reading("date", read_dates(column).days)
+    if not column.is_text:
+        return _numbers_or_codes(column, read_numbers(column, None), None)
+
+    # A few rows, spread over the table, spare each reader a pass over a column that is plainly not its kind.
+    rows = np.flatnonzero(present)
+    probe = column._replace(cells=column.cells.take(rows[:: max(1, len(rows) // _PROBE_ROWS)]))
+    if np.isnan(read_numbers(probe, column.decimal)).mean() <= 0.5 and (
+        found := _as_numbers(column, present)
+    ):
+        return found
+    dates = read_dates(probe)
+    if (dates.ambiguous | ~np.isnan(dates.days)).mean() >= 0.5 and (found := _as_dates(column, present)):
+        return found
+    lists = read_number_lists(probe)
+    if lists and lists.lengths.max() > 1 and (found := _as_number_lists(column)):
+        return found
+    return _as_tags(column, probe) or _as_words(column, probe, len(rows))
+
+
+def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
+    mark = shown_mark(column)
+    values = read_numbers(column, mark)
+    unread = present & np.isnan(values)
+    if unread.any():
+        others = column.cells.filter(unread)
+        # In "521,92,111" beside "521,111", the commas divide tags and are not thousands marks.
+        lists = pc.match_substring_regex(others, _NUMBER_LIST).true_count
+        are_lists = lists > len(others) / 2 and (lists > 1 or present.sum() < 50)
+        if are_lists or unread.sum() > (1 - _MOSTLY) * present.sum() + 0.5:
+            return None
+    # Without a "no" among them, words such as X and Y are more likely two categories than two kinds of "yes".
+    if np.isnan(values).all() or (np.nanmin(values) == np.nanmax(values) and _several_words(column)):
+        return None
+    reading = _numbers_or_codes(column, values, None if column.decimal else mark)
+    return _with_unread(reading, column, unread) if reading.role == "number" else reading
+
+
+def _several_words(column: Column) -> bool:
+    return bool(pc.utf8_is_alpha(count_categories(column).terms).true_count > 1)
+
+
+def _numbers_or_codes(column: Column, values: NDArray[np.float64], mark: str | None) -> Reading:
+    """Whole numbers can be names. It takes a telling header or spelling to treat them so."""
+    numbers = Reading("number", values, mark)
+    seen = values[~np.isnan(values)]
+    if not len(seen) or seen.min() < 0 or seen.max() <= 1 or (seen != np.round(seen)).any():
+        return numbers
+    name = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower()))
+    if _CODE_NAME.search(name):
+        return _category_or_identifier(count_categories(column), len(seen))
+    numbered = len(seen) >= 20 and np.ptp(seen) == len(seen) - 1 and _ROW_NUMBER_NAME.fullmatch(name)
+    padded = (
+        column.is_text and pc.match_substring_regex(column.cells, r"^0\d{3,}$").true_count > len(seen) / 20
+    )
+    typed_floats = pa.types.is_floating(column.cells.type) or pa.types.is_duration(column.cells.type)
+    long = np.median(seen) >= 1e14 and seen.max() < 2e19 and not typed_floats and not _TIME_NAME.search(name)
+    if (numbered or padded or long) and pc.count_distinct(column.cells).as_py() >= len(seen):
+        return _identifier()
+    return numbers
+
+
+def _as_dates(column: Column, present: NDArray[np.bool_]) -> Reading | None:
+    dates = read_dates(column)
+    unread = present & np.isnan(dates.days) & ~dates.ambiguous
+    if unread.sum() > (1 - _MOSTLY) * present.sum():
+        return None
+    if dates.ambiguous.any():
+        return Reading(
+            UNUSABLE,
+            remark=f"has dates such as {first_example(column, dates.ambiguous)}, which could start with "
+            "the day or the month: write them as YYYY-MM-DD",
+        )
+    return _with_unread(Reading("date", dates.days, dates.order), column, unread)
+
+
+def _with_unread(reading: Reading, column: Column, unread: NDArray[np.bool_]) -> Reading:
+    return reading._replace(remark=unread_remark(column, unread, reading.role)) if unread.any() else reading
+
+
+def unread_remark(column: Column, unread: NDArray[np.bool_], role: str) -> str:
+    count, example = int(unread.sum()), first_example(column, unread)
+    if count == 1:
+        return f"has 1 cell that is not a {role} and counts as a gap: {example}"
+    return f"has {count:,} cells that are not {role}s and count as gaps, such as {example}"
+
+
+def _as_number_lists(column: Column) -> Reading | None:
+    lists = read_number_lists(column)
+    if lists is None:
+        return None
+    if looks_like_tags(column, lists):
+        # Numbers divided by spaces alone are read as words, which comes to the same.
+        divided = column.is_list or pc.any(pc.match_substring_regex(column.cells, "[,;|]")).as_py()
+        return Reading("tags", count_tags(column, None)) if divided else Reading("text", count_words(column))
+    lengths = lists.lengths[lists.lengths > 0]
+    if lengths.min() < lengths.max():
+        return Reading(
+            UNUSABLE,
+            remark=f"has lists of {lengths.min():,} to {lengths.max():,} numbers: "
+            "give every row's vector one length",
+        )
+    return Reading("vector", lists.matrix(int(lengths[0])))
+
+
+def _as_tags(column: Column, probe: Column) -> Reading | None:
+    """Tags are short and recur in other company. The clauses of prose do neither."""
+    bracketed = _share_matching(probe, r"^\[.*\]$") > 0.9
+    shares = {delimiter: _share_matching(probe, re.escape(delimiter)) for delimiter in DELIMITERS}
+    delimiter = max(shares, key=shares.__getitem__)
+    if bracketed:
+        return Reading("tags", count_tags(column, ","), ",")
+    if shares[delimiter] < 0.05:
+        return None
+    tags = count_tags(column, delimiter)
+    rows, words = tags.rows_with_term(), _words(tags.terms)
+    if not rows.any():
+        return None
+    recurring = rows[rows > 1].sum() / rows.sum()
+    mean_words = np.average(words, weights=rows)
+    single_words = mean_words < 1.1 and _share_matching(probe, UNSPACED) < 0.2
+    is_tags = (recurring >= 0.5 and mean_words <= 3) or (single_words and shares[delimiter] >= 0.5)
+    return Reading("tags", tags, delimiter) if is_tags else None
+
+
+def _as_words(column: Column, probe: Column, n_filled: int) -> Reading:
+    categories = count_categories(column)
+    n_values = len(categories.terms)
+    mean_words = float(_words(as_text(probe.cells)).mean())
+    phrases = _share_matching(probe, rf"\S\s+\S|{UNSPACED}") >= 0.2
+    # Values that recur are categories, unless they are sentences, whose words say more than their equality.
+    if not phrases or n_values == 1 or (2 * n_values <= n_filled + 1 and mean_words < 4):
+        return _category_or_identifier(categories, n_filled)
+    words = count_words(column)
+    rows = words.rows_with_term()
+    if mean_words < 3 and not ((rows > 1) & (rows < n_filled)).any():
+        return _category_or_identifier(categories, n_filled)
+    return Reading("text", words)
+
+
+def _category_or_identifier(categories: TermCounts, n_filled: int) -> Reading:
+    alone = int((categories.rows_with_term() == 1).sum())
+    return _identifier() if alone > max(1, 0.9 * n_filled) else Reading("category", categories)
+
+
+def _identifier() -> Reading:
+    return Reading(IDENTIFIER, remark="only identifies its row")
+
+
+def _share_matching(probe: Column, pattern: str) -> float:
+    return float(pc.match_substring_regex(probe.cells, pattern).true_count / len(probe.cells))
+
+
+def _words(text: pa.Array) -> NDArray[np.float64]:
+    """About how many words each text has, taking three characters of an unspaced script for one."""
+    spaced = pc.count_substring(text, " ").to_numpy() + 1
+    return np.asarray(np.maximum(spaced, pc.count_substring_regex(text, UNSPACED).to_numpy() / 3))

@@ -1,0 +1,144 @@
+"""Categories, tags and words as counts of terms.
+
+Saved vocabularies were made by these functions, so the terms that they give must never change.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy import sparse
+
+from canonode.features.cells import Column, as_text, folded, plain
+
+MAX_TERMS = 20_000
+DELIMITERS = ("|", ";", ",", "、")
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han put no spaces between words; Hangul joins endings to them.
+UNSPACED = (
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+
+_UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
+# A vocabulary this small keeps the terms that only one row has.
+_FEW_TERMS = 100
+
+
+class TermCounts(NamedTuple):
+    """How often each row has each of the distinct `terms`."""
+
+    counts: sparse.csr_array
+    terms: pa.Array
+
+    def rows_with_term(self) -> NDArray[np.int64]:
+        return np.bincount(self.counts.indices, minlength=len(self.terms))
+
+    def vocabulary(self) -> NDArray[Any]:
+        """The commonest terms, sorted. Ties go by spelling, so that the order of rows does not matter."""
+        rows = self.rows_with_term()
+        ranked = pa.table({"rows": rows, "term": self.terms})
+        ranked = ranked.filter(rows >= (1 if len(rows) <= _FEW_TERMS else 2))
+        kept = ranked.sort_by([("rows", "descending"), ("term", "ascending")])["term"][:MAX_TERMS]
+        return np.array(sorted(kept.to_pylist()), dtype=object)
+
+    def restricted_to(self, vocabulary: NDArray[Any]) -> sparse.csr_array:
+        places = pc.index_in(self.terms, pa.array(vocabulary, pa.large_string()))
+        counts = self.counts @ _tally(np.arange(len(places)), places, (len(places), len(vocabulary)))
+        counts.sort_indices()
+        return counts
+
+
+def count_categories(column: Column) -> TermCounts:
+    return _count_labels(column.cells, np.arange(len(column.cells)), len(column.cells))
+
+
+def count_tags(column: Column, delimiter: str | None) -> TermCounts:
+    """Tags from typed lists, or from text split at `delimiter`, or at any usual one where that is None."""
+    lists = column.cells if column.is_list else split_cells(column, delimiter)
+    items = plain(lists.flatten())
+    if not column.is_list:
+        items = pc.utf8_trim(items, " \t\"'")
+    return _count_labels(items, list_rows(lists), len(lists))
+
+
+def count_words(column: Column) -> TermCounts:
+    """Runs of letters, marks and digits. Unspaced scripts give each character and each pair of them."""
+    text = pc.replace_substring_regex(
+        folded(as_text(column.cells)), r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", ""
+    )
+    lists = pc.split_pattern(pc.replace_substring_regex(text, r"[^\pL\pM\pN ]+", " "), " ")
+    words = lists.flatten().dictionary_encode()
+    pieces = pa.array([_terms(word) for word in words.dictionary.to_pylist()], pa.list_(pa.large_string()))
+    terms = pieces.flatten().dictionary_encode()
+    by_word = _tally(list_rows(lists), words.indices, (len(lists), len(pieces)))
+    by_term = by_word @ _tally(list_rows(pieces), terms.indices, (len(pieces), len(terms.dictionary)))
+    return TermCounts(by_term, terms.dictionary)
+
+
+def split_cells(column: Column, delimiter: str | None) -> pa.Array:
+    """Split text cells, which may be in brackets like `['a', 'b']`, into lists."""
+    text = pc.replace_substring_regex(
+        as_text(column.cells), r"(?s)^(?:\[(.*)\]|\{(.*)\}|\(([^()]*)\))$", r"\1\2\3"
+    )
+    if delimiter is None:
+        return pc.split_pattern_regex(text, f"[{''.join(DELIMITERS)}]")
+    return pc.split_pattern(text, delimiter)
+
+
+def list_lengths(lists: pa.Array) -> NDArray[np.int64]:
+    return np.asarray(pc.list_value_length(lists).fill_null(0).to_numpy(), dtype=np.int64)
+
+
+def list_rows(lists: pa.Array) -> NDArray[np.int64]:
+    """The row of each item of `lists.flatten()`."""
+    return np.repeat(np.arange(len(lists)), list_lengths(lists))
+
+
+def _count_labels(items: pa.Array, rows: NDArray[np.int64], n_rows: int) -> TermCounts:
+    if not (pa.types.is_integer(items.type) or pa.types.is_floating(items.type)):
+        items = as_text(items)
+    spellings = items.dictionary_encode()
+    # A whole number is one label, whether a file holds it as an integer, a float or the text 12.0.
+    labels = pc.replace_substring_regex(_label_text(spellings.dictionary), r"^(-?\d+)[.,]0{1,2}$", r"\1")
+    terms = labels.dictionary_encode()
+    places = terms.indices.take(spellings.indices)
+    return TermCounts(_tally(rows, places, (n_rows, len(terms.dictionary))), terms.dictionary)
+
+
+def _label_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_floating(values.type):
+        # Arrow would write a long whole number with an exponent.
+        values = pa.array(
+            [f"{x:.0f}" if x.is_integer() else str(x) for x in values.to_pylist()], pa.large_string()
+        )
+    return pc.replace_substring_regex(folded(as_text(values)), r"\s+", " ")
+
+
+def _tally(rows: NDArray[np.int64], places: pa.Array, shape: tuple[int, int]) -> sparse.csr_array:
+    """Count the pairs of a row and a place, skipping null places."""
+    known = places.is_valid().to_numpy(zero_copy_only=False)
+    columns = places.drop_null().to_numpy()
+    return sparse.csr_array((np.ones(len(columns), dtype=np.float32), (rows[known], columns)), shape=shape)
+
+
+def _terms(word: str) -> list[str]:
+    terms: list[str] = []
+    for at, run in enumerate(_UNSPACED_RUN.split(word)):
+        if at % 2 == 0:
+            terms += [run] if run else []
+            continue
+        characters: list[str] = []
+        for character in run:
+            if characters and unicodedata.category(character).startswith("M"):
+                characters[-1] += character
+            else:
+                characters.append(character)
+        terms += characters + [left + right for left, right in pairwise(characters)]
+    return terms

@@ -1,0 +1,164 @@
+import datetime
+import decimal
+import uuid
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from canonode.features import Featurizer, describe_columns, terms
+from canonode.features.cells import Column, plain
+from canonode.features.dates import read_dates
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+rng = np.random.default_rng(0)
+distinct = rng.choice(10**6, 40, replace=False)
+
+ROLES = [
+    ("number", "price", ["1,234.5", "N/A", None, "7", "-", "$12"]),
+    ("number", "price", ["1,234", "5,678", "12", "999"]),
+    ("number", "price", ["1,5", "2,25", "1.234,5"]),
+    ("number", "price", [decimal.Decimal("1.50"), decimal.Decimal("2.25"), None]),
+    ("number", "population", distinct),
+    ("number", "amount_paid", distinct),
+    ("number", "price index", distinct),
+    ("number", "year", np.arange(1980, 2020)),
+    ("number", "created_at", distinct + 17 * 10**17),
+    ("number", "wait", [datetime.timedelta(hours=n) for n in (1, 5, 9)]),
+    ("number", "height", np.array([1.5, 2.5, 9], dtype=np.float16)),
+    ("boolean", "ok", [True, False, None]),
+    ("boolean", "ok", ["Yes", "NO", "y"]),
+    ("boolean", "ok", ["x", None, "x"]),
+    ("category", "sex", ["F", "M", "F", "F", "F", "M"]),
+    ("category", "chromosome", ["X", "Y", "X", "X"]),
+    ("category", "city", ["New York", "new york", "Paris", "PARIS", "北京", "北京"]),
+    ("category", "teamId", [17, 4, 17, 4, 230]),
+    ("category", "version", ["1.2.10", "1.3.11", "1.2.10"]),
+    ("category", "kind", pa.array(["a", "b", "a"]).dictionary_encode()),
+    ("category", "kind", pa.array(["a", "b", "a"], pa.string_view())),
+    ("date", "day", ["2024-01-02", "2023-11-30T10:00:00Z", None]),
+    ("date", "day", ["01/02/2024", "25/02/2024"]),
+    ("date", "day", ["01.02.2024", "03.04.2024"]),
+    ("date", "day", pa.array([0, 10**18], pa.timestamp("ns", "Asia/Tokyo"))),
+    ("tags", "f", ["521,92,111", "92,111", "521,111", "92", "111,521,770"]),
+    ("tags", "f", ["521,111"] * 20 + ["521,92,111", "7,92"]),
+    ("tags", "f", ["Sci-Fi|Film Noir", "Sci-Fi", "Drama|Film Noir"]),
+    ("tags", "f", ["['a', 'b']", "[]", '["b"]']),
+    ("tags", "f", ["音乐、电影", "电影", "音乐、旅行"]),
+    ("tags", "f", [[1, 2], [2, 3], [3, 7]]),
+    ("tags", "f", [["a"], [], ["a", None, "b"], None]),
+    ("vector", "v", [[0.1, 0.2], None, [0.3, 0.5]]),
+    ("vector", "v", ["[0.1, 0.2]", "[3e-1 -0.5]", None]),
+    ("vector", "v", ["0,0,1,0", "1,0,0,0", "0,1,0,1"]),
+    ("vector", "v", pa.array([[1, 2], [3, 5]], pa.list_(pa.float32(), 2))),
+    ("text", "t", ["Red shoes, barely worn", "Blue shoes, and a red hat", "A hat for sale, cheap"]),
+    ("text", "t", ["我喜欢看电影", "他喜欢音乐", "今天的电影很好"]),
+    ("text", "name", ["Voice of China", "Consulate Mumbai", "ESET", "Consulate Lagos"]),
+    ("identifier", "facebook_id", distinct),
+    ("identifier", "column 2", distinct + 10**15),
+    ("identifier", "Unnamed: 0", np.arange(40)),
+    ("identifier", "ref", [f"{n:08}" for n in distinct]),
+    ("identifier", "ref", [str(uuid.UUID(int=int(n) ** 6)) for n in distinct]),
+    ("identifier", "mail", [f"u{n}@example.org" for n in distinct]),
+    ("identifier", "name", [f"Node {n}" for n in distinct]),
+    ("constant", "x", [3, 3, None]),
+    ("constant", "x", ["same words"] * 3),
+    ("constant", "x", [[0.5, 1.5]] * 3),
+    ("constant", "x", ["2024-01-01"] * 3),
+    ("unusable", "x", [None, None]),
+    ("unusable", "x", pa.array([[], []], pa.list_(pa.int64()))),
+    ("unusable", "x", ["01/02/2024", "03/04/2024"]),
+    ("unusable", "x", [[0.5], [0.5, 1.5]]),
+    ("unusable", "x", [b"\xff", b"\xfe"]),
+    ("unusable", "x", [[[1]], [[2]]]),
+]
+
+
+@pytest.mark.parametrize(("role", "name", "cells"), ROLES)
+def test_a_column_gets_its_role_and_fit_agrees(graph_of, role, name, cells):
+    graph = graph_of({name: cells})
+    assert [(column.name, column.role) for column in describe_columns(graph)] == [(name, role)]
+    featurizer, matrix = Featurizer.fit(graph)
+    if role in ("identifier", "constant", "unusable"):
+        assert matrix is None
+        assert featurizer.notes[0].startswith(f"Left out the column {name!r}")
+    else:
+        assert abs(featurizer.transform(graph) - matrix).max() == 0
+        assert featurizer.notes == ()
+        assert featurizer.transform(graph_of({name: [None, None]})).sum() == 0
+
+
+def test_a_stray_word_among_numbers_is_a_gap_with_a_note(graph_of):
+    featurizer, matrix = Featurizer.fit(graph_of({"x": ["1", "2", "ask", "3", "4", "5"]}), "none")
+    assert matrix[:, 0].tolist() == [1, 2, 3, 3, 4, 5]
+    assert featurizer.notes == ("The column 'x' has 1 cell that is not a number and counts as a gap: 'ask'.",)
+
+
+def test_the_files_decimal_mark_settles_a_doubtful_number(features_of):
+    schema = pa.schema([pa.field("x", pa.string(), metadata={"decimal": ","})])
+    table = pa.table({"x": ["1,250", "2.000"]}, schema)
+    assert features_of(table, scaling="none")[:, 0].tolist() == [1.25, 2000]
+
+
+@pytest.mark.parametrize(
+    ("cell", "hours"),
+    [
+        *[(day, 0) for day in ("2024-03-25", "2024/3/25", "25/03/2024", "3/25/24", "25.3.2024", "25-Mar-24")],
+        *[(day, 0) for day in ("March 25th, 2024", "Monday, 25 March 2024", "2024年3月25日", "2024.03.25")],
+        ("2024-03-25 06:30", 6.5),
+        ("2024-03-25T08:00:00+02:00", 6),
+        ("3/25/2024 12:30:00 AM", 0.5),
+        ("25.03.2024, 6:00 pm", 18),
+        ("Mon, 25 Mar 2024 01:00:00 -0530", 6.5),
+        ("March 2024", -24 * 24),
+    ],
+)
+def test_date_spellings_give_the_same_moment(cell, hours):
+    expected = (datetime.date(2024, 3, 25) - datetime.date(1970, 1, 1)).days + hours / 24
+    for cells in ([cell], [cell, "not a date"]):
+        assert read_dates(Column("day", plain(pa.array(cells)), None)).days[0] == pytest.approx(
+            expected, abs=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Straße, ＡＢＣ-12!", {"strasse", "abc", "12"}),
+        ("cafe\u0301 CAFÉ", {"café"}),
+        ("हिन्दी भाषा।", {"हिन्दी", "भाषा"}),
+        ("Привет, мир", {"привет", "мир"}),
+        ("看电影app", {"看", "电", "影", "看电", "电影", "app"}),
+        ("猫です。", {"猫", "で", "す", "猫で", "です"}),
+        ("น้ำดี", {"น้ํ", "า", "ดี", "น้ํา", "าดี"}),
+    ],
+)
+def test_words_in_any_script(text, expected):
+    assert set(terms.count_words(Column("t", plain(pa.array([text])), None)).terms.to_pylist()) == expected
+
+
+def test_words_are_weighted_like_the_matrix_of_their_counts(features_of):
+    counts = rng.poisson(0.3, (60, 26))
+    texts = [
+        " ".join(np.repeat([f"w{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"], row)) for row in counts
+    ]
+    np.testing.assert_allclose(features_of({"t": texts}), features_of(matrix=counts), atol=1e-6)
+
+
+def test_a_capped_vocabulary_keeps_the_commonest_terms(graph_of, monkeypatch):
+    monkeypatch.setattr(terms, "MAX_TERMS", 2)
+    graph = graph_of({"f": [["z", "c"], ["z", "b"], ["z", "b", "c", "a"], ["d"]]})
+    assert Featurizer.fit(graph)[0].state()["blocks"][0]["source"]["vocabulary"].tolist() == ["b", "z"]
+    assert describe_columns(graph)[0].detail == "5 distinct tags, the 2 commonest used"
+
+
+def test_descriptions_group_runs_and_open_records(graph_of):
+    columns = {f"column {n}": [n % 2, 1 - n % 2, 0] for n in range(1, 9)}
+    columns["user"] = [{"age": 30}, {"age": 41.5}, None]
+    assert describe_columns(graph_of(columns, np.array([[1, 0], [5, 0], [9, 0]]))) == [
+        ("feature matrix", "number", "1 column"),
+        ("feature matrix", "constant", "1 column, left out"),
+        ("column 1 … column 8", "boolean", "8 columns"),
+        ("user.age", "number", "30 to 41.5, 1 gap"),
+    ]
