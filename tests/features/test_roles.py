@@ -9,6 +9,7 @@ import pytest
 from canonode.features import Featurizer, describe_columns, terms
 from canonode.features.cells import Column, plain
 from canonode.features.dates import read_dates
+from canonode.io.reading import read_graph
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,6 +96,25 @@ def test_a_stray_word_among_numbers_is_a_gap_with_a_note(graph_of):
     assert featurizer.notes == ("The column 'x' has 1 cell that is not a number and counts as a gap: 'ask'.",)
 
 
+def test_an_infinity_is_a_gap_with_a_note(graph_of):
+    featurizer, _ = Featurizer.fit(graph_of({"x": [1, 2, float("inf")]}))
+    assert featurizer.notes == ("The column 'x' has 1 cell that is not a number and counts as a gap: 'inf'.",)
+
+
+@pytest.mark.parametrize(
+    ("clean", "respelled"),
+    [
+        (["red", "red", "blue", "blue"], ["Red.", "red", "ｂｌｕｅ", " BLUE"]),
+        ([True, False, True, False], ["yes.", "FALSCH", "1", "n"]),
+        ([37_800, 32_415, 90_000], ["10:30", "9:00:15", "25:00"]),
+        ([37_800, 32_415], [datetime.time(10, 30), datetime.time(9, 0, 15)]),
+    ],
+)
+def test_respelled_cells_give_the_same_features(features_of, clean, respelled):
+    expected = features_of({"x": clean}, scaling="none")
+    np.testing.assert_array_equal(features_of({"x": respelled}, scaling="none"), expected)
+
+
 def test_the_files_decimal_mark_settles_a_doubtful_number(features_of):
     schema = pa.schema([pa.field("x", pa.string(), metadata={"decimal": ","})])
     table = pa.table({"x": ["1,250", "2.000"]}, schema)
@@ -162,3 +182,24 @@ def test_descriptions_group_runs_and_open_records(graph_of):
         ("column 1 … column 8", "boolean", "8 columns"),
         ("user.age", "number", "30 to 41.5, 1 gap"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("folder", "edges", "nodes", "label", "roles"),
+    [
+        ("cora", "cora.cites", ["cora.content"], -1, ["boolean", "constant", "boolean"]),
+        ("nba", "nba_relationship.txt", ["nba.csv"], "SALARY", ["number", "boolean"]),
+        ("actor", "out1_graph_edges.txt", ["out1_node_feature_label.txt"], "label", ["tags"]),
+        (
+            "facebook",
+            "facebook_edges.csv",
+            ["facebook.json", "facebook_target.csv"],
+            "page_type",
+            ["tags", "identifier", "text"],
+        ),
+    ],
+)
+def test_real_tables_get_their_roles(real_data, folder, edges, nodes, label, roles):
+    home = real_data / "tables" / folder
+    graph = read_graph(home / edges, [home / name for name in nodes], label=label)
+    assert [column.role for column in describe_columns(graph)] == roles

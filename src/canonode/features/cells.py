@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.io.numbers import decimal_mark, is_missing, parse_numbers
+from canonode.io.wording import shown
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch: spreadsheets write the user's language.
 _TRUE_WORDS = (
@@ -107,23 +108,31 @@ def shown_mark(column: Column, fallback: str | None = None) -> str | None:
 
 
 def read_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
-    """Numbers, durations in seconds, and booleans as 0 and 1. Anything else is NaN."""
+    """Numbers, durations and times of day in seconds, and booleans as 0 and 1. Anything else is NaN."""
     cells = column.cells
     if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
         ticks = cells.view(pa.int32() if pa.types.is_time32(cells.type) else pa.int64())
         return as_floats(ticks.cast(pa.float64(), safe=False)) / _UNITS_PER_SECOND[cells.type.unit]
     values = parse_numbers(cells, decimal)
     if column.is_text and values.null_count > cells.null_count:
-        words = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+        words = pc.utf8_lower(pc.utf8_trim(cells, " \t."))
         at = pc.index_in(words, pa.array(_TRUE_WORDS + _FALSE_WORDS, pa.large_string()))
         truth = pc.less(at, len(_TRUE_WORDS)).cast(pa.float64())
         # Among other numbers a lone "x" or "n" is a remark, not a 1 or a 0.
         if not pc.any(pc.invert(pc.is_in(values.drop_null(), pa.array([0.0, 1.0])))).as_py():
             values = pc.coalesce(values, truth)
+        values = pc.coalesce(values, _clock_seconds(words))
     return as_floats(values)
+
+
+def _clock_seconds(text: pa.Array) -> pa.Array:
+    found = pc.extract_regex(
+        text, r"^(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
+    )
+    hours, minutes, seconds = (parse_numbers(part, ".") for part in found.flatten())
+    return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds.fill_null(0))
 
 
 def first_example(column: Column, rows: NDArray[Any]) -> str:
     """The first of the marked cells, quoted and cut short for a message."""
-    value = as_text(column.cells.slice(int(np.argmax(rows)), 1))[0].as_py() or ""
-    return repr(value if len(value) <= 40 else f"{value[:40]}…")
+    return shown(as_text(column.cells.slice(int(np.argmax(rows)), 1))[0].as_py())

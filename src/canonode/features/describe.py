@@ -10,6 +10,7 @@ import numpy as np
 from canonode.features.plan import make_plan
 from canonode.features.roles import Reading
 from canonode.graph import Graph
+from canonode.io.wording import counted
 
 _LONG_RUN = 6
 _TERM_NOUNS = {"category": "values", "tags": "tags", "text": "terms"}
@@ -31,9 +32,7 @@ def describe_columns(graph: Graph) -> list[ColumnRole]:
     """The roles that `Featurizer.fit` gives, with the scaling "auto", to the matrix and then the table."""
     plan = make_plan(graph)
     described = [
-        ColumnRole(
-            "feature matrix", role, f"{_counted(width, 'column')}{', left out' * (role == 'constant')}"
-        )
+        ColumnRole("feature matrix", role, f"{counted(width, 'column')}{', left out' * (role == 'constant')}")
         for role, width in plan.matrix_roles.items()
     ]
     columns = zip(plan.names, plan.readings, strict=True)
@@ -44,7 +43,7 @@ def describe_columns(graph: Graph) -> list[ColumnRole]:
             continue
         left_out = run[0][1].values is None
         gaps = 0 if left_out else sum(_gaps(reading) for _, reading in run)
-        detail = _with_gaps(_counted(len(run), "column") + ", left out" * left_out, gaps)
+        detail = _with_gaps(counted(len(run), "column") + ", left out" * left_out, gaps)
         described.append(ColumnRole(f"{run[0][0]} … {run[-1][0]}", role, detail))
     return described
 
@@ -84,8 +83,4 @@ def _gaps(reading: Reading) -> int:
 
 
 def _with_gaps(detail: str, gaps: int) -> str:
-    return f"{detail}, {_counted(gaps, 'gap')}" if gaps else detail
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{detail}, {counted(gaps, 'gap')}" if gaps else detail

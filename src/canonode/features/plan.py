@@ -25,10 +25,10 @@ from canonode.features.sources import (
     TextModelSource,
     VectorSource,
     WordSource,
-    quoted_names,
 )
 from canonode.features.text_model import encode_text
 from canonode.graph import Graph
+from canonode.io.wording import listed
 
 _CONSTANT = Reading("constant", remark="never varies")
 
@@ -61,12 +61,12 @@ class Plan:
         if constant := self.matrix_roles.get("constant"):
             notes.append(f"Left out {constant:,} of the feature matrix's columns for never varying.")
         for (remark, left_out), names in by_remark.items():
-            one, listed = len(names) == 1, quoted_names(names)
+            one, shown = len(names) == 1, listed(names)
             if left_out:
-                subject = f"the column {listed}, which" if one else f"the columns {listed}, each of which"
+                subject = f"the column {shown}, which" if one else f"the columns {shown}, each of which"
                 notes.append(f"Left out {subject} {remark}.")
             else:
-                notes.append(f"{'The column' if one else 'Each of the columns'} {listed} {remark}.")
+                notes.append(f"{'The column' if one else 'Each of the columns'} {shown} {remark}.")
         return notes
 
 

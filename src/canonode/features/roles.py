@@ -67,7 +67,7 @@ def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
     if is_typed_date(column):
         return Reading("date", read_dates(column).days)
     if not column.is_text:
-        return _numbers_or_codes(column, read_numbers(column, None), None)
+        return _as_numbers(column, present) or Reading(UNUSABLE, remark="has no finite numbers")
 
     # A few rows, spread over the table, spare each reader a pass over a column that is plainly not its kind.
     rows = np.flatnonzero(present)
@@ -89,7 +89,7 @@ def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
     mark = shown_mark(column)
     values = read_numbers(column, mark)
     unread = present & np.isnan(values)
-    if unread.any():
+    if column.is_text and unread.any():
         others = column.cells.filter(unread)
         # In "521,92,111" beside "521,111", the commas divide tags and are not thousands marks.
         lists = pc.match_substring_regex(others, _NUMBER_LIST).true_count
@@ -97,7 +97,7 @@ def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
         if are_lists or unread.sum() > (1 - _MOSTLY) * present.sum() + 0.5:
             return None
     # Without a "no" among them, words such as X and Y are more likely two categories than two kinds of "yes".
-    if np.isnan(values).all() or (np.nanmin(values) == np.nanmax(values) and _several_words(column)):
+    if np.isnan(values).all() or (np.nanmin(values) == np.nanmax(values) == 1 and _several_words(column)):
         return None
     reading = _numbers_or_codes(column, values, None if column.decimal else mark)
     return _with_unread(reading, column, unread) if reading.role == "number" else reading

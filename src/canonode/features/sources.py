@@ -33,6 +33,7 @@ from canonode.features.terms import count_categories, count_tags, count_words
 from canonode.features.text_model import encode_text
 from canonode.features.vectors import read_number_lists
 from canonode.graph import Graph
+from canonode.io.wording import listed
 
 
 @dataclass(frozen=True)
@@ -190,16 +191,11 @@ def _find(graph: Graph, names: Iterable[str]) -> Iterator[Column]:
     missing = [name for name, at in zip(wanted, positions, strict=True) if at is None]
     if missing:
         raise InputError(
-            f"The model needs the node column{'s' * (len(missing) > 1)} {quoted_names(missing)}, but this "
-            f"graph has {quoted_names(headers) or 'no node columns'}. Add what is missing; "
+            f"The model needs the node column{'s' * (len(missing) > 1)} {listed(missing)}, but this "
+            f"graph has {listed(headers) or 'no node columns'}. Add what is missing; "
             "its cells may be blank."
         )
     return (column_at(table, at) for at in positions if at is not None)
-
-
-def quoted_names(names: list[str]) -> str:
-    shown = ", ".join(map(repr, names[:5]))
-    return shown if len(names) <= 5 else f"{shown} and {len(names) - 5:,} more"
 
 
 def _name_keys(names: list[str]) -> list[str]:

@@ -118,7 +118,8 @@ def _label_text(values: pa.Array) -> pa.Array:
         values = pa.array(
             [f"{x:.0f}" if x.is_integer() else str(x) for x in values.to_pylist()], pa.large_string()
         )
-    return pc.replace_substring_regex(folded(as_text(values)), r"\s+", " ")
+    text = pc.replace_substring_regex(folded(as_text(values)), r"\s+", " ")
+    return pc.replace_substring_regex(text, r"(\pL)\.$", r"\1")
 
 
 def _tally(rows: NDArray[np.int64], places: pa.Array, shape: tuple[int, int]) -> sparse.csr_array:
