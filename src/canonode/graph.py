@@ -86,7 +86,8 @@ class Graph:
         node_ids = np.arange(n_nodes) if ids is None else checked_ids(ids)
         if len(node_ids) != n_nodes:
             raise InputError(
-                f"There are {len(node_ids):,} ids, but adjacency has {n_nodes:,} rows. Give one id for each row."
+                f"There are {len(node_ids):,} ids, but adjacency has {n_nodes:,} rows. Give one id for each "
+                "row."
             )
         weights = None if np.all(entries.data == 1) else entries.data
         return cls(

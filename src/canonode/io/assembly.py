@@ -19,6 +19,7 @@ from canonode.io.labels import Labels, encode_labels
 from canonode.io.network import Network
 from canonode.io.nodes import Joined, assign_roles, join
 from canonode.io.options import Options
+from canonode.io.spelling import suspect_ids
 from canonode.io.table import Table, folded, unique_names
 from canonode.io.wording import counted, listed, shown
 
@@ -45,6 +46,8 @@ def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options:
     adjacency = _adjacency(network, rank)
     rows = [_rows_by_node(part, rank) for part in parts]
     notes = network.notes + [note for part in joined for note in part.table.notes]
+    if not network.keeps_order:
+        notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(network.ids)]
     notes += _coverage_notes(network, joined, rows[len(own) :], order, n_own)
     labels = _labels(parts, rows, network.ids.take(order))
     if labels is None and network.labels is not None:
@@ -150,8 +153,9 @@ def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -
             if differs.true_count:
                 node = pc.index(differs, True).as_py()
                 raise InputError(
-                    f"The node {shown(ids[node].as_py())} has the label {shown(column[node].as_py())} in {origin}, "
-                    f"but {shown(other[node].as_py())} in {other_origin}. Correct one, or rename one column."
+                    f"The node {shown(ids[node].as_py())} has the label {shown(column[node].as_py())} in "
+                    f"{origin}, but {shown(other[node].as_py())} in {other_origin}. Correct one, or rename "
+                    "one column."
                 )
             column = pc.coalesce(column, other)
     return encode_labels(column, origin)

@@ -27,8 +27,8 @@ def network_from_lists(nodes: Table, edges: Table, options: Options, directed: b
     if len(repeats := np.flatnonzero(first_uses != np.arange(len(keys)))):
         row = int(repeats[0])
         raise InputError(
-            f"{nodes.at(row)}: the id {shown(ids[row].as_py())} is also that of {nodes.place(int(first_uses[row]))}. "
-            "Give each node an id of its own."
+            f"{nodes.at(row)}: the id {shown(ids[row].as_py())} is also that of "
+            f"{nodes.place(int(first_uses[row]))}. Give each node an id of its own."
         )
     ends = pa.concat_arrays([as_keys(end_column(edges, position)) for position in (0, 1)])
     undeclared = ends.filter(pc.invert(pc.is_in(ends, keys))).unique()
@@ -45,7 +45,8 @@ def network_from_lists(nodes: Table, edges: Table, options: Options, directed: b
     return Network(
         origin=nodes.origin,
         description=(
-            f"{nodes.description}; {counted(len(ids), 'node')}, {counted(edges.n_rows, 'edge')}; {weights.description}"
+            f"{nodes.description}; {counted(len(ids), 'node')}, {counted(edges.n_rows, 'edge')}; "
+            f"{weights.description}"
         ),
         ids=ids.cast(pa.large_string()) if is_text(ids) else ids,
         sources=sources,

@@ -49,10 +49,13 @@ def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
         # Files joined end to end have one at the start of each part.
         data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n").removeprefix(codecs.BOM_UTF8)
     data = data.rstrip(b"\x00\x1a")
+    if b"\x00" in data and not re.search(rb"[\x01-\x08\x0e-\x19]", data[:4096]):
+        # Fixed-width exports pad their cells with these.
+        data = data.replace(b"\x00", b"")
     if b"\x00" in data:
         raise InputError(
-            f"{origin} is not text, nor in a format that Canonode reads. Save it as CSV or Parquet, or if it is "
-            f"text, name its encoding with {option('encoding')}."
+            f"{origin} is not text, nor in a format that Canonode reads. Save it as CSV or Parquet, or if "
+            f"it is text, name its encoding with {option('encoding')}."
         )
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")

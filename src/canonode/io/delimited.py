@@ -68,7 +68,7 @@ def read_delimited(content: Content, options: Options) -> Sheet:
             else [""] * len(columns),
             columns=[column[1:] for column in columns] if header else list(columns),
             named=header,
-            place=_line_finder(text, dialect, skip=int(header)),
+            place=line_finder(text, dialect, skip=int(header)),
             notes=list(notes),
         )
         if options.decimal is None and has_commas and dialect.delimiter != ",":
@@ -152,14 +152,15 @@ def _parse_slowly(origin: str, text: str, dialect: Dialect, first: list[str]) ->
     for line, cells, unclosed in records:
         if unclosed and dialect.delimiter != "\t":
             raise InputError(
-                f"{origin}, line {line}: a quote opens and never closes in {listed(cells)}. Close or remove it."
+                f"{origin}, line {line}: a quote opens and never closes in {listed(cells)}. Close or remove "
+                "it."
             )
         if len(cells) != width:
             if len(cells) < needed or any(cells[width:]):
                 raise InputError(
-                    f"{origin}, line {line}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), but "
-                    f"line {top.line} has {width}. Give every row the same cells, quoting any that hold the "
-                    f"delimiter. If the file is not {dialect}, pass {option('delimiter')}."
+                    f"{origin}, line {line}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), "
+                    f"but line {top.line} has {width}. Give every row the same cells, quoting any that hold "
+                    f"the delimiter. If the file is not {dialect}, pass {option('delimiter')}."
                 )
             cells = (cells + [""] * width)[:width]
         if len(rows) * width > 2**20:
@@ -179,7 +180,8 @@ def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]
     return [column.filter(filled) for column in columns]
 
 
-def _line_finder(text: Callable[[], str], dialect: Dialect, skip: int) -> Callable[[int], str]:
+def line_finder(text: Callable[[], str], dialect: Dialect, skip: int) -> Callable[[int], str]:
+    """Lines are counted only when an error needs one."""
     return lambda row: f"line {next(islice(dialect.records(text()), row + skip, None)).line}"
 
 

@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
         return f"{_NAMES.get(self.delimiter, repr(self.delimiter))}-separated"
 
     def records(self, text: str) -> Iterator[Record]:
-        """Split text into rows that are not blank. Slow, but it knows line numbers and forgives stray quotes."""
+        """The rows that are not blank. Slow, but it knows line numbers and forgives stray quotes."""
         start, line = 0, 1
         while start < len(text):
             end = text.find("\n", start)
@@ -89,8 +89,9 @@ def guess_dialect(sample: str, delimiter: str | None, ending: str) -> Dialect:
     spaced = _fit(sample, Dialect(" ", quote))
     if best == "\t" and fit.share >= 0.5:
         is_spaced = spaced.share > fit.share and spaced.width == fit.width
-    elif best == "," and re.search(r"(?m)^\S+ +[^\s,]+ +-?\d+,\d+ *\n?\Z", sample) and ending != ".csv":
-        is_spaced = spaced.share >= max(fit.share, 0.9) and fit.width == 2
+    elif best == "," and spaced.width > 2 and ending != ".csv" and not re.search(r"\D,|,\D", sample):
+        # Every comma may be a decimal mark.
+        is_spaced = spaced.share >= max(fit.share, 0.5)
     else:
         is_spaced = spaced.share >= 0.5 and spaced.share > 2 * fit.share
     return Dialect(" " if is_spaced else best if fit.share > 0.2 else ",", quote)

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.io.cells import is_text
 from canonode.io.header import is_numeric
-from canonode.io.ids import as_integers, as_keys, has_zero_fractions, id_column, without_zero_fractions
+from canonode.io.ids import id_column
 from canonode.io.network import Network, ignored_columns
 from canonode.io.options import Options, option
+from canonode.io.spelling import same_ids
 from canonode.io.table import Table, columns_named, find_column
 from canonode.io.vocabulary import kind_of, named_ends, names_id, names_row_number, names_weight
 from canonode.io.weights import read_weights
-from canonode.io.wording import counted, listed, shown
+from canonode.io.wording import counted, listed
 
 
 def network_from_table(table: Table, options: Options) -> Network:
@@ -62,8 +63,9 @@ def network_from_table(table: Table, options: Options) -> Network:
 def find_ends(table: Table, options: Options) -> tuple[int, int]:
     if len(table.names) < 2:
         raise InputError(
-            f"{table.origin} has {counted(len(table.names), 'column')} ({table.description}), but an edge needs "
-            f"a source and a target. Give an edge table, or if the delimiter is wrong, pass {option('delimiter')}."
+            f"{table.origin} has {counted(len(table.names), 'column')} ({table.description}), but an edge "
+            "needs a source and a target. Give an edge table, or if the delimiter is wrong, pass "
+            f"{option('delimiter')}."
         )
     source = None if options.source is None else find_column(table, options.source, "source")
     target = None if options.target is None else find_column(table, options.target, "target")
@@ -87,8 +89,8 @@ def end_column(table: Table, position: int) -> pa.ChunkedArray:
         row = pc.index(pc.is_null(column), True).as_py()
         raise InputError(
             f"{table.at(row)}: {table.title(position)} is blank in the row "
-            f"{listed([other[row].as_py() for other in table.columns])}, but an edge needs both ends. Fill or "
-            "remove the row; a node without edges belongs in a node table."
+            f"{listed([other[row].as_py() for other in table.columns])}, but an edge needs both ends. Fill "
+            "or remove the row; a node without edges belongs in a node table."
         )
     return column
 
@@ -102,11 +104,16 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
     if options.weight is not None and options.weight is not False and str(options.weight).lower() != "none":
         taken.add(find_column(table, options.weight, "weight"))
     samples = [_sample(column) for column in table.columns[:12]]
-    if table.named and names_row_number(table.names[0]) and len(samples[0]) == min(table.n_rows, 2000):
+    is_counted = len(samples) > 2 and len(samples[0]) == min(table.n_rows, 2000)
+    if is_counted and table.named and names_row_number(table.names[0]) and not names_weight(table.names[2]):
         taken.add(0)
     usable = [i for i in range(len(samples)) if i not in taken and not names_weight(table.names[i])]
-    usable = usable if len(usable) >= 2 else [i for i in range(len(samples)) if samples[i]][:2]
-    likely = [i for i in usable if samples[i] and not all(map(_is_measurement, samples[i]))]
+    if len(usable) < 2 and (len(samples) > 2 or names_weight(table.names[1])):
+        raise InputError(
+            f"{table.origin} has the columns {listed(table.names)}, which leave no two for the ends of an "
+            f"edge. Add the missing one, or name them with {option('source')} and {option('target')}."
+        )
+    likely = [i for i in usable if not samples[i] or not all(map(_is_measurement, samples[i]))]
     usable = likely if len(likely) >= 2 else usable if len(usable) >= 2 else [0, 1]
     pairs = list(combinations(usable, 2))
     if samples[usable[0]] & samples[usable[1]]:
@@ -136,9 +143,9 @@ def _refuse_matrix(table: Table) -> None:
     cells = set().union(*(_sample(column) for column in table.columns[1:20]))
     if all(map(is_numeric, cells)) and (row_names or (width >= 6 and "0" in {cell[:1] for cell in cells})):
         raise InputError(
-            f"{table.origin} looks like an adjacency matrix ({table.n_rows} rows, {width} columns), not a list of "
-            "edges. Save it with a row for each edge, or load it and use Graph.from_arrays. If it is a list of "
-            f"edges, pass {option('source')} and {option('target')}."
+            f"{table.origin} looks like an adjacency matrix ({table.n_rows} rows, {width} columns), not a "
+            "list of edges. Save it with a row for each edge, or load it and use Graph.from_arrays. If it "
+            f"is a list of edges, pass {option('source')} and {option('target')}."
         )
 
 
@@ -161,16 +168,14 @@ def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[N
     # Every chunk carries the one dictionary of them all.
     ids = encoded.chunks[-1].dictionary
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
-    if is_text(ids) and has_zero_fractions(ids):
-        whole = without_zero_fractions(ids)
-        is_mixed = pc.any(pc.equal(whole, ids)).as_py()
-        if is_mixed and as_integers(as_keys(whole)) is not None:
-            example = ids.filter(pc.not_equal(whole, ids))[0].as_py()
-            table.notes.append(
-                f"{table.origin}: read ids such as {shown(example)} as the whole numbers they are."
-            )
-            merged = whole.dictionary_encode()
-            ids, codes = merged.dictionary, merged.indices.to_numpy()[codes]
+    if (plainest := same_ids(ids)) is not None:
+        kept, merged = np.unique(plainest, return_inverse=True)
+        other = int(np.argmax(plainest != np.arange(len(ids))))
+        table.notes.append(
+            f"{table.origin}: merged {counted(len(ids) - len(kept), 'id')} spelled in two ways, such as "
+            f"{ids[other].as_py()!a} and {ids[plainest[other]].as_py()!a}."
+        )
+        ids, codes = ids.take(kept), merged[codes]
     return ids, np.split(codes, len(ends))
 
 
@@ -183,7 +188,7 @@ def _hint_at_two_kinds(
     is_source, is_target = np.zeros(n_ids, bool), np.zeros(n_ids, bool)
     is_source[sources] = is_target[targets] = True
     table.notes.append(
-        f"{table.origin}: the headers {table.title(source)} and {table.title(target)} suggest two kinds of node, "
-        f"and {counted(int((is_source & is_target).sum()), 'id')} found in both became one node each. If they are "
-        f"two kinds, pass {option('bipartite', True)}."
+        f"{table.origin}: the headers {table.title(source)} and {table.title(target)} suggest two kinds of "
+        f"node, and {counted(int((is_source & is_target).sum()), 'id')} found in both became one node each. "
+        f"If they are two kinds, pass {option('bipartite', True)}."
     )

@@ -74,7 +74,8 @@ def _load(origin: str, data: bytes) -> dict[str, _Rows]:
                 sheets[about.name] = [row for row in rows if any(cell is not None for cell in row[1])]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise InputError(
-            f"{origin} is truncated, damaged, protected or not a workbook ({error}). Save it again without a password."
+            f"{origin} is truncated, damaged, protected or not a workbook ({error}). Save it again without "
+            "a password."
         ) from error
     if not any(sheets.values()):
         raise empty_file(origin)

@@ -77,8 +77,8 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
 def _format(content: Content) -> str | None:
     if content.ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n", content.data[:200]):
         raise InputError(
-            f"{content.origin} is {_NOT_READ[content.ending]}. Save it as CSV, Parquet or GraphML, or load it in "
-            "Python and pass the object to read_graph."
+            f"{content.origin} is {_NOT_READ[content.ending]}. Save it as CSV, Parquet or GraphML, or load "
+            "it in Python and pass the object to read_graph."
         )
     if content.data.startswith(ZIP_SIGNATURE):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content.data)) as archive:

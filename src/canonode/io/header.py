@@ -21,6 +21,7 @@ SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
 # Numbers, dates and times: anything but a name.
 _NUMERIC = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,' \u00a0\u202f/:-]*(?:[eE][-+]?\d+)?[%€)]?")
+_TOTALS = r"(?i)((grand )?totals?|sum|summe|gesamt):?"
 
 Rows = Sequence[Sequence[str]]
 # Says which of some ids occur in the other inputs.
@@ -70,15 +71,15 @@ def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
     if isinstance(sheet, Table):
         return sheet
     if options.header is not None:
-        return _as_told(sheet, options.header)
+        return _without_totals(_as_told(sheet, options.header), known)
     guess = _has_edge_header(sheet, options, known)
     table = sheet.build(bool(guess))
     if guess is None:
         table.notes.append(
-            f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for an edge. If it is a header, pass "
-            f"{option('header', True)}."
+            f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for an edge. If it is a header, "
+            f"pass {option('header', True)}."
         )
-    return table
+    return _without_totals(table, known)
 
 
 def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
@@ -87,8 +88,22 @@ def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
         return sheet
     if options.header is not None:
         # One header=False may be meant for the edges alone: a column asked for by name shows that.
-        return _as_told(sheet, options.header or _holds_asked_name(sheet.rows, options))
-    return sheet.build(_has_node_header(sheet.rows, options, known))
+        table = _as_told(sheet, options.header or _holds_asked_name(sheet.rows, options))
+    else:
+        table = sheet.build(_has_node_header(sheet.rows, options, known))
+    return _without_totals(table, known)
+
+
+def _without_totals(table: Table, known: Known) -> Table:
+    """Drop a last row of sums: it says "Total", has gaps, and is no node of the other inputs."""
+    if table.n_rows < 3:
+        return table
+    last = [column[-1].as_py() for column in table.columns]
+    name = next((cell for cell in last if cell is not None), None)
+    if None in last and isinstance(name, str) and re.fullmatch(_TOTALS, name) and not known([name]):
+        table.notes.append(f"{table.at(table.n_rows - 1)}: skipped the row of totals.")
+        table.columns = [column[:-1] for column in table.columns]
+    return table
 
 
 def _as_told(sheet: Sheet, header: bool) -> Table:
@@ -105,7 +120,7 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
     first, body = sheet.rows[0], [row for row in sheet.rows[1:] if row != sheet.rows[0]]
     if _holds_asked_name(sheet.rows, options):
         return True
-    if not first[0]:
+    if not first[0] or len(first) < 2:
         return len(first) > 2
     ends, others = list(first[:2]), [cell for row in body for cell in row[:2]]
     if any(map(is_numeric, ends)) or is_missing(pa.array(ends)).true_count:

@@ -31,8 +31,8 @@ def id_column(column: pa.ChunkedArray, at: Callable[[int], str]) -> pa.ChunkedAr
         if pc.any(inexact).as_py():
             row = pc.index(inexact, True).as_py()
             raise InputError(
-                f"{at(row)}: the id {column[row].as_py()!r} is a floating-point number too large to be exact, "
-                "so different ids may have merged. Store the ids as text or as integers."
+                f"{at(row)}: the id {column[row].as_py()!r} is a floating-point number too large to be "
+                "exact, so different ids may have merged. Store the ids as text or as integers."
             )
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
         with suppress(pa.ArrowInvalid):

@@ -22,7 +22,8 @@ from canonode.io.unpacking import empty_file
 from canonode.io.vocabulary import named_ends, names_id, names_node
 from canonode.io.wording import shown
 
-_SPACE = re.compile(r"\s*")
+# Between values: spaces, comment lines and code fences.
+_SPACE = re.compile(r"(?:\s|//.*|# .*|```\w*)*+")
 
 
 def read_json(origin: str, data: bytes, options: Options, as_edges: bool) -> Network | Table:
@@ -112,8 +113,8 @@ def _document(origin: str, value: Any, options: Options, as_edges: bool) -> Netw
     lists = [part for part in parts.values() if isinstance(part, list)]
     if len(lists) == 1 and lists[0] and all(isinstance(row, dict) for row in lists[0]):
         return _rows(origin, "JSON records", lists[0], _record_place)
-    if (table := _by_column(origin, value, as_edges)) is not None:
-        return table
+    if (by_column := _by_column(origin, value, as_edges)) is not None:
+        return by_column
     return _adjacency_lists(origin, value, options) if as_edges else _by_id(origin, value)
 
 
@@ -197,8 +198,8 @@ def _adjacency_lists(origin: str, value: dict[str, Any], options: Options) -> Ne
     for node, neighbours in value.items():
         if not isinstance(neighbours, list | dict):
             raise InputError(
-                f"{origin}: the key {shown(node)} holds {shown(neighbours)}, not a list of neighbours. Give edges "
-                "as records with a source and a target, or as lists of neighbours by id."
+                f"{origin}: the key {shown(node)} holds {shown(neighbours)}, not a list of neighbours. Give "
+                "edges as records with a source and a target, or as lists of neighbours by id."
             )
         for other in neighbours:
             data = neighbours[other] if isinstance(neighbours, dict) else {}

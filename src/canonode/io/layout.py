@@ -34,6 +34,8 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Layo
     delimiter = options.delimiter
     if declared := re.match(rb'"?sep=(.)"?[,;\t]*(?=\n)', data):
         delimiter, data = delimiter or declared[1].decode(), data[declared.end() :]
+    if re.match(rb"\s*```", data):
+        data = re.sub(rb"(?m)^```\w*$", b"", data)
     lines = [line for line in _sample(data).split("\n") if line.strip()]
     lines = [line for line in lines if not re.match(_PLAIN_COMMENT, line)]
     if lines and all(re.fullmatch(r"[^,;\t]+ \{('.*)?\}", line) for line in lines):
@@ -75,8 +77,12 @@ def _first_records(layout: Layout) -> list[Record]:
 
 def _blank_comments(origin: str, layout: Layout, records: list[Record], options: Options) -> None:
     data, dialect, width = layout.data, layout.dialect, usual_width(records)
-    if not any(mark in data and re.search(rb"(?m)^[ \t]*" + mark, data) for mark in (b"#", b"%")):
+    last = max(data.rfind(b"#"), data.rfind(b"%"))
+    # Most large files have comments only at the top, and the rest need not be searched.
+    end = data.find(b"\n", last) + 1 or len(data)
+    if last < 0 or not re.search(rb"\n[ \t]*[#%]", b"\n" + data[:end]):
         return
+    end = len(data) if data.count(b'"', 0, end) % 2 else end
     mark = r"[ \t]+" if dialect.delimiter == " " else re.escape(dialect.delimiter)
     if sum(is_numeric(record.cells[0]) for record in records[1:]) >= 0.9 * max(len(records) - 1, 1):
         comment = r"[ \t]*[#%].*"
@@ -93,8 +99,8 @@ def _blank_comments(origin: str, layout: Layout, records: list[Record], options:
         return b""
 
     pattern = rf"(?m)^({comment})" + (f"|{quoted}" if b'"' in data else "")
-    layout.data = re.sub(pattern.encode(), blank, data)
-    top = len(layout.data) - len(layout.data.lstrip(b"\n")) if comments else 0
+    layout.data = re.sub(pattern.encode(), blank, data[:end]) + data[end:]
+    top = len(layout.data[:end]) - len(layout.data[:end].lstrip(b"\n"))
     opening = [match for match in comments[:top] if data.count(b"\n", 0, match.start()) < top]
     if opening and (header := _commented_header(opening[-1][0].decode(), layout, width, options)):
         line = data.count(b"\n", 0, opening[-1].start())

@@ -18,9 +18,9 @@ MAX_SHEET_CELLS = 50_000_000
 def check_expansion(origin: str, packed: int, unpacked: int) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * packed):
         raise InputError(
-            f"{origin}: {packed:,} bytes of it expand to {unpacked:,}. Past {FREE_EXPANSION_BYTES // 2**20} MiB, "
-            f"the limit is {MAX_EXPANSION_RATIO} times the stored size. If the file is genuine, store it "
-            "without compression."
+            f"{origin}: {packed:,} bytes of it expand to {unpacked:,}. Past {FREE_EXPANSION_BYTES // 2**20} "
+            f"MiB, the limit is {MAX_EXPANSION_RATIO} times the stored size. If the file is genuine, store "
+            "it without compression."
         )
 
 
@@ -35,9 +35,9 @@ def check_claimed_nodes(origin: str, n_nodes: int, n_entries: int) -> None:
     limit = max(FREE_NODES, MAX_NODES_PER_ENTRY * n_entries)
     if n_nodes > limit:
         raise InputError(
-            f"{origin} claims {n_nodes:,} nodes but holds {n_entries:,} entries. The limit for it is {limit:,} "
-            f"nodes ({FREE_NODES:,}, or {MAX_NODES_PER_ENTRY} for each entry). Correct its shape, or give the "
-            "edges as a table."
+            f"{origin} claims {n_nodes:,} nodes but holds {n_entries:,} entries. The limit for it is "
+            f"{limit:,} nodes ({FREE_NODES:,}, or {MAX_NODES_PER_ENTRY} for each entry). Correct its shape, "
+            "or give the edges as a table."
         )
 
 

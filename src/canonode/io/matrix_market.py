@@ -10,7 +10,10 @@ from canonode.io.limits import check_claimed_nodes
 from canonode.io.network import Network, network_from_matrix
 from canonode.io.options import Options
 
-_HEAD = rb"\s*%%?MatrixMarket[ \t]+(.*)\n(?:[ \t]*(?:%.*)?\n)*[ \t]*(\d{1,30})[ \t]+(\d{1,30})(?:[ \t]+(\d{1,30}))?"
+_HEAD = (
+    rb"\s*%%?MatrixMarket[ \t]+(.*)\n(?:[ \t]*(?:%.*)?\n)*"
+    rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})(?:[ \t]+(\d{1,30}))?"
+)
 
 
 def read_matrix_market(origin: str, data: bytes, options: Options) -> Network:
@@ -19,8 +22,8 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> Network:
     head = re.match(_HEAD, data, re.IGNORECASE)
     if head is None:
         raise InputError(
-            f"{origin} does not start with a %%MatrixMarket line and the matrix's size. Add them, or if it is a "
-            "plain list of edges, end its name with .txt."
+            f"{origin} does not start with a %%MatrixMarket line and the matrix's size. Add them, or if it "
+            "is a plain list of edges, end its name with .txt."
         )
     n_rows, n_columns = int(head[2]), int(head[3])
     is_symmetric = b"general" not in head[1].lower()
@@ -28,8 +31,8 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> Network:
     n_lines = data.count(b"\n", head.end())
     if claimed > n_lines:
         raise InputError(
-            f"{origin} claims {claimed:,} entries, past the limit of the {n_lines:,} lines that it has. It is "
-            "truncated or its size line is wrong: copy or write it again."
+            f"{origin} claims {claimed:,} entries, past the limit of the {n_lines:,} lines that it has. It "
+            "is truncated or its size line is wrong: copy or write it again."
         )
     check_claimed_nodes(origin, max(n_rows, n_columns), claimed)
     body = data[head.end(1) :]

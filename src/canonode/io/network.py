@@ -51,7 +51,8 @@ class Network:
     def check_rows(self, part: str, n_rows: int) -> None:
         if n_rows != len(self.ids):
             raise InputError(
-                f"{self.origin} has {len(self.ids):,} nodes, but {n_rows:,} rows of {part}. Give one for each node."
+                f"{self.origin} has {len(self.ids):,} nodes, but {n_rows:,} rows of {part}. Give one for "
+                "each node."
             )
 
 
@@ -69,8 +70,8 @@ def network_from_matrix(
     n_rows, n_columns = entries.shape
     if n_rows != n_columns and not options.bipartite:
         raise InputError(
-            f"{origin} has {n_rows:,} rows and {n_columns:,} columns, but an adjacency matrix is square. If rows "
-            f"and columns are two kinds of node, pass {option('bipartite', True)}."
+            f"{origin} has {n_rows:,} rows and {n_columns:,} columns, but an adjacency matrix is square. If "
+            f"rows and columns are two kinds of node, pass {option('bipartite', True)}."
         )
     weights = entries.data
     if options.weight is not None or np.all(weights == 1):
@@ -79,8 +80,8 @@ def network_from_matrix(
         weights = None
     elif len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise InputError(
-            f"{origin}, row {entries.row[bad[0]] + first_id}, column {entries.col[bad[0]] + first_id}: the weight "
-            f"is {weights[bad[0]]}, but must be a finite number from 0 up. Correct it, or pass "
+            f"{origin}, row {entries.row[bad[0]] + first_id}, column {entries.col[bad[0]] + first_id}: the "
+            f"weight is {weights[bad[0]]}, but must be a finite number from 0 up. Correct it, or pass "
             f"{option('weight', 'none')}."
         )
     network = Network(

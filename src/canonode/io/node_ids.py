@@ -177,7 +177,7 @@ def find_sides(
     matches = [pc.is_in(loose, known.filter(network.sides == side)).true_count for side in (0, 1)]
     if min(matches) * 10 > max(matches):
         raise InputError(
-            f"{table.origin}: its ids match nodes on both sides ({listed(names)}). Name its id column as that "
-            "side's column in the edges, or add a column 'side' that holds the side's name."
+            f"{table.origin}: its ids match nodes on both sides ({listed(names)}). Name its id column as "
+            "that side's column in the edges, or add a column 'side' that holds the side's name."
         )
     return np.full(len(keys), np.argmax(matches), np.int8), None

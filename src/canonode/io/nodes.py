@@ -45,8 +45,8 @@ def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list
         for column in columns:
             if not tables:
                 raise InputError(
-                    f"{option(role)} names the node column {column!r}, but {origin} has no node columns. Give "
-                    f"the table that holds it with {option('nodes')}."
+                    f"{option(role)} names the node column {column!r}, but {origin} has no node columns. "
+                    f"Give the table that holds it with {option('nodes')}."
                 )
             for number, position in find_columns(tables, column, role):
                 if role == "label":
@@ -73,8 +73,8 @@ def join(part: Joined, network: Network, options: Options) -> None:
     if ids.null_count:
         row = pc.index(pc.is_null(ids), True).as_py()
         raise InputError(
-            f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or name "
-            f"the id column with {option('node_id')}."
+            f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
+            f"name the id column with {option('node_id')}."
         )
     keys = as_keys(ids)
     if not len(network.ids):
@@ -95,8 +95,8 @@ def join(part: Joined, network: Network, options: Options) -> None:
     if n_known and part.nodes.min() >= n_known:
         raise InputError(
             f"No id in {table.origin} matches an edge's end in {network.origin}. The edges have "
-            f"{listed(examples)}; {title_at(table, position)} has {listed(ids[:4].to_pylist())}. Spell the ids "
-            f"alike, or name the right columns with {option('node_id')}, --source and --target."
+            f"{listed(examples)}; {title_at(table, position)} has {listed(ids[:4].to_pylist())}. Spell the "
+            f"ids alike, or name the right columns with {option('node_id')}, --source and --target."
         )
     _check_repeats(part, ids)
 
@@ -154,9 +154,9 @@ def _check_repeats(part: Joined, ids: pa.ChunkedArray) -> None:
             # NaN equals nothing, but is spelled like itself.
             if repr(old) != repr(new):
                 raise InputError(
-                    f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with "
-                    f"{shown(new)} in {table.title(position)}, but {table.place(int(original))} has {shown(old)}. "
-                    "Keep one row for each node."
+                    f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with {shown(new)} "
+                    f"in {table.title(position)}, but {table.place(int(original))} has {shown(old)}. Keep "
+                    "one row for each node."
                 )
     table.notes.append(
         f"{table.origin}: merged {counted(len(repeats), 'repeated row')} with the same values."

@@ -37,8 +37,8 @@ def npz_network(origin: str, data: bytes, options: Options) -> Network:
         adjacency = _matrix(origin, archive, "")
     if adjacency is None:
         raise InputError(
-            f"{origin} holds no graph: its arrays are {', '.join([*arrays, *archive.pickled]) or 'none'}. Give "
-            "adj_data, adj_indices, adj_indptr and adj_shape, or a file from scipy.sparse.save_npz."
+            f"{origin} holds no graph: its arrays are {', '.join([*arrays, *archive.pickled]) or 'none'}. "
+            "Give adj_data, adj_indices, adj_indptr and adj_shape, or a file from scipy.sparse.save_npz."
         )
     network = network_from_matrix(origin, "npz", adjacency, options, ids=arrays.get("node_names"))
     features = _matrix(origin, archive, "attr_")

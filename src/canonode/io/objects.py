@@ -65,7 +65,8 @@ def _from_networkx(graph: Any, options: Options) -> Network:
 
 
 def _from_geometric(data: Any, options: Options) -> Network:
-    origin, notes = "the PyTorch Geometric graph", []
+    origin = "the PyTorch Geometric graph"
+    notes: list[str] = []
     x = getattr(data, "x", None)
     if data.edge_index is None and any(key in data for key in ("adj_t", "adj")):
         matrix = _numpy(data["adj_t" if "adj_t" in data else "adj"])
@@ -79,8 +80,8 @@ def _from_geometric(data: Any, options: Options) -> Network:
             matrix = sparse.coo_array((values, tuple(ends)), shape=(n_nodes, n_nodes))
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"{origin} has {n_nodes:,} nodes and an edge_index of the shape {ends.shape}, which do not fit "
-                f"({error}). Give two rows of node numbers, and one weight for each edge if any."
+                f"{origin} has {n_nodes:,} nodes and an edge_index of the shape {ends.shape}, which do not "
+                f"fit ({error}). Give two rows of node numbers, and one weight for each edge if any."
             ) from error
         options = Options() if name else options
     network = network_from_matrix(origin, "Data", matrix, Options(weight=options.weight))
@@ -139,7 +140,7 @@ def _from_anndata(data: Any, options: Options) -> Network:
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
         network.features = checked_features(matrix, "X")
     obs = table_from_pandas(origin, data.obs.reset_index(drop=True))
-    # obs mostly holds annotations that were derived from the graph, such as clusters: only the label is taken.
+    # obs mostly holds annotations derived from the graph, such as clusters: only the label is taken.
     network.attributes, network.attributes_are_features = obs, False
     if obs.names:
         network.notes.append(

@@ -48,7 +48,8 @@ def read_graph(
 
     Args:
         edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
-            pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data` or AnnData.
+            pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
+            AnnData.
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
@@ -103,7 +104,7 @@ def read_graph(
 
 
 def as_graph(graph: Any) -> Graph:
-    """Convert an object whose node order the caller knows, so that rows of vectors can be matched to nodes."""
+    """Convert an object whose node order the caller knows, and so can match vectors to."""
     if isinstance(graph, Graph):
         return graph
     network = network_from_object(graph, Options())
@@ -131,7 +132,8 @@ def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
         return [value[0] if value else None] * count
     if len(value) != count:
         raise InputError(
-            f"{option(name)} has {len(value)} values for {counted(count, noun)}. Give one for all, or one for each."
+            f"{option(name)} has {len(value)} values for {counted(count, noun)}. Give one for all, or one "
+            "for each."
         )
     return list(value)
 
@@ -155,8 +157,8 @@ def _load_edges(given: Any, options: Options, nodes: list[Table | Sheet]) -> Net
         loaded = network_from_table(edge_table(loaded, options, in_node_tables), options)
     elif options.bipartite and loaded.sides is None:
         raise InputError(
-            f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for edge "
-            "tables and matrices."
+            f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "
+            "edge tables and matrices."
         )
     return loaded
 

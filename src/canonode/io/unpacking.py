@@ -96,7 +96,8 @@ def _only_member(origin: str, data: bytes) -> tuple[PurePath, bytes]:
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
         if len(names) != 1:
             raise InputError(
-                f"{origin} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and give the one you mean."
+                f"{origin} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and give the one "
+                "you mean."
             )
         with archive.open(names[0]) as member:
             return PurePath(names[0]), member.read(archive.getinfo(names[0]).file_size)

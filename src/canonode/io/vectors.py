@@ -21,7 +21,8 @@ from canonode.graph import Graph, checked_features
 from canonode.io.arrays import read_archive
 from canonode.io.atomic import atomic_output
 from canonode.io.cells import plain
-from canonode.io.delimited import read_delimited
+from canonode.io.delimited import line_finder, read_delimited
+from canonode.io.dialect import Dialect
 from canonode.io.frames import load_parquet, stored_table
 from canonode.io.header import is_numeric
 from canonode.io.ids import as_keys, as_numpy, escape_formulas, id_column, unescape_formulas
@@ -81,8 +82,8 @@ def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
     matrix = np.ascontiguousarray(vectors, dtype=np.float32)
     if matrix.ndim != 2 or len(matrix) != graph.n_nodes or not matrix.shape[1]:
         raise InputError(
-            f"The vectors have the shape {matrix.shape}, but the graph has {graph.n_nodes:,} nodes. Give a matrix "
-            "with a row for each node."
+            f"The vectors have the shape {matrix.shape}, but the graph has {graph.n_nodes:,} nodes. Give a "
+            "matrix with a row for each node."
         )
     return matrix
 
@@ -159,8 +160,8 @@ def read_vectors(path: str | os.PathLike[str]) -> Vectors:
 def _check_version(origin: str, version: bytes) -> None:
     if version.strip() not in (b"", b"%d" % FORMAT_VERSION):
         raise InputError(
-            f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer Canonode; this "
-            f"one reads {FORMAT_VERSION}. Upgrade with: pip install --upgrade canonode"
+            f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer "
+            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade with: pip install --upgrade canonode"
         )
 
 
@@ -179,7 +180,10 @@ def _own_text(content: Content) -> Table | None:
             csv.ConvertOptions(column_types=types),
         )
         if not any(column.null_count for column in arrow.columns):
-            return Table(origin=content.origin, description="text", names=names, columns=arrow.columns)
+            place = line_finder(content.data.decode, Dialect(header[1].decode()), skip=1)
+            return Table(
+                origin=content.origin, description="text", names=names, columns=arrow.columns, place=place
+            )
     return None
 
 
@@ -196,13 +200,14 @@ def _from_table(table: Table, escaped: bool) -> Vectors:
     position = next((position for _, position in columns_named([table], "id")), 0)
     side = next((position for _, position in columns_named([table], "side")), None)
     rest = [other for other in range(len(table.names)) if other not in (position, side)]
-    if not rest or not table.n_rows:
+    if not rest or not table.n_rows or table.names[position] in ("v0", "vector"):
         raise InputError(
-            f"{table.origin} is empty of vectors. Give a table of an id and then numbers in each row."
+            f"{table.origin} is empty, or lacks the ids or the vectors. Give a table of an id and then "
+            "numbers in each row."
         )
     matrix = np.column_stack([_numbers(table, other) for other in rest])
     if escaped:
-        for key in {position, side} - {None}:
+        for key in [position] if side is None else [position, side]:
             table.columns[key] = pa.chunked_array([unescape_formulas(as_keys(table.columns[key]))])
     return _vectors(table, position, side, matrix)
 
@@ -214,15 +219,16 @@ def _numbers(table: Table, position: int) -> NDArray[Any]:
         cells, width = cells.flatten(), int(lengths[0])
         if len(uneven := np.flatnonzero((lengths != width) | (lengths == 0))):
             raise InputError(
-                f"{table.at(int(uneven[0]))}: the vector has {lengths[uneven[0]]} numbers, and the first has {width}. "
-                "Give every node a vector of one length."
+                f"{table.at(int(uneven[0]))}: the vector has {lengths[uneven[0]]} numbers, and the first "
+                f"has {width}. Give every node a vector of one length."
             )
     numbers = cells if cells.type == pa.float32() else parse_numbers(cells, table.decimals.get(position))
     values = numbers.to_numpy(zero_copy_only=False)
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise InputError(
-            f"{table.at(int(bad[0]) // width)}: {table.title(position)} holds {shown(cells[bad[0]].as_py())}, not a "
-            "finite number. Give a file of vectors, with an id and then numbers in each row."
+            f"{table.at(int(bad[0]) // width)}: {table.title(position)} holds "
+            f"{shown(cells[bad[0]].as_py())}, not a finite number. Give a file of vectors, with an id and "
+            "then numbers in each row."
         )
     return np.asarray(values).reshape(-1, width)
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 # The first row holds the words that mean little else; the second is consulted only without those.
 _END_WORDS = (
     (
-        {"source", "src", "from", "origin", "sender", "citing", "quelle", "von", "origen", "origem"},
+        {"source", "src", "from", "origin", "sender", "citing", "quelle", "von", "origen", "origem"}
+        | {"payer", "caller"},
         {"target", "dst", "dest", "destination", "to", "tgt", "trg", "receiver", "recipient", "cited"}
-        | {"ziel", "nach", "cible", "destino"},
+        | {"ziel", "nach", "cible", "destino", "payee", "callee"},
     ),
     (
         {"start", "head", "parent", "subject", "follower", "left", "row", "u", "i"},
@@ -57,9 +58,8 @@ def named_ends(headers: Sequence[str]) -> tuple[int | None, int | None]:
     for tier, (source_words, target_words) in enumerate(_END_WORDS):
         source, target = plainest(source_words), plainest(target_words)
         # "start" and "end" are as often dates, so the second tier has to lead the table.
-        if source is not None and target is not None and source != target:
-            if tier == 0 or min(source, target) < 2:
-                return source, target
+        if source is not None and target not in (None, source) and (tier == 0 or source < 2):
+            return source, target
     return None, None
 
 

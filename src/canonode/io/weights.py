@@ -53,16 +53,17 @@ def read_weights(table: Table, spare: Sequence[int], options: Options, gaps_allo
     bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
     if len(bad):
         raise InputError(
-            f"{table.at(int(bad[0]))}: the weight in {table.title(position)} is {shown(column[bad[0]].as_py())}, "
-            f"but must be a finite number from 0 up ({counted(len(bad), 'such row')}). Correct it, or to read "
-            f"the graph without weights pass {option('weight', 'none')}."
+            f"{table.at(int(bad[0]))}: the weight in {table.title(position)} is "
+            f"{shown(column[bad[0]].as_py())}, but must be a finite number from 0 up "
+            f"({counted(len(bad), 'such row')}). Correct it, or to read the graph without weights pass "
+            f"{option('weight', 'none')}."
         )
-    if decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py():
-        if decimal_mark(column) is None:
-            table.notes.append(
-                f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
-                f"decimal marks, pass {option('decimal', ',')}."
-            )
+    has_commas = decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py()
+    if has_commas and decimal_mark(column) is None:
+        table.notes.append(
+            f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
+            f"decimal marks, pass {option('decimal', ',')}."
+        )
     return Weights(values, f"weight {table.title(position)}")
 
 
