@@ -1,8 +1,13 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy import sparse
+
+from canonode import Graph
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -17,3 +22,30 @@ def real_data():
             pytest.fail(f"No real data in {folder}. Set CANONODE_DATA.")
         pytest.skip("no real data: set CANONODE_DATA")
     return folder
+
+
+@pytest.fixture
+def named_data(real_data, monkeypatch):
+    """Makes `load_dataset` find the real graphs."""
+    monkeypatch.setenv("CANONODE_DATA", str(real_data))
+
+
+@pytest.fixture(scope="session")
+def planted():
+    """Builds a labelled graph of 4 groups, whose words alone say little about the group."""
+
+    def build(n_nodes=400, *, within=0.85, degree=8, signal=0.25, features=True, seed=0):
+        rng = np.random.default_rng(seed)
+        groups = np.arange(n_nodes) % 4
+        sources = rng.integers(n_nodes, size=n_nodes * degree // 2)
+        shift = np.where(rng.random(len(sources)) < within, 0, rng.integers(1, 4, len(sources)))
+        targets = rng.integers(n_nodes // 4, size=len(sources)) * 4 + (groups[sources] + shift) % 4
+        adjacency = sparse.coo_array((np.ones(len(sources)), (sources, targets)), shape=(n_nodes, n_nodes))
+        owners = np.repeat(np.arange(n_nodes), 8)
+        topics = np.where(rng.random(len(owners)) < signal, groups[owners], rng.integers(4, size=len(owners)))
+        words = topics * 25 + rng.integers(25, size=len(owners))
+        counts = sparse.coo_array((np.ones(len(owners)), (owners, words)), shape=(n_nodes, 100))
+        graph = Graph.from_arrays(adjacency, counts if features else None)
+        return replace(graph, labels=groups, classes=np.arange(4))
+
+    return build

@@ -7,17 +7,56 @@ from canonode._version import __version__
 from canonode.errors import CanonodeError, CanonodeWarning, InputError, TrainingError
 
 if TYPE_CHECKING:
+    from canonode import evaluation, nn
     from canonode.graph import Graph
+    from canonode.io.reading import read_graph
+    from canonode.io.vectors import read_vectors, to_frame, write_vectors
+    from canonode.methods.cca_ssg import CCASSG
+    from canonode.methods.graph_cca import GraphCCA
+    from canonode.methods.registry import embed, load, make_model
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
-    "Graph": "canonode.graph",
+    "CCASSG": "methods.cca_ssg",
+    "Graph": "graph",
+    "GraphCCA": "methods.graph_cca",
+    "embed": "methods.registry",
+    "load": "methods.registry",
+    "make_model": "methods.registry",
+    "read_graph": "io.reading",
+    "read_vectors": "io.vectors",
+    "to_frame": "io.vectors",
+    "write_vectors": "io.vectors",
 }
 
-__all__ = ["CanonodeError", "CanonodeWarning", "Graph", "InputError", "TrainingError", "__version__"]
+__all__ = [
+    "CCASSG",
+    "CanonodeError",
+    "CanonodeWarning",
+    "Graph",
+    "GraphCCA",
+    "InputError",
+    "TrainingError",
+    "__version__",
+    "embed",
+    "evaluation",
+    "load",
+    "make_model",
+    "nn",
+    "read_graph",
+    "read_vectors",
+    "to_frame",
+    "write_vectors",
+]
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("evaluation", "nn"):
+        return import_module(f"canonode.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'canonode' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"canonode.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

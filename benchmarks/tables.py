@@ -1,0 +1,41 @@
+"""The paper's graphs, and the printing that the benchmarks share."""
+
+import argparse
+import os
+import platform
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+
+PUBLISHED = {
+    "cora": 84.2,
+    "citeseer": 73.1,
+    "computers": 88.74,
+    "photo": 93.14,
+    "cs": 93.31,
+    "physics": 95.38,
+}
+
+
+def parser_for(description: str | None, datasets: Iterable[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--datasets", nargs="+", default=list(datasets))
+    return parser
+
+
+def print_header(*cells: str) -> None:
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__} on {torch.get_num_threads()} threads\n"
+    )
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def percent(accuracies: Sequence[float]) -> str:
+    """Mean ± standard deviation."""
+    return f"{100 * np.mean(accuracies):.2f} ± {100 * np.std(accuracies):.2f}"

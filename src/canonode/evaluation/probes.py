@@ -1,0 +1,112 @@
+"""Linear classifiers on frozen vectors. Both choose on validation nodes, and score the test nodes once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from canonode.errors import InputError
+from canonode.graph import Graph, Split
+from canonode.kernels.adam import Adam
+from canonode.methods.recipes import find_recipe
+
+_INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
+_PAPER_STEPS = 2000
+
+
+class ProbeScore(NamedTuple):
+    """Accuracies from 0 to 1, of the classifier that was best on the validation nodes."""
+
+    validation: float
+    test: float
+
+
+def split_nodes(graph: Graph, seed: int = 0) -> Split:
+    """The graph's public split, or else a random 10/10/80 split of its labelled nodes."""
+    if graph.split is not None:
+        return graph.split
+    labelled = np.flatnonzero(_labels(graph) >= 0)
+    if len(labelled) < 10:
+        raise InputError(f"The graph has {len(labelled)} labelled nodes. A 10/10/80 split needs at least 10.")
+    order = np.random.default_rng(seed).permutation(labelled)
+    return Split(*np.split(order, [len(order) // 10, len(order) // 5]))
+
+
+def standard_probe(vectors: ArrayLike, graph: Graph, *, seed: int = 0) -> ProbeScore:
+    """Logistic regression on centred, unit-length vectors, with C chosen from 0.01 to 100.
+
+    `seed` picks the split where the graph has no public one.
+    """
+    matrix = _checked_vectors(vectors, graph)
+    mean = matrix.mean(0, dtype=np.float64)
+    train, validation, test = (
+        (normalize(matrix[rows] - mean), _labels(graph)[rows]) for rows in _usable_split(graph, seed)
+    )
+    classifiers = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in _INVERSE_PENALTIES)
+    best = max(classifiers, key=lambda classifier: classifier.score(*validation))
+    return ProbeScore(float(best.score(*validation)), float(best.score(*test)))
+
+
+def paper_probe(vectors: ArrayLike, graph: Graph, *, recipe: str = "cora", seed: int = 0) -> ProbeScore:
+    """The CCA-SSG paper's probe: 2,000 Adam steps on the raw vectors, kept at the first best validation step.
+
+    `recipe` names the data set whose published step size and weight decay to use. `seed` picks the
+    first weights, and the split where the graph has no public one.
+    """
+    settings = find_recipe(recipe)
+    matrix = _checked_vectors(vectors, graph)
+    labels = torch.tensor(_labels(graph))
+    # A column of ones carries the bias.
+    train, validation, test = (
+        (torch.nn.functional.pad(torch.from_numpy(matrix[rows]), (0, 1), value=1), labels[rows])
+        for rows in _usable_split(graph, seed)
+    )
+    bound = matrix.shape[1] ** -0.5
+    weight = torch.empty(int(labels.max()) + 1, matrix.shape[1] + 1, dtype=torch.float32)
+    weight.uniform_(-bound, bound, generator=torch.Generator().manual_seed(seed))
+    optimiser = Adam([weight], settings.probe_learning_rate, settings.probe_weight_decay)
+    targets = torch.nn.functional.one_hot(train[1], len(weight)).T.float()
+
+    def accuracy(candidate: torch.Tensor, part: tuple[torch.Tensor, torch.Tensor]) -> float:
+        return int(((part[0] @ candidate.T).argmax(1) == part[1]).sum()) / len(part[1])
+
+    best, best_accuracy = weight, -1.0
+    for _ in range(_PAPER_STEPS):
+        weight.grad = ((weight @ train[0].T).softmax(0) - targets) @ train[0] / len(train[0])
+        optimiser.step()
+        if (current := accuracy(weight, validation)) > best_accuracy:
+            best, best_accuracy = weight.clone(), current
+    return ProbeScore(best_accuracy, accuracy(best, test))
+
+
+def _labels(graph: Graph) -> NDArray[np.int64]:
+    if graph.labels is None:
+        raise InputError("The graph has no labels to score against. Read it with label='COLUMN'.")
+    return graph.labels
+
+
+def _usable_split(graph: Graph, seed: int) -> Split:
+    labels = _labels(graph)
+    split = Split(*(rows[labels[rows] >= 0] for rows in split_nodes(graph, seed)))
+    n_classes = len(np.unique(labels[split.train]))
+    if n_classes < 2 or not all(map(len, split)):
+        raise InputError(
+            f"The split has {len(split.train)} training nodes of {n_classes} classes, {len(split.validation)} "
+            f"validation and {len(split.test)} test nodes. Label more nodes: a probe needs 2 classes and all 3 parts."
+        )
+    return split
+
+
+def _checked_vectors(vectors: ArrayLike, graph: Graph) -> NDArray[Any]:
+    matrix = np.asarray(vectors, dtype=np.float32)
+    if matrix.ndim != 2 or len(matrix) != graph.n_nodes:
+        raise InputError(
+            f"The vectors have shape {matrix.shape}. Give a row for each of the {graph.n_nodes:,} nodes."
+        )
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise InputError(f"The vector in row {row} holds {matrix[row, column]}. Give finite vectors.")
+    return matrix

@@ -1,0 +1,1 @@
+"""The products that cost the time, and the choice of device and precision."""

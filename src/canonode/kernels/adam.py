@@ -1,0 +1,44 @@
+"""Adam on torch's fused kernel. `torch.optim.Adam` imports the compiler, which takes longer than a small fit."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class Adam:
+    def __init__(self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0.0) -> None:
+        self._parameters = list(parameters)
+        self._learning_rate = learning_rate
+        self._weight_decay = weight_decay
+        # Filled on first use, since a lazy module has no shapes before its first forward pass.
+        self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Update the parameters that have a gradient, and clear it."""
+        for parameter in self._parameters:
+            if parameter.grad is None:
+                continue
+            if parameter not in self._state:
+                count = parameter.new_zeros((), dtype=torch.float32)
+                self._state[parameter] = torch.zeros_like(parameter), torch.zeros_like(parameter), count
+            mean, square, count = self._state[parameter]
+            adam(
+                [parameter],
+                [parameter.grad.to_dense()],
+                [mean],
+                [square],
+                [],
+                [count],
+                fused=parameter.is_contiguous(),
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self._learning_rate,
+                weight_decay=self._weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
+            parameter.grad = None

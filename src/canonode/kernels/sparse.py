@@ -1,0 +1,102 @@
+"""Sparse-times-dense products on CSR structures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import embedding_bag
+
+from canonode.kernels.memory import new_matrix, row_blocks
+
+
+@dataclass(frozen=True)
+class Csr:
+    """A compressed sparse row matrix. Its column count is whatever it is multiplied with."""
+
+    starts: Tensor
+    columns: Tensor
+    values: Tensor
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, device: torch.device, dtype: torch.dtype) -> Csr:
+        matrix = sparse.csr_array(matrix)
+        index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
+        # Torch warns about read-only arrays, such as memory maps, although nothing writes to them.
+        starts, columns, values = (
+            torch.from_numpy(np.require(part, part_type, "CW")).to(device)
+            for part, part_type in (
+                (matrix.indptr, index_type),
+                (matrix.indices, index_type),
+                (matrix.data, None),
+            )
+        )
+        return cls(starts, columns, values.to(dtype))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.starts) - 1
+
+    def rows(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
+
+    def row_sums(self) -> Tensor:
+        return torch.segment_reduce(self.values, "sum", offsets=self.starts, unsafe=True)
+
+    def with_values(self, values: Tensor) -> Csr:
+        return replace(self, values=values)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        """The product in the type of `dense`, without gradients."""
+        dense = dense.detach().contiguous()
+        values = self.values.detach().to(dense.dtype)
+        out = new_matrix(self.n_rows, dense.shape[1], dense)
+        if out.numel() == 0 or len(values) == 0:
+            return out.zero_()
+        for rows in row_blocks(out):
+            starts = self.starts[rows.start : rows.stop + 1]
+            entries = slice(int(starts[0]), int(starts[-1]))
+            # A weighted bag of embeddings is this very product, and far faster than torch.sparse.
+            block = embedding_bag(
+                self.columns[entries],
+                dense,
+                starts - entries.start,
+                mode="sum",
+                per_sample_weights=values[entries],
+                include_last_offset=True,
+            )
+            if len(block) == len(out):
+                return block
+            out[rows] = block
+        return out
+
+
+def sparse_product(matrix: Csr, transposed: Csr | None, dense: Tensor) -> Tensor:
+    """`matrix @ dense` with gradients, which need the transpose in CSR form too."""
+    result: Tensor = _SparseProduct.apply(dense, matrix.values, matrix, transposed)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, dense: Tensor, values: Tensor, matrix: Csr, transposed: Csr | None) -> Tensor:
+        context.matrix, context.transposed = matrix, transposed
+        if values.requires_grad:
+            context.save_for_backward(dense)
+        return matrix @ dense
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        wants_dense, wants_values = context.needs_input_grad[:2]
+        of_values = None
+        if wants_values:
+            (dense,) = context.saved_tensors
+            of_values = (gradient[context.matrix.rows()] * dense[context.matrix.columns]).sum(1)
+        return context.transposed @ gradient if wants_dense else None, of_values, None, None

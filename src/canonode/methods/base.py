@@ -1,0 +1,157 @@
+"""What every estimator shares: the interface, seeds, checks of the result and saving."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from canonode.errors import CanonodeWarning, TrainingError
+from canonode.graph import Graph
+from canonode.io.model_file import write_model
+from canonode.io.reading import as_graph
+from canonode.parameters import check_integer
+
+Vectors: TypeAlias = NDArray[np.float32]
+EpochCallback: TypeAlias = Callable[[int, int, float], None]
+
+_COLLAPSE_SAMPLE = 512
+_COLLAPSED_SHARE = 0.99
+
+
+class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
+    """An estimator that gives each node of a graph a vector.
+
+    Attributes:
+        summary_: One line on what the fit read from the graph.
+        notes_: Which node columns were left out, and why.
+    """
+
+    _method: ClassVar[str]
+    random_state: int | np.random.RandomState | np.random.Generator | None
+    summary_: str
+    notes_: tuple[str, ...]
+
+    def fit(self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None) -> Self:
+        """Learn from the graph, never from its labels. `y` is there for scikit-learn and is ignored.
+
+        A method that trains calls `on_epoch(epoch, epochs, loss)` after each epoch.
+        """
+        self.fit_transform(graph, on_epoch=on_epoch)
+        return self
+
+    def fit_transform(
+        self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None
+    ) -> Vectors:
+        """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
+        self._check_parameters()
+        graph, seed = as_graph(graph), self._draw_seed()
+        # Work on a copy, so that a failed or interrupted fit leaves an earlier one whole.
+        fresh = type(self)(**self.get_params(deep=False))
+        with torch.inference_mode(False), torch.no_grad():
+            vectors = _checked(fresh._fit(graph, seed, on_epoch))
+        fresh._fitted_parameters = fresh.get_params(deep=False)
+        vars(self).update(vars(fresh))
+        _warn_if_collapsed(vectors)
+        return vectors
+
+    def transform(self, graph: Graph) -> Vectors:
+        """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
+        self._require_fit()
+        with torch.no_grad():
+            return _checked(self._transform(as_graph(graph)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, which `canonode.load` opens."""
+        self._require_fit()
+        parameters = {name: _plain(value) for name, value in self._fitted_parameters.items()}
+        # The device belongs to this machine and not to the model.
+        parameters["device"] = "auto"
+        write_model(
+            path,
+            {"method": self._method, "parameters": parameters, "summary": self.summary_, **self._state()},
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "summary_")
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
+
+    def _draw_seed(self) -> int:
+        state = self.random_state
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31))
+        if state is None or isinstance(state, np.random.Generator):
+            return int(np.random.default_rng(state).integers(2**31))
+        return check_integer("random_state", state, 0, 2**32 - 1)
+
+    @abstractmethod
+    def _check_parameters(self) -> None:
+        """Refuse any value that is out of range, before the work starts."""
+
+    @abstractmethod
+    def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> torch.Tensor:
+        """Set the fitted state, `summary_` and `notes_` included, and return the graph's vectors."""
+
+    @abstractmethod
+    def _transform(self, graph: Graph) -> torch.Tensor: ...
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """The fitted state as JSON values and arrays."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON. Objects, such as a module or a generator, are not stored."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, PathLike):
+        return str(value)
+    return value if isinstance(value, str | int | float) else None
+
+
+def _checked(result: torch.Tensor) -> Vectors:
+    vectors: Vectors = result.detach().float().contiguous().cpu().numpy()
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        raise TrainingError(
+            "Some vectors are not finite. Bring huge features into range with feature_scaling='auto', "
+            "or lower learning_rate if the method trains."
+        )
+    return vectors
+
+
+def _warn_if_collapsed(vectors: Vectors) -> None:
+    if np.all(np.ptp(vectors, axis=0) <= 1e-5 * np.abs(vectors[0]).max()):
+        symptom = "every node got the same vector"
+    elif min(len(vectors) - 1, vectors.shape[1]) > 2 and _lies_on_a_line(vectors):
+        symptom = "they vary along only one direction"
+    else:
+        return
+    warnings.warn(
+        f"The vectors have collapsed: {symptom}. Check that the features or the edges differ between "
+        "nodes, and for a trained method that decorrelation is above 0.",
+        CanonodeWarning,
+        stacklevel=3,
+    )
+
+
+def _lies_on_a_line(vectors: Vectors) -> bool:
+    rows = np.linspace(0, len(vectors) - 1, min(len(vectors), _COLLAPSE_SAMPLE)).astype(int)
+    sample = torch.from_numpy(vectors[rows]).double()
+    sample -= sample.mean(0)
+    products = sample @ sample.T
+    # The Frobenius norm nears the trace only when one eigenvalue holds nearly all the variance.
+    return bool(products.norm() > _COLLAPSED_SHARE * products.trace())

@@ -1,0 +1,68 @@
+"""What a method takes as node features: the graph's own, or its structure where it has none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import torch
+
+from canonode.errors import InputError
+from canonode.features.featurizer import SCALINGS, Featurizer
+from canonode.graph import Graph, Matrix
+from canonode.methods.structure import Structure
+from canonode.parameters import check_choice
+
+
+def check_input_parameters(feature_scaling: Any, text_model: Any) -> None:
+    check_choice("feature_scaling", feature_scaling, SCALINGS)
+    if text_model is not None and not isinstance(text_model, str | PathLike):
+        raise InputError(f"text_model is {text_model!r}. Give a model's name or folder, or None for TF-IDF.")
+
+
+@dataclass(frozen=True)
+class NodeInputs:
+    featurizer: Featurizer
+    structure: Structure | None
+
+    @classmethod
+    def fit(
+        cls, graph: Graph, scaling: str, text_model: str | None, seed: int, device: torch.device
+    ) -> tuple[NodeInputs, Matrix]:
+        featurizer, features = Featurizer.fit(graph, scaling, text_model and str(text_model))
+        if features is not None:
+            return cls(featurizer, None), features
+        structure, positions = Structure.fit(graph, seed, device)
+        return cls(featurizer, structure), positions
+
+    def transform(self, graph: Graph, device: torch.device) -> Matrix:
+        features = (
+            self.featurizer.transform(graph)
+            if self.structure is None
+            else self.structure.transform(graph, device)
+        )
+        assert features is not None
+        return features
+
+    @property
+    def width(self) -> int:
+        return self.featurizer.width if self.structure is None else self.structure.width
+
+    @property
+    def summary(self) -> str:
+        if self.structure is None:
+            return self.featurizer.summary
+        return f"no features, so {self.width} coordinates from the edges"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.featurizer.notes
+
+    def state(self) -> dict[str, Any]:
+        return {"features": self.featurizer.state(), "structure": self.structure and self.structure.state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> NodeInputs:
+        structure = state["structure"] and Structure.from_state(state["structure"])
+        return cls(Featurizer.from_state(state["features"]), structure)

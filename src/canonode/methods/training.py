@@ -1,0 +1,75 @@
+"""The one training loop, and the handling of a trained module's weights."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from canonode.errors import InputError, TrainingError
+from canonode.kernels.adam import Adam
+from canonode.kernels.memory import reusing_memory
+from canonode.methods.base import EpochCallback
+
+
+def train(
+    module: torch.nn.Module,
+    draw_loss: Callable[[], Tensor],
+    *,
+    epochs: int,
+    learning_rate: float,
+    weight_decay: float,
+    on_epoch: EpochCallback | None,
+) -> NDArray[np.float64]:
+    """Take one Adam step on each drawn loss, and return the losses."""
+    module.train()
+    module.zero_grad()
+    optimiser = Adam(module.parameters(), learning_rate, weight_decay)
+    losses: list[float] = []
+    with reusing_memory():
+        for epoch in range(1, epochs + 1):
+            with torch.enable_grad():
+                loss = draw_loss()
+                losses.append(loss.item())
+                if not math.isfinite(losses[-1]):
+                    raise TrainingError(
+                        f"The loss became {losses[-1]} in epoch {epoch}. Lower learning_rate (now "
+                        f"{learning_rate:g}), or bring huge features into range with feature_scaling='auto'."
+                    )
+                loss.backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+            if on_epoch is not None:
+                on_epoch(epoch, epochs, losses[-1])
+    return np.array(losses)
+
+
+@contextmanager
+def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the global generator, which a user's dropout draws from, and put it back afterwards."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(seed)
+        for index in gpus:
+            torch.cuda.default_generators[index].manual_seed(seed)
+        yield
+
+
+def weights_of(module: torch.nn.Module) -> dict[str, NDArray[Any]]:
+    return {
+        name: (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
+        for name, value in module.state_dict().items()
+    }
+
+
+def restore_weights(module: torch.nn.Module, weights: dict[str, NDArray[Any]]) -> None:
+    try:
+        module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    except RuntimeError as error:
+        raise InputError(
+            f"The saved weights do not fit the encoder. Pass a module built like the one that was trained. {error}"
+        ) from error
+    module.eval()

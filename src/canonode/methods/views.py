@@ -1,0 +1,113 @@
+"""A graph laid out for an encoder: random pairs of views for training, and the whole for reading out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from canonode.errors import InputError
+from canonode.graph import Matrix
+from canonode.kernels.inputs import prepare_inputs
+from canonode.kernels.propagation import EdgeStructure
+from canonode.nn import GCNEncoder, drop_edges, mask_features
+from canonode.nn.augmentations import draw_survivors
+from canonode.nn.encoders import LayeredEncoder
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    edge_drop: float
+    feature_mask: float
+    generator: torch.Generator
+
+
+def lay_out(
+    encoder: torch.nn.Module, features: Matrix, adjacency: sparse.csr_array, device: torch.device
+) -> MaskedViews | CopiedViews:
+    """The fastest layout that the encoder allows. A subclass with its own `forward` must run that."""
+    entries = adjacency.tocoo()
+    edge_index = torch.from_numpy(np.stack([entries.col, entries.row]).astype(np.int64)).to(device)
+    edge_weight = torch.tensor(entries.data, device=device)
+    if isinstance(encoder, LayeredEncoder) and type(encoder).forward is LayeredEncoder.forward:
+        return MaskedViews(encoder, features, edge_index, edge_weight)
+    return CopiedViews(encoder, features, edge_index, edge_weight)
+
+
+class MaskedViews:
+    """For our own encoders a view is two masks on one fixed structure, and sparse features stay sparse."""
+
+    def __init__(
+        self, encoder: LayeredEncoder, features: Matrix, edge_index: Tensor, edge_weight: Tensor
+    ) -> None:
+        encoder._check_width(features.shape)
+        self._encoder, self._features, self._device = encoder, features, edge_index.device
+        uses_edges = isinstance(encoder, GCNEncoder)
+        self._edges = EdgeStructure(edge_index, edge_weight, features.shape[0]) if uses_edges else None
+        self._inputs_in = cache(lambda dtype: prepare_inputs(features, edge_index.device, dtype))
+
+    def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Two encoded views, as the arguments of `CCALoss`."""
+        masks, propagations = [], []
+        for _ in range(2):
+            masks.append(self._draw(self._features.shape[1], augmentation.feature_mask, augmentation))
+            edges = self._edges
+            propagations.append(
+                edges and edges.propagation(self._draw(edges.n_edges, augmentation.edge_drop, augmentation))
+            )
+        first, second = self._encoder._view_trunks(
+            self._inputs_in(dtype), masks if augmentation.feature_mask else None, propagations
+        )
+        return first.values, second.values, first.weight
+
+    def whole(self) -> Tensor:
+        """The output on the unchanged graph, in float32 so that it is the same on any processor."""
+        self._inputs_in.cache_clear()
+        return self._encoder._embed(self._inputs_in(torch.float32), self._edges and self._edges.propagation())
+
+    def _draw(self, count: int, rate: float, augmentation: Augmentation) -> Tensor:
+        return draw_survivors(count, rate, augmentation.generator, self._device)
+
+
+class CopiedViews:
+    """A user's module gets dense features and an edge list, copied for each view."""
+
+    def __init__(
+        self, encoder: torch.nn.Module, features: Matrix, edge_index: Tensor, edge_weight: Tensor
+    ) -> None:
+        dense = features if isinstance(features, np.ndarray) else features.toarray()
+        self._x = torch.from_numpy(dense).to(edge_index.device)
+        self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight
+
+    def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, None]:
+        outputs = []
+        for _ in range(2):
+            x = mask_features(self._x, augmentation.feature_mask, generator=augmentation.generator)
+            edges = drop_edges(
+                self._edge_index, augmentation.edge_drop, self._edge_weight, generator=augmentation.generator
+            )
+            with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+                outputs.append(self._encode(x, *edges))
+        return outputs[0], outputs[1], None
+
+    def whole(self) -> Tensor:
+        return self._encode(self._x, self._edge_index, self._edge_weight)
+
+    def _encode(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
+        try:
+            output = self._encoder(x, edge_index, edge_weight)
+        except Exception as error:
+            error.add_note(
+                f"Canonode called the encoder as forward(x, edge_index, edge_weight), with x of shape {tuple(x.shape)}."
+            )
+            raise
+        if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != len(x):
+            given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+            raise InputError(
+                f"The encoder returned {given}. It must return a matrix with {len(x):,} rows, one for each node."
+            )
+        return output

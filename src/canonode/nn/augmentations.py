@@ -1,0 +1,38 @@
+"""The two random changes that make a view of a graph."""
+
+import torch
+from torch import Tensor
+
+from canonode.parameters import check_number
+
+
+def drop_edges(
+    edge_index: Tensor,
+    rate: float,
+    edge_weight: Tensor | None = None,
+    *,
+    generator: torch.Generator | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """Drop each column of a 2×E `edge_index` with probability `rate`, and its weight with it.
+
+    The two directions of an undirected edge are dropped independently.
+    """
+    keep = draw_survivors(edge_index.shape[1], rate, generator, edge_index.device)
+    return edge_index[:, keep], None if edge_weight is None else edge_weight[keep]
+
+
+def mask_features(x: Tensor, rate: float, *, generator: torch.Generator | None = None) -> Tensor:
+    """Zero each whole column of `x` with probability `rate`. The rest are not rescaled."""
+    keep = draw_survivors(x.shape[1], rate, generator, x.device).to(x.dtype)
+    if x.layout == torch.strided:
+        return x * keep
+    return (x.to_sparse_coo() * keep).to_sparse(layout=x.layout)
+
+
+def draw_survivors(
+    count: int, rate: float, generator: torch.Generator | None, device: torch.device
+) -> Tensor:
+    """A mask that is false with probability `rate`. A CPU generator draws the same one for any device."""
+    check_number("rate", rate, below=1)
+    source = device if generator is None else generator.device
+    return (torch.rand(count, generator=generator, device=source, dtype=torch.float32) >= rate).to(device)

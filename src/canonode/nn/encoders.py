@@ -1,0 +1,188 @@
+"""The paper's two encoders. Training and `forward` run the same layers on the same kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from canonode.errors import InputError
+from canonode.kernels.dense import add_bias_and_rectify_, linear
+from canonode.kernels.hardware import accumulator_dtype
+from canonode.kernels.inputs import DenseInputs, Inputs, SparseInputs
+from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.parameters import check_integer
+
+MAX_WIDTH = 8192
+MAX_LAYERS = 64
+
+
+class Trunk(NamedTuple):
+    """An encoder's output short of its last affine map: `values @ weight + bias` completes it.
+
+    The loss ignores a bias and can fold a weight in, so training stops here.
+    """
+
+    values: Tensor
+    weight: Tensor | None
+
+
+class LayeredEncoder(torch.nn.Module, ABC):
+    """A stack of affine layers, with weights stored as in×out matrices."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int = 512,
+        *,
+        n_layers: int = 2,
+        hidden_features: int | None = None,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        hidden = out_features if hidden_features is None else hidden_features
+        widths = [
+            check_integer("in_features", in_features, 1, 2**31 - 1),
+            *[check_integer("hidden_features", hidden, 1, MAX_WIDTH)]
+            * (check_integer("n_layers", n_layers, 1, MAX_LAYERS) - 1),
+            check_integer("out_features", out_features, 1, MAX_WIDTH),
+        ]
+        self.weights = torch.nn.ParameterList(
+            torch.empty(shape, dtype=torch.float32) for shape in pairwise(widths)
+        )
+        self.output_bias = torch.nn.Parameter(torch.zeros(out_features, dtype=torch.float32))
+        self._build(generator)
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor | None = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Embed the nodes. `x` is N×F, dense or sparse; `edge_index` is 2×E, sources above targets."""
+        self._check_width(x.shape)
+        kind = x.device.type
+        if torch.is_autocast_enabled(kind):
+            x = x.to(torch.get_autocast_dtype(kind))
+        elif not x.is_floating_point():
+            x = x.to(self.weights[0].dtype)
+        with torch.autocast(kind, enabled=False):
+            return self._embed(_as_inputs(x), self._propagation(x, edge_index, edge_weight))
+
+    def _check_width(self, shape: Sequence[int]) -> None:
+        if len(shape) != 2 or shape[1] != len(self.weights[0]):
+            raise InputError(
+                f"The features have shape {tuple(shape)}, but the encoder takes {len(self.weights[0]):,} for "
+                f"each node. Build it with in_features={shape[-1]}."
+            )
+
+    def _embed(self, inputs: Inputs, propagation: Propagation | None) -> Tensor:
+        values, weight = self._trunk(inputs.times(self.weights[0]), propagation)
+        output = values if weight is None else linear(values, weight)
+        return output + self.output_bias.to(output.dtype)
+
+    def _view_trunks(
+        self, inputs: Inputs, masks: Sequence[Tensor] | None, propagations: Sequence[Propagation | None]
+    ) -> list[Trunk]:
+        """The trunks of two views, which share what they can of the first product."""
+        weight = self.weights[0]
+        projected = [inputs.times(weight)] * 2 if masks is None else inputs.masked_times(weight, *masks)
+        return [self._trunk(*view) for view in zip(projected, propagations, strict=True)]
+
+    def _propagation(
+        self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None
+    ) -> Propagation | None:
+        return None
+
+    @abstractmethod
+    def _build(self, generator: torch.Generator | None) -> None:
+        """Draw the first weights, and add any layers between them."""
+
+    @abstractmethod
+    def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
+        """Continue from the features times the first weight, which must be left unchanged."""
+
+
+class GCNEncoder(LayeredEncoder):
+    """Graph convolutions with ReLU between them and nothing after the last.
+
+    A layer gives node i the sum of w·(x_j W) / √(out-degree(j) · in-degree(i)) over its edges j → i
+    of weight w, plus a bias. A loop of weight 1 is first added to every node.
+
+    Example:
+        >>> encoder = GCNEncoder(16, 8, n_layers=2)
+        >>> z = encoder(torch.randn(3, 16), torch.tensor([[0, 1], [1, 0]]))
+    """
+
+    def _build(self, generator: torch.Generator | None) -> None:
+        for weight in self.weights:
+            torch.nn.init.xavier_uniform_(weight, generator=generator)
+        self.hidden_biases = torch.nn.ParameterList(
+            torch.zeros(len(weight), dtype=torch.float32) for weight in list(self.weights)[1:]
+        )
+
+    def _propagation(self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None) -> Propagation:
+        if edge_index is None or edge_index.dim() != 2 or len(edge_index) != 2:
+            given = None if edge_index is None else tuple(edge_index.shape)
+            raise InputError(f"edge_index has shape {given}. Give a 2×E tensor of node numbers.")
+        if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < len(x):
+            raise InputError(
+                f"edge_index runs from {int(edge_index.min())} to {int(edge_index.max())}, but x has "
+                f"{len(x):,} rows. Number the nodes from 0."
+            )
+        if edge_weight is None:
+            edge_weight = torch.ones(edge_index.shape[1], device=x.device)
+        if edge_weight.shape != edge_index.shape[1:]:
+            raise InputError(
+                f"edge_weight has shape {tuple(edge_weight.shape)}, but there are {edge_index.shape[1]:,} "
+                "edges. Give one weight for each."
+            )
+        return EdgeStructure(edge_index, edge_weight.to(accumulator_dtype(x.dtype)), len(x)).propagation()
+
+    def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
+        assert propagation is not None
+        values, pending = propagation(projected), None
+        for bias, weight in zip(self.hidden_biases, list(self.weights)[1:], strict=True):
+            values = values if pending is None else linear(values, pending)
+            # Propagating before the weight gives the same result, and leaves the last one free to fold.
+            values, pending = propagation(add_bias_and_rectify_(values, bias)), weight
+        return Trunk(values, pending)
+
+
+class MLPEncoder(LayeredEncoder):
+    """Linear layers with batch normalisation and ReLU between them. It ignores the edges.
+
+    Evaluation mode uses the statistics of the last batch seen in training mode, so pass the whole,
+    unmasked features once before switching to it.
+
+    Example:
+        >>> z = MLPEncoder(16, 8)(torch.randn(3, 16))
+    """
+
+    def _build(self, generator: torch.Generator | None) -> None:
+        for weight in self.weights:
+            bound = len(weight) ** -0.5
+            torch.nn.init.uniform_(weight, -bound, bound, generator=generator)
+        torch.nn.init.uniform_(self.output_bias, -bound, bound, generator=generator)
+        # Batch normalisation would cancel a bias before it, so the hidden layers have none.
+        self.norms = torch.nn.ModuleList(
+            torch.nn.BatchNorm1d(len(weight), momentum=1.0, dtype=torch.float32)
+            for weight in list(self.weights)[1:]
+        )
+
+    def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
+        values, pending = projected, None
+        for norm, weight in zip(self.norms, list(self.weights)[1:], strict=True):
+            values = values if pending is None else linear(values, pending)
+            values, pending = norm(values).relu_(), weight
+        return Trunk(values, pending)
+
+
+def _as_inputs(x: Tensor) -> Inputs:
+    if x.layout == torch.strided or x.requires_grad:
+        return DenseInputs(x.to_dense())
+    entries = x.to_sparse_coo().coalesce().cpu()
+    values = entries.values().to(accumulator_dtype(x.dtype)).numpy()
+    return SparseInputs(
+        sparse.csr_array((values, tuple(entries.indices().numpy())), x.shape), x.device, x.dtype
+    )

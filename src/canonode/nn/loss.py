@@ -1,0 +1,63 @@
+"""The CCA-SSG objective."""
+
+import torch
+from torch import Tensor
+
+from canonode.errors import InputError
+from canonode.kernels.moments import pair_moments
+from canonode.parameters import check_number
+
+# The published 1e-3 at width 512. Invariance sums D terms and decorrelation D², hence λ ∝ 1/D.
+_DECORRELATION_TIMES_WIDTH = 0.512
+# Far below any real variance: on row-normalised features an untrained encoder gives about 1e-6.
+VARIANCE_GUARD = 1e-12
+
+
+class CCALoss(torch.nn.Module):
+    """−tr C₁₂ + λ (‖I − C₁₁‖² + ‖I − C₂₂‖²), from Zhang et al., NeurIPS 2021.
+
+    Each view's columns are centred and divided by their (N − 1) standard deviation, and
+    C_ab = Z_aᵀ Z_b / N. This is the form in the authors' code; λ here is 2λ in the paper's formula.
+
+    Args:
+        decorrelation: λ. "auto" is 0.512 / D for width D.
+
+    Example:
+        >>> loss = CCALoss()(torch.randn(100, 8), torch.randn(100, 8))
+    """
+
+    def __init__(self, decorrelation: float | str = "auto") -> None:
+        super().__init__()
+        self.decorrelation = None if decorrelation == "auto" else check_number("decorrelation", decorrelation)
+
+    def forward(self, first: Tensor, second: Tensor, weight: Tensor | None = None) -> Tensor:
+        """The loss of two N×D embeddings of the same nodes.
+
+        If the encoder ends in a linear map, you may pass that map's two inputs and its in×out
+        `weight`. The loss is the same, and takes about half the time on a large graph.
+        """
+        if first.dim() != 2 or first.shape != second.shape or len(first) < 2:
+            raise InputError(
+                f"The views have shapes {tuple(first.shape)} and {tuple(second.shape)}. "
+                "Give two matrices of one shape, with a row for each of at least 2 nodes."
+            )
+        if first.dtype != second.dtype or first.dtype == torch.float16:  # Sums of squares overflow float16.
+            wide = torch.promote_types(torch.promote_types(first.dtype, second.dtype), torch.float32)
+            first, second = first.to(wide), second.to(wide)
+        with torch.autocast(first.device.type, enabled=False):
+            return self._of_moments(len(first), *pair_moments(first, second, weight))
+
+    def _of_moments(self, n_nodes: int, first: Tensor, second: Tensor, distance: Tensor) -> Tensor:
+        width = len(distance)
+        identity = torch.eye(width, dtype=first.dtype, device=first.device)
+        squares, scales, penalties = [], [], []
+        for moment in (first, second):
+            square = moment.diagonal().clamp_min(0)
+            scale = (n_nodes * (square / (n_nodes - 1) + VARIANCE_GUARD)).rsqrt()
+            correlation = moment * scale * scale[:, None]
+            penalties.append(torch.nn.functional.mse_loss(correlation, identity, reduction="sum"))
+            squares.append(square)
+            scales.append(scale)
+        agreement = ((squares[0] + squares[1] - distance) / 2 * scales[0] * scales[1]).sum()
+        strength = _DECORRELATION_TIMES_WIDTH / width if self.decorrelation is None else self.decorrelation
+        return strength * (penalties[0] + penalties[1]) - agreement

@@ -1,0 +1,30 @@
+"""Checks of parameter values, with errors that give the value and its range."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+from canonode.errors import InputError
+
+
+def check_integer(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} is {value!r}. Use a whole number from {low:,} to {high:,}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, positive: bool = False, below: float = math.inf) -> float:
+    """A finite number from 0, or above 0 if `positive`."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not 0 <= value < below or (positive and value == 0):
+        lower = "above 0" if positive else "of at least 0"
+        upper = f" and below {below:g}" if math.isfinite(below) else ""
+        raise InputError(f"{name} is {value!r}. Use a finite number {lower}{upper}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")
+    return value

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from canonode import InputError
+from canonode.kernels import dense, hardware
+from canonode.kernels.adam import Adam
+from canonode.kernels.sparse import Csr
+
+CPU = torch.device("cpu")
+TOLERANCES = [(torch.float64, 1e-12), (torch.float32, 1e-5), (torch.bfloat16, 1e-2)]
+
+
+def random_matrix(*shape, dtype=torch.float32):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(dtype)
+
+
+def error(actual, expected):
+    return float((actual.double() - expected).norm() / expected.norm())
+
+
+# 9,001 rows of 300 span several row blocks and Gram panels, the last of each partial.
+@pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)
+@pytest.mark.parametrize("n_rows", [3, 9001])
+def test_dense_products_match_float64(dtype, tolerance, n_rows):
+    tall, other = random_matrix(n_rows, 300, dtype=dtype), random_matrix(n_rows, 290, dtype=dtype)
+    strided = random_matrix(300, 400, dtype=dtype)[:, 10:300]
+    exact = tall.double()
+    assert error(dense.matmul(tall, strided, add=other), exact @ strided.double() + other) < tolerance
+    assert error(dense.cross_product(tall, other), exact.T @ other.double()) < tolerance
+    assert error(dense.gram(tall), exact.T @ exact) < tolerance
+    assert error(dense.column_sums(tall), exact.sum(0)) < tolerance
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)
+def test_sparse_product_matches_scipy_across_blocks_and_empty_rows(dtype, tolerance):
+    matrix = sparse.random_array((9001, 200), density=0.01, format="csr", rng=np.random.default_rng(0))
+    assert (np.diff(matrix.indptr) == 0).any()
+    table = random_matrix(200, 300, dtype=dtype)
+    expected = torch.from_numpy(matrix @ table.double().numpy())
+    assert error(Csr.from_scipy(matrix, CPU, dtype) @ table, expected) < tolerance
+
+
+def test_adam_takes_the_steps_of_torchs_own():
+    ours, theirs = (random_matrix(5, 4).requires_grad_() for _ in range(2))
+    optimisers = Adam([ours], 0.1, 0.01), torch.optim.Adam([theirs], lr=0.1, weight_decay=0.01)
+    for _ in range(10):
+        theirs.grad = None
+        for parameter, optimiser in zip((ours, theirs), optimisers, strict=True):
+            parameter.sin().sum().backward()
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(("present", "expected"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_automatic_precision_follows_the_hardware(monkeypatch, present, expected):
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: present)
+    assert hardware.resolve_dtype("auto", CPU) == expected
+    assert hardware.resolve_dtype("float32", CPU) == torch.float32
+    assert hardware.resolve_dtype("bfloat16", CPU) == torch.bfloat16
+
+
+def test_automatic_device_takes_a_gpu_when_there_is_one(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert hardware.resolve_device("auto") == CPU
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    assert hardware.resolve_device("auto") == torch.device("cuda", 0)
+    with pytest.raises(InputError, match=r"'cuda:1'.*1 GPUs"):
+        hardware.resolve_device("cuda:1")
