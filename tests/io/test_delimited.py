@@ -91,7 +91,14 @@ def test_every_form_gives_the_clean_graph(form, write, edges_of):
         ("ann,bo\nbo,cy\n", "ann bo cy"),
         ("node1,node2\nnode3,node4\n", "node1 node2 node3 node4"),
         ("user1,item1\nuser2,item2\n", "item1 item2 user1 user2"),
-        ("from,to\nto,the\n", "from the to"),
+        ("from,to\nto,the\nthe,from\n", "from the to"),
+        ("source,target\nsource,a\na,sink\n", "a sink source"),
+        ("#made today\na b\nb c\n", "a b c"),
+        ("#tag,b\nb,c\n", "#tag b c"),
+        ("10.0.0.1,10.0.0.2,tcp,x\n", "10.0.0.1 10.0.0.2"),
+        ("id,parent_id,kind\n1,2,x\n3,2,y\n", "1 2 3"),
+        ("user,group,valid_from,valid_to\na,b,2020-01-01,2021-01-01\n", "a b"),
+        ("a likes b\nb likes c\nc hates a\n", "a b c"),
         ("NA,x\n1,2\n3,4\n", "1 2 3 4 NA x"),
         ("#rust,#go\n#go,#c\n# a comment\n", "#c #go #rust"),
         ("cited,citing\n1,2\n", "1 2"),
@@ -122,6 +129,7 @@ def test_a_doubtful_first_row_is_noted_and_can_be_settled(write):
     [
         ("cp1251", ["Москва столица", "Новосибирск", "Екатеринбург город", "Нижний Новгород"]),
         ("cp932", ["東京都のまち", "大阪府のまち", "こんにちは世界", "さようなら"]),
+        ("cp1250", ["Łódź", "Białystok", "Gdańsk", "Wrocław"]),
         ("cp1252", ["Señor", "Müller", "Français", "l’été"]),
     ],
 )

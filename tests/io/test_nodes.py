@@ -125,6 +125,16 @@ def test_classes_and_unlabelled_nodes(cells, labels, classes):
     assert (graph.labels.tolist(), graph.classes.tolist(), graph.columns) == (labels, classes, None)
 
 
+def test_a_first_row_is_not_lost_in_silence(write):
+    edges = write("New York City,bo\nbo,cy\n")
+    assert not any(
+        "no row" in note for note in read_graph(edges, write("New York City,\nbo,5\ncy,6\n", "n.csv")).notes
+    )
+    assert "('zed', 'red') for a header" in " ".join(
+        read_graph(edges, write("zed,red\nbo,blue\n", "n.csv")).notes
+    )
+
+
 def test_options_can_differ_by_input(write):
     edges, nodes = write("wer,wen\nann,bo\n"), write("ann!x\nbo!y\n", "nodes.txt")
     graph = read_graph(edges, nodes, header=[True, False], delimiter=[None, "!"])

@@ -54,6 +54,12 @@ def test_matrices(kind):
     np.testing.assert_array_equal(as_graph(kind(np.triu(MATRIX))).adjacency.toarray(), MATRIX)
 
 
+def test_an_adjacency_frame_and_an_edge_index(edges_of):
+    frame = pd.DataFrame(MATRIX, index=list("cba"), columns=list("cba"))
+    assert edges_of(read_graph(frame)) == {("b", "c"): 0.5, ("a", "b"): 2}
+    assert read_graph(np.array([[0, 1, 2, 3], [1, 2, 3, 0]])).n_edges == 4
+
+
 def test_an_oblong_matrix_is_bipartite_when_asked():
     graph = read_graph(sparse.csr_array([[1, 0, 3]]), bipartite=True)
     assert (graph.ids.tolist(), graph.sides.tolist()) == ([0, 0, 1, 2], ["row"] + ["column"] * 3)

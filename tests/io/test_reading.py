@@ -88,7 +88,7 @@ def test_the_ends_and_the_weight_are_found(text, options, weight, write, edges_o
 def test_two_spellings_of_one_id_merge_and_look_alikes_are_noted(write):
     assert read_graph(write("1,2.0\n2,3\n")).ids.tolist() == ["1", "2", "3"]
     assert read_graph(write("1,1.0\n1.10,1.1\n")).n_nodes == 4
-    assert read_graph(write("Zoe\u0308,a\na,Zo\u00eb\n")).ids.tolist() == ["a", "Zo\u00eb"][::-1]
+    assert read_graph(write("Zoe\u0308,a\na,Zo\u00eb\n")).ids.tolist() == ["Zo\u00eb", "a"]
     graph = read_graph(write("Ann,bo\nbo,ann\n"))
     assert graph.n_nodes == 3
     assert "'ann' and 'Ann'" in graph.notes[-1]

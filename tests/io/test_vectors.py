@@ -117,3 +117,19 @@ def test_a_frame_is_indexed_by_id(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(MissingExtraError, match="pip install pandas"):
         to_frame(graph, PAIR)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_running_out_of_room_leaves_the_earlier_output(ending, tmp_path):
+    resource = pytest.importorskip("resource")
+    path, graph = tmp_path / f"out.{ending}", graph_of([1, 2])
+    write_vectors(path, graph, PAIR)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(InputError, match="intact"):
+            write_vectors(path, graph, np.random.default_rng(0).normal(size=(2, 2000)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert read_vectors(path).vectors.tolist() == PAIR.tolist()
+    assert list(tmp_path.iterdir()) == [path]

@@ -18,7 +18,7 @@ _MARKS = (
 )
 _LIKELY = [
     *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r", "mac_roman"),
-    *("cp932", "euc_jp", "gb18030", "big5", "cp949", "cp850", "iso8859_2", "cp1252"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949", "cp850", "iso8859_2"),
 ]
 # What other code pages look like when read as Windows-1252.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[A-Za-z][³¹¾¼±¶¿¥£‡ˆ‰‹›ƒ†‚„][A-Za-z]|[a-z][ŽŠŒŸÀ-Þ][a-z]")
@@ -87,6 +87,17 @@ def _marked_encoding(data: bytes) -> str | None:
     return None
 
 
+def _is_central_european(sample: bytes) -> bool:
+    """Whether Windows-1250 gives Latin words with a few accented letters, and no symbols inside them."""
+    text = sample.decode("cp1250", errors="replace")
+    accented = re.findall(r"[^\x00-\x7f„“”–]", text)
+    return (
+        "".join(accented).isalpha()
+        and len(accented) < len(re.findall("[a-z]", text)) / 2
+        and not re.search(r"[^\x00-\x7f]{4}|[a-z][ŠŚŤŽŹŁĄŞŻĽ]", text)
+    )
+
+
 def _legacy_encoding(data: bytes) -> str | None:
     if data.startswith(codecs.BOM_UTF8) or b"\x00" in data[:4096]:
         return None
@@ -101,6 +112,8 @@ def _legacy_encoding(data: bytes) -> str | None:
     # Detectors confuse the Latin code pages on short samples, so the commonest gets the first say.
     if len(_NOT_WESTERN.findall(western)) * 20 < len(re.findall(r"[^\x00-\x7f]+", western)):
         candidates.append("Windows-1252")
+    elif _is_central_european(sample):
+        candidates.append("Windows-1250")
     else:
         from charset_normalizer import from_bytes
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import combinations
 from typing import Any
 
@@ -22,12 +23,13 @@ from canonode.io.vocabulary import kind_of, named_ends, names_id, names_row_numb
 from canonode.io.weights import read_weights
 from canonode.io.wording import counted, listed
 
+# A date or a fraction, which is seldom an id.
+_MEASUREMENT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|-?\d*[.,]\d*[1-9]\d*")
+
 
 def network_from_table(table: Table, options: Options) -> Network:
     source, target = find_ends(table, options)
     spare = [position for position in range(len(table.names)) if position not in (source, target)]
-    if spare and spare[0] == 0 and not table.named:
-        spare = [position for position in spare if position > min(source, target)]
     weights = read_weights(table, spare, options)
     ends = [end_column(table, position) for position in (source, target)]
     if ends[0].type != ends[1].type:
@@ -104,8 +106,7 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
     if options.weight is not None and options.weight is not False and str(options.weight).lower() != "none":
         taken.add(find_column(table, options.weight, "weight"))
     samples = [_sample(column) for column in table.columns[:12]]
-    is_counted = len(samples) > 2 and len(samples[0]) == min(table.n_rows, 2000)
-    if is_counted and table.named and names_row_number(table.names[0]) and not names_weight(table.names[2]):
+    if _starts_with_row_numbers(table, samples):
         taken.add(0)
     usable = [i for i in range(len(samples)) if i not in taken and not names_weight(table.names[i])]
     if len(usable) < 2 and (len(samples) > 2 or names_weight(table.names[1])):
@@ -113,11 +114,11 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
             f"{table.origin} has the columns {listed(table.names)}, which leave no two for the ends of an "
             f"edge. Add the missing one, or name them with {option('source')} and {option('target')}."
         )
-    likely = [i for i in usable if not samples[i] or not all(map(_is_measurement, samples[i]))]
-    usable = likely if len(likely) >= 2 else usable if len(usable) >= 2 else [0, 1]
+    if len(usable) <= 2 or samples[usable[0]] & samples[usable[1]]:
+        return (usable[0], usable[1]) if len(usable) >= 2 else (0, 1)
+    likely = [i for i in usable if not samples[i] or not all(map(_MEASUREMENT.fullmatch, samples[i]))]
+    usable = likely if len(likely) >= 2 else usable
     pairs = list(combinations(usable, 2))
-    if samples[usable[0]] & samples[usable[1]]:
-        return pairs[0]
     for first, second in pairs:
         shared = {cell for cell in samples[first] & samples[second] if not is_numeric(cell)}
         if len(shared) > max(2, 0.3 * len(samples[first] | samples[second])):
@@ -130,9 +131,13 @@ def _sample(column: pa.ChunkedArray) -> set[str]:
     return {str(cell) for cell in column[:2000].drop_null().to_pylist()}
 
 
-def _is_measurement(cell: str) -> bool:
-    """A date, a time or a fraction, which is seldom an id."""
-    return is_numeric(cell) and not cell.removesuffix(".0").lstrip("-").isdecimal()
+def _starts_with_row_numbers(table: Table, samples: list[set[str]]) -> bool:
+    """Tell `id, a, b` from `id, parent_id, kind`."""
+    if len(samples) < 3 or not table.named or not names_row_number(table.names[0]):
+        return False
+    second, third = ((names_id(table.names[i]), all(map(is_numeric, samples[i]))) for i in (1, 2))
+    is_unique = len(samples[0]) == min(table.n_rows, 2000)
+    return is_unique and second == third and not names_weight(table.names[2])
 
 
 def _refuse_matrix(table: Table) -> None:

@@ -72,7 +72,17 @@ def _load(origin: str, data: bytes) -> dict[str, _Rows]:
                 grid = workbook.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
                 rows = [(line, [_cell(value) for value in row]) for line, row in enumerate(grid, start=1)]
                 sheets[about.name] = [row for row in rows if any(cell is not None for cell in row[1])]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise InputError(
             f"{origin} is truncated, damaged, protected or not a workbook ({error}). Save it again without "
             "a password."

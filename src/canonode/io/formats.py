@@ -81,7 +81,10 @@ def _format(content: Content) -> str | None:
             "it in Python and pass the object to read_graph."
         )
     if content.data.startswith(ZIP_SIGNATURE):
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content.data)) as archive:
+        with (
+            suppress(zipfile.BadZipFile, RuntimeError, ValueError),
+            zipfile.ZipFile(io.BytesIO(content.data)) as archive,
+        ):
             return "npz" if any(name.endswith(".npy") for name in archive.namelist()) else "Excel"
         return "npz" if content.ending == ".npz" else "Excel"
     head = content.data[:1024]

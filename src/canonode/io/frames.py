@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -63,27 +63,34 @@ def load_parquet(origin: str, data: bytes) -> pa.Table:
 def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:
     """An Arrow table, with the index that pandas may have put into its last column or its metadata."""
     index = None
-    for level in (arrow.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(level, dict):
-            counter = range(level["start"], level["stop"], level["step"])
-            if len(counter) != arrow.num_rows:
-                continue
-            name, cells = (
-                level["name"],
-                pa.chunked_array([np.arange(counter.start, counter.stop, counter.step)]),
-            )
-        elif level in arrow.column_names:
-            name, cells = None if level.startswith("__index_level_") else level, arrow[level]
-            arrow = arrow.drop_columns([level])
-        else:
-            continue
-        if name is None:
+    try:
+        levels = list(_pandas_index(arrow))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{origin} has damaged pandas metadata ({error}). Copy or write it again."
+        ) from error
+    for name, cells in reversed(levels):
+        if name in arrow.column_names:
+            arrow = arrow.drop_columns([name])
+        if name is None or name.startswith("__index_level_"):
             index = plain(cells)
         else:
-            arrow = arrow.add_column(0, str(name), cells)
+            arrow = arrow.add_column(0, name, cells)
     table = table_from_arrow(origin, description, arrow)
     table.index = index
     return table
+
+
+def _pandas_index(arrow: pa.Table) -> Iterator[tuple[str | None, pa.ChunkedArray]]:
+    for level in (arrow.schema.pandas_metadata or {}).get("index_columns", []):
+        if not isinstance(level, dict):
+            if level in arrow.column_names:
+                yield level, arrow[level]
+            continue
+        counter = range(level["start"], level["stop"], level["step"])
+        if len(counter) == arrow.num_rows and level["name"] not in arrow.column_names:
+            cells = pa.chunked_array([np.arange(counter.start, counter.stop, counter.step)])
+            yield None if level["name"] is None else str(level["name"]), cells
 
 
 def table_from_object(origin: str, given: Any) -> Table | None:
@@ -99,6 +106,8 @@ def table_from_object(origin: str, given: Any) -> Table | None:
     if isinstance(given, pa.Table | pa.RecordBatch) or hasattr(given, "__arrow_c_stream__"):
         return stored_table(origin, "Arrow table", pa.table(given))
     if isinstance(given, np.ndarray) and given.ndim == 2:
+        # Two long rows are an edge index, as PyTorch Geometric lays it out.
+        given = given.T if len(given) == 2 and given.shape[1] > 3 and given.dtype.kind in "iu" else given
         columns = {
             str(i): pa.array(c) if c.dtype.kind in "biuf" else column_of(c) for i, c in enumerate(given.T)
         }

@@ -14,7 +14,7 @@ from canonode.io.dialect import Record
 from canonode.io.numbers import is_missing
 from canonode.io.options import Options, option
 from canonode.io.table import Sheet, Table, folded
-from canonode.io.vocabulary import is_plain_header, names_node, words
+from canonode.io.vocabulary import is_plain_header, named_ends, names_node, words
 from canonode.io.wording import listed
 
 SAMPLE_ROWS = 200
@@ -56,7 +56,9 @@ def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
         if len(row) != width:
             is_title = len(filled) == 1 or spaced or is_wordy or is_set_apart or heads_below
         elif row[0] and len(filled) * 2 <= width:
-            is_title = is_wordy or is_set_apart or heads_below
+            # A long name with blank values is a row like the named one below it.
+            is_like_next = not is_numeric(below[0][0]) and any(map(is_numeric, below[0]))
+            is_title = (is_wordy and not is_like_next) or is_set_apart or heads_below
         else:
             is_title = is_set_apart and heads_below
         if is_title and titles == number:
@@ -90,7 +92,13 @@ def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
         # One header=False may be meant for the edges alone: a column asked for by name shows that.
         table = _as_told(sheet, options.header or _holds_asked_name(sheet.rows, options))
     else:
-        table = sheet.build(_has_node_header(sheet.rows, options, known))
+        guess = _has_node_header(sheet.rows, options, known)
+        table = sheet.build(guess is not False)
+        if guess is None:
+            table.notes.append(
+                f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for a header. If it is a "
+                f"node, pass {option('header', False)}."
+            )
     return _without_totals(table, known)
 
 
@@ -125,7 +133,8 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
     ends, others = list(first[:2]), [cell for row in body for cell in row[:2]]
     if any(map(is_numeric, ends)) or is_missing(pa.array(ends)).true_count:
         return False
-    if _heads_numbers(sheet.rows, every=True) and not set(ends) <= set(others):
+    says_ends = is_plain_header(first) and named_ends(ends)[0] is not None
+    if (says_ends or _heads_numbers(sheet.rows, every=True)) and not set(ends) <= set(others):
         return True
     if set(ends) & set(others):
         return False
@@ -145,7 +154,7 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
     return None
 
 
-def _has_node_header(rows: Rows, options: Options, known: Known) -> bool:
+def _has_node_header(rows: Rows, options: Options, known: Known) -> bool | None:
     first, body = rows[0], rows[1:]
     if _holds_asked_name(rows, options):
         return True
@@ -161,9 +170,10 @@ def _has_node_header(rows: Rows, options: Options, known: Known) -> bool:
         return False
     if names_node(first[position]):
         return True
-    return not any(
-        cell and (cell in column or is_numeric(cell)) for cell, column in zip(first, columns, strict=True)
+    is_like_data = (
+        cell in column or is_numeric(cell) for cell, column in zip(first, columns, strict=True) if cell
     )
+    return False if any(is_like_data) else None
 
 
 def _holds_asked_name(rows: Rows, options: Options) -> bool:

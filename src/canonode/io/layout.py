@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 
 from canonode.io.dialect import Dialect, Record, guess_dialect
 from canonode.io.header import SAMPLE_ROWS, count_titles, is_numeric, usual_width
@@ -89,6 +89,7 @@ def _blank_comments(origin: str, layout: Layout, records: list[Record], options:
     else:
         cell = rf"(?:(?!{mark}).)*"
         comment = rf'{_PLAIN_COMMENT}|(?!(?:{cell}{mark}){{{width - 1}}}{cell}[ \t]*$|.*{mark}")[ \t]*[#%].*'
+        comment += "".join(f"|{re.escape(line)}$" for line in _opening_remarks(data, dialect, records))
     quoted = rf'(?:^|(?<={re.escape(dialect.delimiter)}))"(?:[^"]++|"")*+"(?={mark}|$)'
     comments: list[re.Match[bytes]] = []
 
@@ -111,6 +112,17 @@ def _blank_comments(origin: str, layout: Layout, records: list[Record], options:
         layout.notes.append(f"{origin}: skipped {counted(len(comments), 'comment line')}, from {first} on.")
 
 
+def _opening_remarks(data: bytes, dialect: Dialect, records: list[Record]) -> list[str]:
+    """Lines such as "#made today" at the very top of a table that has no hashtags and none of their words."""
+    cells = {
+        cell for record in records if not record.cells[0].startswith(("#", "%")) for cell in record.cells
+    }
+    if not cells or any(cell.startswith(("#", "%")) for cell in cells):
+        return []
+    opening = takewhile(lambda line: line[:1] in "#%", _sample(data).split("\n"))
+    return [line for line in opening for record in dialect.records(line) if cells.isdisjoint(record.cells)]
+
+
 def _commented_header(comment: str, layout: Layout, width: int, options: Options) -> str | None:
     """The header in a last opening comment such as "# FromNodeId ToNodeId", if it is one."""
     rows = [record.cells for record in _first_records(layout)]
@@ -123,7 +135,12 @@ def _commented_header(comment: str, layout: Layout, width: int, options: Options
         cells = next((record.cells for record in layout.dialect.records(line)), [])
         if len(cells) != width or width < 2 or any(":" in cell for cell in cells[:2]):
             continue
-        is_named = is_plain_header(cells) or all(map(names_node, cells[:2])) or cells[0] == "#"
+        is_named = (
+            is_plain_header(cells)
+            or all(map(names_node, cells[:2]))
+            or cells[0] == "#"
+            or "id" in map(folded, cells)
+        )
         if is_named or asked & set(map(folded, cells)):
             return line if cells[0] != "#" or layout.dialect.delimiter != " " else None
     return None

@@ -25,6 +25,8 @@ def network_from_object(given: Any, options: Options) -> Network | None:
     is_square = isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[0] == given.shape[1]
     if sparse.issparse(given) or (is_square and given.dtype.kind in "biuf"):
         network = network_from_matrix("the matrix", type(given).__name__, given, options)
+    elif is_instance(given, "pandas", "DataFrame") and _is_adjacency_frame(given):
+        network = network_from_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
     elif is_instance(given, "networkx", "Graph"):
         network = _from_networkx(given, options)
     elif is_instance(given, "torch_geometric.data", "Data"):
@@ -37,6 +39,12 @@ def network_from_object(given: Any, options: Options) -> Network | None:
         return None
     network.keeps_order = True
     return network
+
+
+def _is_adjacency_frame(frame: Any) -> bool:
+    """Whether rows and columns carry the same labels, other than those of two or three unlabelled edges."""
+    is_labelled = len(frame) > 3 or not is_instance(frame.index, "pandas", "RangeIndex")
+    return bool(len(frame) and is_labelled and frame.index.equals(frame.columns))
 
 
 def _from_networkx(graph: Any, options: Options) -> Network:

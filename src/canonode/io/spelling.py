@@ -49,6 +49,11 @@ def suspect_ids(ids: pa.Array) -> list[str]:
         notes.append(f"the ids are whole numbers but for {listed(odd[:5].to_pylist())}, kept as text")
     elif (gaps := ids.filter(is_missing(ids))).to_pylist():
         notes.append(f"kept {listed(gaps.to_pylist())} as an id, not a gap")
+    marked = ids.filter(pc.or_(pc.starts_with(ids, "#"), pc.starts_with(ids, "%")))
+    if 0 < len(marked) < len(ids) / 4:
+        notes.append(
+            f"kept {listed(marked[:3].to_pylist())} as an id; a comment needs a space after its mark"
+        )
     keys = ids
     if not pc.all(pc.string_is_ascii(ids)).as_py():
         keys = pc.replace_substring(pc.utf8_normalize(ids, "NFKD"), "’", "'")

@@ -64,7 +64,17 @@ def read_content(path: str | os.PathLike[str]) -> Content:
         elif data.startswith(ZIP_SIGNATURE) and file.suffix.lower() == ".zip":
             name, data = _only_member(origin, data)
             compression = "zip"
-    except (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except (
+        EOFError,
+        OSError,
+        RuntimeError,
+        ValueError,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"{origin} is truncated or damaged ({error}). Copy or download it again.") from error
     if not data:
         raise empty_file(origin)

@@ -25,6 +25,7 @@ _KIND_WORDS = {
     *("company", "gene", "protein", "drug", "disease", "page", "tag", "word", "document", "artist", "song"),
     *("member", "group", "account", "student", "course", "buyer", "seller", "friend", "city", "country"),
 }
+_TIME_WORDS = {"date", "time", "timestamp", "year", "day", "valid", "effective", "active"}
 _WEIGHT_WORDS = {"weight", "weights", "wt", "wgt", "gewicht", "poids", "peso"}
 _AMOUNT_WORDS = {
     *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
@@ -52,7 +53,9 @@ def named_ends(headers: Sequence[str]) -> tuple[int | None, int | None]:
     split = [words(header) for header in headers]
 
     def plainest(wanted: set[str]) -> int | None:
-        found = [i for i, parts in enumerate(split) if wanted.intersection(parts)]
+        found = [
+            i for i, parts in enumerate(split) if wanted.intersection(parts) and _TIME_WORDS.isdisjoint(parts)
+        ]
         return min(found, key=lambda i: (len(set(split[i]) - _ID_WORDS), "id" not in split[i]), default=None)
 
     for tier, (source_words, target_words) in enumerate(_END_WORDS):

@@ -77,6 +77,7 @@ def _weight_column(table: Table, spare: list[int], options: Options) -> int | No
         return find_column(table, asked, "weight")
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
+        spare = [position for position in spare if position >= 2]
         return spare[0] if spare and _holds_amounts(table, spare[0]) else None
     named = [position for position in spare if names_weight(table.names[position])]
     if named:
