@@ -1,0 +1,140 @@
+"""The commands and their options. Each imports its work only when it runs, so `--help` is instant."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from canonode._version import __version__
+from canonode.cli.graph_options import GraphOptions, takes_graph
+from canonode.cli.lines import result
+from canonode.cli.model_options import ModelOptions
+from canonode.errors import InputError
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+Output = Annotated[
+    str,
+    typer.Option(
+        "-o", "--output", metavar="OUT", help="The file for the vectors: .parquet, .csv, .tsv or .npz."
+    ),
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda or cuda:N.")
+]
+
+
+def dispatch(arguments: list[str]) -> int:
+    """Parse and run. Typer's own entry point would print users' text raw and choose its own exit codes."""
+    # A text model's loader would draw its bars over ours, and into logs.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    group = typer.main.get_command(app)
+    try:
+        with group.make_context("canonode", arguments or ["--help"]) as context:
+            group.invoke(context)
+    except typer.Exit as early:
+        return early.exit_code
+    except Exception as error:
+        # Usage errors come from click or from typer's copy of it, depending on typer's version.
+        if not hasattr(error, "format_message"):
+            raise
+        command = getattr(getattr(error, "ctx", None), "command_path", "canonode")
+        message = error.format_message()
+        stop = "" if message.endswith((".", "?", "?)")) else "."
+        raise InputError(f"{message}{stop} See: {command} --help") from error
+    return 0
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        result(f"canonode {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, metavar="", help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    """Turn a graph's tables into one vector for each node, without labels. Start with: canonode demo"""
+
+
+@app.command(epilog="Example: canonode embed edges.csv --nodes nodes.csv --label topic -o vectors.parquet")
+@takes_graph
+def embed(
+    graph: GraphOptions,
+    output: Output,
+    method: Annotated[str, typer.Option(metavar="NAME", help="auto, graph-cca or cca-ssg.")] = "auto",
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Use cca-ssg with a data set's published settings, such as cora."),
+    ] = None,
+    dim: Annotated[int | None, typer.Option(metavar="N", help="The length of each vector.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed; 0 if not given.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="PARAMETER=VALUE", help="Set one of the method's parameters. Repeatable."
+        ),
+    ] = None,
+    device: Device = None,
+    text_model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A sentence-transformers model for text, in place of TF-IDF."),
+    ] = None,
+    save_model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Keep the fitted model, for canonode transform.")
+    ] = None,
+) -> None:
+    """Fit a model to a graph, and write a vector for each node."""
+    from canonode.cli.embedding import embed_files
+
+    model = ModelOptions(
+        method=method,
+        recipe=recipe,
+        dim=dim,
+        seed=seed,
+        device=device,
+        text_model=text_model,
+        settings=settings or (),
+    )
+    embed_files(graph, model, output, save_model)
+
+
+@app.command()
+@takes_graph
+def transform(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from canonode embed --save-model.")],
+    graph: GraphOptions,
+    output: Output,
+    device: Device = None,
+) -> None:
+    """Put a grown or different graph into a saved model's space, without refitting."""
+    from canonode.cli.embedding import transform_files
+
+    transform_files(model, graph, output, device)
+
+
+@app.command()
+@takes_graph
+def inspect(graph: GraphOptions) -> None:
+    """Show how the files are understood, and what is dropped or merged."""
+    from canonode.cli.inspection import print_inspection
+
+    print_inspection(graph.read())
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        str, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the tables and vectors.")
+    ] = "canonode-demo",
+) -> None:
+    """Generate a small shop's tables, embed them, and show similar products."""
+    from canonode.cli.demo import run_demo
+
+    run_demo(folder)

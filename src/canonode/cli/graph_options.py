@@ -1,0 +1,98 @@
+"""GRAPH: the edge file and the reading options, defined once for every command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from canonode.graph import Graph
+
+_GRAPH = "Graph (a COLUMN is a header, or a position from 0; -1 is the last)"
+_DIALECT = "Dialect (one value for all files, or one for each, edges first)"
+_ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
+
+
+def _option(flag: str, metavar: str, text: str, panel: str = _GRAPH) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+@dataclass(frozen=True)
+class GraphOptions:
+    """The arguments of `read_graph`, as the command line spells them."""
+
+    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table or a graph file.")]
+    nodes: Annotated[
+        list[str] | None, _option("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
+    ] = None
+    label: Annotated[
+        str | None, _option("--label", "COLUMN", "The node column of labels, kept out of the features.")
+    ] = None
+    ignore: Annotated[list[str] | None, _option("--ignore", "COLUMN", "Leave a column out. Repeatable.")] = (
+        None
+    )
+    source: Annotated[str | None, _option("--source", "COLUMN", "The edge column with one end.")] = None
+    target: Annotated[str | None, _option("--target", "COLUMN", "The edge column with the other end.")] = None
+    weight: Annotated[
+        str | None, _option("--weight", "COLUMN", "The edge column with the weights, or 'none'.")
+    ] = None
+    node_id: Annotated[
+        list[str] | None, _option("--node-id", "COLUMN", "The id column of all node tables, or of each.")
+    ] = None
+    bipartite: Annotated[
+        bool, _option("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
+    ] = False
+    header: Annotated[
+        list[bool] | None,
+        _option("--header/--no-header", "", "Whether the first row holds the column names.", _DIALECT),
+    ] = None
+    delimiter: Annotated[
+        list[str] | None, _option("--delimiter", "MARK", "Such as ';', 'tab' or 'space'.", _DIALECT)
+    ] = None
+    encoding: Annotated[
+        list[str] | None, _option("--encoding", "NAME", "Such as utf-16 or cp1250.", _DIALECT)
+    ] = None
+    decimal: Annotated[
+        list[str] | None, _option("--decimal", "MARK", "The decimal mark, '.' or ','.", _DIALECT)
+    ] = None
+    sheet: Annotated[
+        list[str] | None, _option("--sheet", "NAME", "A workbook's sheet, by name or position.", _DIALECT)
+    ] = None
+
+    @property
+    def files(self) -> list[str]:
+        return [self.edges, *(self.nodes or ())]
+
+    def read(self) -> "Graph":
+        from canonode.cli.progress import stage
+
+        options = asdict(self)
+        for name in _ONE_FOR_EACH_FILE:
+            # An empty value leaves that file to the guess.
+            options[name] = [value or None for value in options[name] or ()]
+        with stage("Reading"):
+            from canonode.io.reading import read_graph
+
+            return read_graph(**options)
+
+
+def takes_graph(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of `GraphOptions` in place of the command's parameter `graph`."""
+    fields = inspect.signature(GraphOptions).parameters
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for parameter in (fields.values() if own.name == "graph" else [own])
+    ]
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        graph = GraphOptions(**{name: values.pop(name) for name in fields})
+        command(graph=graph, **values)
+
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded

@@ -1,0 +1,82 @@
+"""The options that choose a method and its parameters, turned into a checked model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from canonode.errors import InputError, MissingExtraError
+
+if TYPE_CHECKING:
+    from canonode.methods.base import Embedder
+
+_FLAGS = {
+    "n_components": "--dim",
+    "random_state": "--seed",
+    "device": "--device",
+    "text_model": "--text-model",
+}
+# "none" stays a word, because it is one of the choices of feature_scaling.
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """None stands for an option that was not given."""
+
+    method: str = "auto"
+    recipe: str | None = None
+    dim: int | None = None
+    seed: int | None = None
+    device: str | None = None
+    text_model: str | None = None
+    settings: Sequence[str] = ()
+
+    def build(self) -> Embedder:
+        """The unfitted model, with every value checked."""
+        values = (self.dim, self.seed, self.device, self.text_model)
+        flagged = {name: value for name, value in zip(_FLAGS, values, strict=True) if value is not None}
+        settings = _parse_settings(self.settings)
+        for name in flagged.keys() & settings.keys():
+            raise InputError(f"{_FLAGS[name]} and --set {name} set the same parameter. Give one of them.")
+        parameters: dict[str, Any] = {"random_state": 0, **flagged, **settings}
+
+        from canonode.methods.registry import make_model
+
+        model = make_model(self.method, recipe=self.recipe, **parameters)
+        try:
+            model._check_parameters()
+            model._draw_seed()
+        except InputError as error:
+            name, _, rest = str(error).partition(" ")
+            if name not in flagged:
+                raise
+            raise InputError(f"{_FLAGS[name]} {rest}") from error
+        if parameters.get("text_model") and find_spec("sentence_transformers") is None:
+            raise MissingExtraError("--text-model", "'canonode[text]'")
+        return model
+
+
+def _parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    parsed: dict[str, Any] = {}
+    for setting in settings:
+        key, _, text = (part.strip() for part in setting.partition("="))
+        name = key.replace("-", "_")
+        if not name or not text:
+            raise InputError(f"--set is {setting!r}. Write PARAMETER=VALUE, such as --set epochs=20.")
+        if name in ("method", "recipe", "dim", "seed"):
+            raise InputError(f"{name} has an option of its own. Write --{name} {text}.")
+        if name in parsed:
+            raise InputError(f"--set gives {name} twice. Give it once.")
+        parsed[name] = _parse_value(text)
+    return parsed
+
+
+def _parse_value(text: str) -> Any:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return _WORDS.get(text.lower(), text)

@@ -1,0 +1,48 @@
+"""A spinner or a bar on a terminal, and a few plain lines in a log."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, SpinnerColumn, Task, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from canonode.cli.lines import remark
+
+_LOG_LINES = 10
+
+
+@contextmanager
+def stage(title: str) -> Iterator[Callable[[int, int, float], None]]:
+    """Show that a stage is running. Gives a callback for `on_epoch`, which adds a bar with the loss."""
+    console = Console(stderr=True, soft_wrap=True)
+    if not (console.is_interactive and sys.stderr.isatty()):
+        yield _log_epoch
+        return
+    spinner = SpinnerColumn("dots" if console.encoding.startswith("utf") else "line")
+    description = TextColumn("{task.description}", markup=False)
+    columns = (spinner, description, _EpochBar(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(title, total=None)
+
+        def show_epoch(epoch: int, epochs: int, loss: float) -> None:
+            progress.update(task, description=_epoch_line(epoch, epochs, loss), completed=epoch, total=epochs)
+
+        yield show_epoch
+
+
+class _EpochBar(BarColumn):
+    """A bar that appears with the first epoch."""
+
+    def __call__(self, task: Task) -> RenderableType:
+        return Text() if task.total is None else super().__call__(task)
+
+
+def _epoch_line(epoch: int, epochs: int, loss: float) -> str:
+    return f"Epoch {epoch:>{len(str(epochs))}}/{epochs}, loss {loss:#.5g}"
+
+
+def _log_epoch(epoch: int, epochs: int, loss: float) -> None:
+    if epoch * _LOG_LINES // epochs > (epoch - 1) * _LOG_LINES // epochs:
+        remark(_epoch_line(epoch, epochs, loss))

@@ -1,0 +1,57 @@
+import inspect
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import canonode as cn
+from canonode.cli.graph_options import GraphOptions
+
+
+def test_graph_is_every_argument_of_read_graph():
+    assert {field.name for field in fields(GraphOptions)} == set(inspect.signature(cn.read_graph).parameters)
+
+
+@pytest.mark.parametrize("command", ["inspect", "embed -o v.npz", "transform model -o v.npz"])
+def test_every_command_passes_every_option_on(refused, monkeypatch, command):
+    received = {}
+
+    def read_graph(**options):
+        received.update(options)
+        raise cn.InputError("Far enough.")
+
+    monkeypatch.setattr("canonode.io.reading.read_graph", read_graph)
+    monkeypatch.setattr("canonode.methods.registry.load", lambda _: None)
+    options = (
+        "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
+        "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
+        "--encoding cp1250 --decimal , --sheet 0"
+    )
+    assert refused(*command.split(), *options.split()) == "Error: Far enough."
+    assert received == {
+        "edges": "e.csv",
+        "nodes": ["a.csv", "b.csv"],
+        "label": "-1",
+        "ignore": ["x", "-2"],
+        "source": "s",
+        "target": "t",
+        "weight": "none",
+        "node_id": ["i", None],
+        "bipartite": True,
+        "header": [False, True, True],
+        "delimiter": [";"],
+        "encoding": ["cp1250"],
+        "decimal": [","],
+        "sheet": ["0"],
+    }
+
+
+@pytest.mark.parametrize("label", [["--label=-1"], ["--label", "-1"], ["--label", "4"]])
+def test_a_position_names_the_same_column_as_its_header(run, tables, label):
+    assert run("inspect", "edges.csv", "--nodes", "nodes.csv", *label).out == run("inspect", *tables).out
+
+
+def test_a_header_option_overrides_the_guess(run):
+    Path("edges.csv").write_text("source,target\na,b\n")
+    assert "with a header; 1 row" in run("inspect", "edges.csv").out
+    assert "2 rows" in run("inspect", "edges.csv", "--no-header").out

@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+
+
+def lines_of(outcome):
+    return [re.sub(" +", " ", line.strip()) for line in outcome.out.splitlines()]
+
+
+def test_it_shows_what_was_understood(run):
+    Path("edges.csv").write_text("from;to;weight\na;b;1,5\na;b;1\nb;c;4\nc;c;1\nd;e;0,5\n")
+    rows = ["a,1.5,x,p", "b,,x,p", "c,7.5,x,q", "d,2,x,p", "e,3,x,q", "f,4,x,"]
+    Path("nodes.csv").write_text("\n".join(["name,price,shop,kind", *rows]))
+    outcome = run("inspect", "edges.csv", "--nodes", "nodes.csv", "--label", "kind")
+    assert {
+        "nodes 6",
+        "edges 3, treated as undirected",
+        "weights 0.5 to 4, median 2.5",
+        "degrees 0 to 2, median 1, mean 1.0",
+        "components 3; the largest has 3 nodes (50.0%)",
+        "isolated nodes 1, such as 'f'",
+        "labels 2 values on 5 nodes: 'p' (3), 'q' (2)",
+        "price number 1.5 to 7.5, 1 gap",
+    } <= set(lines_of(outcome))
+    for phrase in ("semicolon", "id 'name'", "dropped 1 self-loop", "merged 1 repeated edge"):
+        assert phrase in outcome.out
+    assert re.search(r"shop +constant +left out", outcome.out)
+    assert outcome.err == ""
+
+
+def test_a_bare_bipartite_graph_shows_its_sides(run):
+    Path("edges.csv").write_text("user,item\n1,1\n2,1\n3,2\n")
+    assert {
+        "nodes 5: 3 on the side 'user' and 2 on the side 'item'",
+        "weights none",
+        "labels none",
+        "none, so the vectors come from the edges alone",
+    } <= set(lines_of(run("inspect", "edges.csv", "--bipartite")))
+
+
+def test_a_graph_without_edges_has_only_isolated_nodes(run, tables):
+    Path("edges.csv").write_text("source,target\nn0,n0\n")
+    lines = lines_of(run("inspect", *tables))
+    assert "components 60; the largest has 1 node (1.7%)" in lines
+    assert "isolated nodes 60, such as 'n0', 'n1', 'n10'" in lines

@@ -1,0 +1,88 @@
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import canonode as cn
+
+LIST_IMPORTS = """
+import sys
+from canonode.cli import main
+code = main()
+print(*sys.modules, file=sys.stderr)
+sys.exit(code)
+"""
+HEAVY = {"torch", "sklearn", "scipy", "pyarrow", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown", "unwanted"),
+    [
+        ("--version", f"canonode {cn.__version__}", HEAVY),
+        ("--help", "transform", HEAVY),
+        ("embed --help", "PARAMETER=VALUE", HEAVY),
+        ("inspect edges.csv --nodes nodes.csv", "components", {"torch"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(start, tables, arguments, shown, unwanted):
+    process = start(*arguments.split(), script=LIST_IMPORTS)
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    assert shown in out
+    assert not unwanted & set(err.split())
+
+
+def test_no_arguments_show_the_help(run):
+    assert run().out == run("--help").out != ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs control characters in a file name")
+def test_users_text_is_neither_markup_nor_a_control_sequence(run, refused, trained):
+    edges, column = "[bold]\x1b[2J\n.csv", "[/red]:smile:\x9b\u202e"
+    Path(edges).write_text("source,target\na,b\nb,c\nc,d\n")
+    rows = ["a,1.5,u", "b,2.5,u", "c,7.5,v", "d,0.5,v", "[/b]\x1b]0;x\x07,9.5,[i]\x1b[31m"]
+    Path("nodes.csv").write_text("\n".join([f"id,{column},kind", *rows]), encoding="utf-8")
+    graph = [edges, "--nodes", "nodes.csv", "--label", "kind"]
+    inspected = run("inspect", *graph)
+    embedded = run("embed", *graph, *trained, "-o", "[u]\x1b[H.csv")
+    errors = [refused("inspect", "[/x]\x1b[2J"), refused("inspect", edges, "[/y]\x1b[2J")]
+    text = "".join([*inspected[1:], *embedded[1:], *errors])
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
+    for spelled in (
+        r"[bold]\x1b[2J\n.csv",
+        r"[/red]:smile:\x9b\u202e",
+        r"[u]\x1b[H.csv",
+        "[/b]",
+        "[/x]",
+        "[/y]",
+    ):
+        assert spelled in text
+
+
+def test_text_that_the_stream_cannot_encode_is_escaped(start):
+    Path("edges.csv").write_text("source,target\n東京,東京\na,b\n", encoding="utf-8")
+    process = start("inspect", "edges.csv", env={"PYTHONIOENCODING": "ascii"})
+    assert r"'\u6771\u4eac'" in process.communicate()[0]
+    assert process.returncode == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_bar_with_the_loss(start, tables, trained):
+    screen, terminal = os.openpty()
+    env = {"TERM": "xterm", "COLUMNS": "100", "PYTHONIOENCODING": "utf-8"}
+    process = start("embed", *tables, *trained, "-o", "out.npz", stderr=terminal, env=env)
+    os.close(terminal)
+    drawn = b""
+    with suppress(OSError):  # Linux ends a terminal's output with an error.
+        while chunk := os.read(screen, 4096):
+            drawn += chunk
+    os.close(screen)
+    text = drawn.decode()
+    assert process.wait() == 0, text
+    assert "Reading" in text
+    assert re.search(r"Epoch 3/3, loss -?\d[^\n]*━", text)
+    assert text.rindex("\x1b[?25h") > text.rindex("\x1b[?25l"), "the cursor stayed hidden"
+    assert "\x1b" not in process.stdout.read()
