@@ -56,9 +56,12 @@ def test_results_and_remarks_have_their_own_streams(run, tables, trained):
     assert f"Epoch 3/3, loss {model.loss_curve_[-1]:#.5g}\n" in outcome.err
 
 
-def test_a_warning_of_the_library_is_one_line(run, tables):
-    options = ["--method", "cca-ssg", "--dim", "16", "--set", "epochs=0", "--set", "n_layers=1"]
-    outcome = run("embed", *tables, "--ignore", "about", *options, "-o", "out.npz")
+def test_a_warning_of_the_library_is_one_line(run, trained):
+    # In a triangle, every node averages the same three rows.
+    Path("edges.csv").write_text("source,target\na,b\nb,c\nc,a\n")
+    Path("nodes.csv").write_text("id,size\na,1.5\nb,2.5\nc,7.5\n")
+    options = [*trained, "--set", "precision=float32"]
+    outcome = run("embed", "edges.csv", "--nodes", "nodes.csv", *options, "-o", "out.npz")
     assert outcome.err.splitlines()[-1].startswith("Warning: The vectors have collapsed")
     assert ".py" not in outcome.err
 

@@ -29,7 +29,8 @@ def real_tables(real_data):
 def embed_folder(run, real_tables, tmp_path, monkeypatch):
     def embed_folder(name, *options):
         monkeypatch.chdir(real_tables / name)
-        run("embed", *FOLDERS[name][0].split(), *options, "-o", tmp_path / "out.parquet")
+        outcome = run("embed", *FOLDERS[name][0].split(), *options, "-o", tmp_path / "out.parquet")
+        assert "Warning:" not in outcome.err, "the vectors collapsed, or a library complained"
         return cn.read_vectors(tmp_path / "out.parquet")
 
     return embed_folder
@@ -44,7 +45,6 @@ def test_a_folder_embeds_with_one_command(embed_folder, name):
     width = 4 if name == "com_dblp" else 16
     ids, vectors, _ = embed_folder(name, "--dim", width)
     assert vectors.shape == (len(set(ids)), width) == (FOLDERS[name][1], width)
-    assert np.linalg.matrix_rank(vectors[:2000] - vectors[:2000].mean(axis=0)) == width
 
 
 def test_trained_vectors_of_cora_put_papers_beside_their_topic(embed_folder):
