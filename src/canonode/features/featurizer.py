@@ -124,7 +124,7 @@ class Featurizer:
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"The model describes its features in a way that this version does not know ({error}). "
-                "If a newer version wrote it, upgrade with: pip install --upgrade canonode"
+                "If a newer version wrote it, upgrade Canonode."
             ) from error
 
     def _join(self, matrices: list[Matrix]) -> Matrix | None:

@@ -19,8 +19,8 @@ from canonode.graph import Matrix
 
 
 def term_weights(rows_with_term: NDArray[Any], n_rows: int) -> NDArray[np.float32]:
-    """The square root of the smoothed inverse document frequency, for counts, tags and words alike."""
-    return np.asarray(np.sqrt(1 + np.log((1 + n_rows) / (1 + rows_with_term))), dtype=np.float32)
+    """The smoothed inverse document frequency, for counts, tags and words alike."""
+    return np.asarray(1 + np.log((1 + n_rows) / (1 + rows_with_term)), dtype=np.float32)
 
 
 def centre_and_spread(column: NDArray[Any]) -> tuple[float, float]:

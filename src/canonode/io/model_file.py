@@ -148,7 +148,7 @@ def _read_document(path: str | os.PathLike[str], header: dict[str, Any]) -> dict
         raise InputError(
             f"The model {path} is from a newer version of Canonode ({document.get('written_by')}, format "
             f"{document['format_version']}), and this is {__version__}, which reads up to format "
-            f"{FORMAT_VERSION}. Upgrade with: pip install --upgrade canonode"
+            f"{FORMAT_VERSION}. Upgrade Canonode."
         )
     return document
 

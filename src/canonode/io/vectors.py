@@ -161,7 +161,7 @@ def _check_version(origin: str, version: bytes) -> None:
     if version.strip() not in (b"", b"%d" % FORMAT_VERSION):
         raise InputError(
             f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer "
-            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade with: pip install --upgrade canonode"
+            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade Canonode."
         )
 
 

@@ -70,13 +70,8 @@ class EdgeStructure:
         outgoing, sources = self._outgoing.keeping(keep)
         of_target, of_source = incoming.row_sums().rsqrt(), outgoing.row_sums().rsqrt()
         return Propagation(
-            _scaled(incoming, targets, of_target, of_source), _scaled(outgoing, sources, of_source, of_target)
+            incoming.scaled(of_target, of_source, targets), outgoing.scaled(of_source, of_target, sources)
         )
-
-
-def _scaled(matrix: Csr, rows: Tensor, row_scale: Tensor, column_scale: Tensor) -> Csr:
-    scales = row_scale.index_select(0, rows) * column_scale.index_select(0, matrix.columns)
-    return matrix.with_values(matrix.values * scales)
 
 
 def _running_count(counts: Tensor, dtype: torch.dtype) -> Tensor:

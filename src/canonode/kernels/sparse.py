@@ -49,8 +49,10 @@ class Csr:
     def row_sums(self) -> Tensor:
         return torch.segment_reduce(self.values, "sum", offsets=self.starts, unsafe=True)
 
-    def with_values(self, values: Tensor) -> Csr:
-        return replace(self, values=values)
+    def scaled(self, by_row: Tensor, by_column: Tensor, rows: Tensor | None = None) -> Csr:
+        """diag(by_row) @ self @ diag(by_column). Pass `self.rows()` if it is at hand."""
+        values = self.values * by_row.index_select(0, self.rows() if rows is None else rows)
+        return replace(self, values=values * by_column.index_select(0, self.columns))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         """The product in the type of `dense`, without gradients."""

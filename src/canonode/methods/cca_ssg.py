@@ -5,9 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
-import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from canonode.errors import InputError
@@ -118,10 +116,8 @@ class CCASSG(Embedder):
         device = resolve_device(self.device)
         generator = torch.Generator().manual_seed(seed)
         self._inputs, features = NodeInputs.fit(graph, self.feature_scaling, self.text_model, seed, device)
-        # Self-loops weigh 1, so weights are measured in typical edges, whatever their unit.
-        self._weight_unit = float(np.median(graph.adjacency.data)) if graph.n_edges else 1.0
         self.encoder_ = self._new_encoder(generator).to(device)
-        views = lay_out(self.encoder_, features, self._in_units(graph), device)
+        views = lay_out(self.encoder_, features, self._inputs.adjacency(graph), device)
         # A user's module may not be safe in bfloat16, so it gets that only on request.
         cautious = isinstance(views, CopiedViews) and self.precision == "auto"
         dtype = resolve_dtype("float32" if cautious else self.precision, device)
@@ -147,8 +143,8 @@ class CCASSG(Embedder):
 
     def _transform(self, graph: Graph) -> Tensor:
         device = resolve_device(self.device)
-        features = self._inputs.transform(graph, device)
-        return lay_out(self.encoder_.to(device), features, self._in_units(graph), device).whole()
+        features = self._inputs.transform(graph)
+        return lay_out(self.encoder_.to(device), features, self._inputs.adjacency(graph), device).whole()
 
     def _new_encoder(self, generator: torch.Generator) -> torch.nn.Module:
         if isinstance(self.encoder, torch.nn.Module):
@@ -156,23 +152,15 @@ class CCASSG(Embedder):
         build = _ENCODERS[self.encoder]
         return build(self._inputs.width, self.n_components, n_layers=self.n_layers, generator=generator)
 
-    def _in_units(self, graph: Graph) -> sparse.csr_array:
-        adjacency = graph.adjacency.copy()
-        # The cap keeps a hub's sum of weights finite.
-        adjacency.data = np.minimum(adjacency.data / np.float64(self._weight_unit), 1e25).astype(np.float32)
-        return adjacency
-
     def _state(self) -> dict[str, Any]:
         return {
             "inputs": self._inputs.state(),
-            "weight_unit": self._weight_unit,
             "weights": weights_of(self.encoder_),
             "loss_curve": self.loss_curve_,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
-        self._weight_unit = float(state["weight_unit"])
         self.encoder_ = self._new_encoder(torch.Generator())
         restore_weights(self.encoder_, state["weights"])
         self.loss_curve_ = state["loss_curve"]

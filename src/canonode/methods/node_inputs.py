@@ -1,4 +1,4 @@
-"""What a method takes as node features: the graph's own, or its structure where it has none."""
+"""What a method takes as input: scaled edge weights, and the features or else the structure."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from os import PathLike
 from typing import Any
 
 import torch
+from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.features.featurizer import SCALINGS, Featurizer
 from canonode.graph import Graph, Matrix
+from canonode.kernels.smoothing import Smoother, in_units, typical_weight
 from canonode.methods.structure import Structure
 from canonode.parameters import check_choice
 
@@ -25,29 +27,31 @@ def check_input_parameters(feature_scaling: Any, text_model: Any) -> None:
 class NodeInputs:
     featurizer: Featurizer
     structure: Structure | None
+    weight_unit: float
 
     @classmethod
     def fit(
         cls, graph: Graph, scaling: str, text_model: str | None, seed: int, device: torch.device
     ) -> tuple[NodeInputs, Matrix]:
         featurizer, features = Featurizer.fit(graph, scaling, text_model and str(text_model))
+        unit = typical_weight(graph.adjacency)
         if features is not None:
-            return cls(featurizer, None), features
-        structure, positions = Structure.fit(graph, seed, device)
-        return cls(featurizer, structure), positions
+            return cls(featurizer, None, unit), features
+        structure = Structure.fit(graph, Smoother(in_units(graph.adjacency, unit), device), seed)
+        return cls(featurizer, structure, unit), structure.positions
 
-    def transform(self, graph: Graph, device: torch.device) -> Matrix:
-        features = (
-            self.featurizer.transform(graph)
-            if self.structure is None
-            else self.structure.transform(graph, device)
-        )
+    def transform(self, graph: Graph) -> Matrix:
+        features = self.featurizer.transform(graph) if self.structure is None else self.structure.place(graph)
         assert features is not None
         return features
 
+    def adjacency(self, graph: Graph) -> sparse.csr_array:
+        """The graph's edges, weighed in the fitted graph's typical edges."""
+        return in_units(graph.adjacency, self.weight_unit)
+
     @property
     def width(self) -> int:
-        return self.featurizer.width if self.structure is None else self.structure.width
+        return self.featurizer.width if self.structure is None else self.structure.positions.shape[1]
 
     @property
     def summary(self) -> str:
@@ -60,9 +64,13 @@ class NodeInputs:
         return self.featurizer.notes
 
     def state(self) -> dict[str, Any]:
-        return {"features": self.featurizer.state(), "structure": self.structure and self.structure.state()}
+        return {
+            "features": self.featurizer.state(),
+            "structure": self.structure and self.structure.state(),
+            "weight_unit": self.weight_unit,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> NodeInputs:
         structure = state["structure"] and Structure.from_state(state["structure"])
-        return cls(Featurizer.from_state(state["features"]), structure)
+        return cls(Featurizer.from_state(state["features"]), structure, float(state["weight_unit"]))

@@ -11,10 +11,11 @@ from canonode.graph import Graph
 from canonode.io.model_file import read_model
 from canonode.methods.base import Embedder, Vectors
 from canonode.methods.cca_ssg import CCASSG
+from canonode.methods.graph_cca import GraphCCA
 from canonode.methods.recipes import find_recipe
 from canonode.parameters import check_choice
 
-METHODS: dict[str, type[Embedder]] = {"cca-ssg": CCASSG}
+METHODS: dict[str, type[Embedder]] = {"auto": GraphCCA, "cca-ssg": CCASSG, "graph-cca": GraphCCA}
 
 
 def make_model(method: str = "auto", *, recipe: str | None = None, **parameters: Any) -> Embedder:

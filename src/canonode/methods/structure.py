@@ -1,1 +1,107 @@
-class Structure: ...
+"""Coordinates from the edges alone, which stand in for features where a graph has none."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from canonode.errors import CanonodeWarning
+from canonode.graph import Graph, node_keys
+from canonode.io.ids import match_ids
+from canonode.kernels.algebra import Projection, unit_rows_
+from canonode.kernels.memory import reusing_memory
+from canonode.kernels.smoothing import Smoother, diffuse
+
+_WIDTH = 128
+_STEPS_PER_ROUND = 4
+_RIDGE = 0.2
+_EXTRA_DEGREE_SHARE = 0.5
+_FINAL_STEPS = 20
+_FINAL_TELEPORT = 0.02
+_REFINEMENTS = 10
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A position for each node of the fitted graph, kept by id."""
+
+    keys: NDArray[Any]
+    positions: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, graph: Graph, smoother: Smoother, seed: int) -> Structure:
+        """Smooth random columns, and keep whitening them: the CCA objective by subspace iteration.
+
+        Rescaling the rows each round stops the columns from settling on small corners of the graph.
+        """
+        generator = torch.Generator().manual_seed(seed)
+        positions = torch.randn(graph.n_nodes, _WIDTH, generator=generator, dtype=torch.float32)
+        # A node without edges has no place, and noise would make one up.
+        positions = positions.to(smoother.degrees.device) * (smoother.degrees > 0)[:, None]
+        operator = smoother.with_loops(_EXTRA_DEGREE_SHARE * float(smoother.degrees.mean()))
+        with reusing_memory():
+            # Distances grow with the logarithm of the node count, and the smoothing must span them.
+            for _ in range(math.ceil(math.log10(graph.n_nodes) * 2)):
+                positions = unit_rows_(diffuse(operator, positions, _STEPS_PER_ROUND))
+                positions = unit_rows_(Projection.whitening(positions, _RIDGE)(positions))
+            positions = unit_rows_(diffuse(smoother.with_loops(), positions, _FINAL_STEPS, _FINAL_TELEPORT))
+        positions *= (smoother.degrees > 0)[:, None]
+        return cls(node_keys(graph).to_numpy(zero_copy_only=False), positions.cpu().numpy())
+
+    def place(self, graph: Graph) -> NDArray[np.float32]:
+        """Known ids keep their positions, and each new node takes the average of its neighbours'."""
+        rows = match_ids(node_keys(graph), pa.array(self.keys, pa.large_string()))
+        known = rows >= 0
+        positions = np.zeros((graph.n_nodes, self.positions.shape[1]), np.float32)
+        positions[known] = self.positions[rows[known]]
+        if known.all():
+            return positions
+        nearest = _nearest_known(graph.adjacency, known)
+        reached = np.flatnonzero(~known & (nearest >= 0))
+        # Starting from the nearest known node reaches the end of any chain of new ones at once.
+        positions[reached] = positions[nearest[reached]]
+        edges = graph.adjacency[reached].astype(np.float64)
+        averaging = (sparse.diags_array(1 / edges.sum(1)) @ edges).astype(np.float32)
+        for _ in range(_REFINEMENTS):
+            positions[reached] = averaging @ positions
+        positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
+        _warn_of_strangers(graph.ids[nearest < 0])
+        return positions
+
+    def state(self) -> dict[str, Any]:
+        return {"keys": self.keys, "positions": self.positions}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Structure:
+        return cls(state["keys"], state["positions"])
+
+
+def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDArray[Any]:
+    """For each node, the known node that is the fewest edges away, or a negative number."""
+    if not known.any():
+        return np.full(len(known), -1)
+    starts = np.flatnonzero(known)
+    *_, nearest = dijkstra(
+        adjacency, indices=starts, unweighted=True, min_only=True, return_predecessors=True
+    )
+    return np.asarray(nearest)
+
+
+def _warn_of_strangers(ids: NDArray[Any]) -> None:
+    if len(ids):
+        warnings.warn(
+            f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the model "
+            "knows. It was fitted without features, so their vectors say nothing about where they belong. "
+            "Link them to known nodes, or fit again.",
+            CanonodeWarning,
+            stacklevel=5,
+        )

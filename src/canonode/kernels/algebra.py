@@ -1,0 +1,71 @@
+"""Small decompositions of moment matrices, and the row-wise steps between them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from canonode.kernels.dense import gram, matmul
+
+# Rows are of order 1, so anything shorter than this is rounding error and has no direction.
+_SHORTEST_ROW = 1e-6
+
+
+def unit_rows_(matrix: Tensor) -> Tensor:
+    return matrix.div_(torch.linalg.vector_norm(matrix, dim=1, keepdim=True).clamp_min_(_SHORTEST_ROW))
+
+
+def covariance(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The column means, and the covariance in float64."""
+    mean = matrix.mean(0)
+    return mean, gram(matrix).double() / len(matrix) - torch.outer(mean.double(), mean.double())
+
+
+def inverse_root(moment: Tensor, ridge: float) -> Tensor:
+    """R with Rᵀ (moment + ridge · its mean eigenvalue · I) R = I. Cholesky is far cheaper than eigenvectors."""
+    identity = torch.eye(len(moment), dtype=moment.dtype, device=moment.device)
+    shift = ridge * moment.diagonal().mean().clamp_min(0) + _SHORTEST_ROW**2
+    factor = torch.linalg.cholesky(moment + shift * identity, upper=True)
+    root: Tensor = torch.linalg.solve_triangular(factor, identity, upper=True)
+    return root
+
+
+def orthonormalised(columns: Tensor) -> Tensor:
+    wide = columns.double()
+    wide /= wide.norm().clamp_min(1e-30)
+    return (wide @ inverse_root(wide.T @ wide, 1e-10)).to(columns.dtype)
+
+
+def leading_eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    """All eigenpairs by falling magnitude, each vector signed so that its largest entry is positive."""
+    values, vectors = torch.linalg.eigh(symmetric)
+    order = values.abs().argsort(descending=True, stable=True)
+    vectors = vectors[:, order]
+    return values[order], vectors * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
+
+
+@dataclass(frozen=True)
+class Projection:
+    """x ↦ (x − mean) @ weight."""
+
+    mean: Tensor
+    weight: Tensor
+
+    @classmethod
+    def whitening(cls, matrix: Tensor, ridge: float) -> Projection:
+        """Evens out the variance of all directions, except those weaker than `ridge` times the average."""
+        mean, moment = covariance(matrix)
+        return cls(mean, inverse_root(moment, ridge).to(matrix.dtype))
+
+    @classmethod
+    def principal(cls, matrix: Tensor, width: int) -> Projection:
+        """The `width` directions of most variance, followed by zeros if there are fewer."""
+        mean, moment = covariance(matrix)
+        directions = leading_eigenpairs(moment.to(matrix.dtype))[1][:, :width]
+        return cls(mean, torch.nn.functional.pad(directions, (0, width - directions.shape[1])))
+
+    def __call__(self, matrix: Tensor) -> Tensor:
+        weight = self.weight.to(matrix.device)
+        return matmul(matrix, weight).sub_(self.mean.to(matrix.device) @ weight)

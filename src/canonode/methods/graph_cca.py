@@ -1,0 +1,158 @@
+"""The CCA objective in closed form: the default method."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from canonode.graph import Graph
+from canonode.kernels.algebra import Projection
+from canonode.kernels.hardware import resolve_device
+from canonode.kernels.memory import reusing_memory
+from canonode.kernels.smoothing import Smoother
+from canonode.methods.base import Embedder, EpochCallback
+from canonode.methods.canonical import CanonicalMap
+from canonode.methods.channels import Channels, Mix
+from canonode.methods.node_inputs import NodeInputs, check_input_parameters
+from canonode.nn.encoders import MAX_WIDTH
+from canonode.parameters import check_integer
+
+_DEFAULT_WIDTH = 512
+_LEAST_BASIS = 320
+# A linear map of fewer features than this is too weak.
+_LIFT_BELOW = 128
+
+
+class GraphCCA(Embedder):
+    """Canonical correlation between each node and its neighbours, solved exactly and then smoothed.
+
+    This is Canonode's extension of CCA-SSG. It has nothing to tune: how far to smooth and how to
+    weigh and scale are read from the graph.
+
+    Args:
+        n_components: The width of the vectors, whose dimensions come strongest first. "auto" gives at
+            most 512.
+        text_model: A sentence-transformers model for text columns, in place of TF-IDF.
+        device: "auto" takes a GPU if there is one; else "cpu", "cuda" or "cuda:N".
+        random_state: The seed. None draws a new one.
+
+    Attributes:
+        correlations_: How strongly each canonical direction agrees across edges, from -1 to 1.
+        agreement_: The mean cosine between neighbours in those directions.
+        teleport_: The share of each smoothing step that returns to the node itself.
+        channel_weights_: The weight of each channel.
+
+    Example:
+        >>> vectors = GraphCCA(random_state=0).fit_transform(graph)  # doctest: +SKIP
+    """
+
+    _method = "graph-cca"
+    # The parts to leave out, which only the ablation benchmark sets.
+    _without: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(
+        self,
+        *,
+        n_components: int | str = "auto",
+        text_model: str | None = None,
+        device: str = "auto",
+        random_state: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.text_model = text_model
+        self.device = device
+        self.random_state = random_state
+
+    @property
+    def correlations_(self) -> NDArray[np.float32]:
+        return self._canonical.correlations.cpu().numpy()
+
+    @property
+    def agreement_(self) -> float:
+        return self._channels.mix.agreement
+
+    @property
+    def teleport_(self) -> float:
+        return self._channels.mix.teleport
+
+    @property
+    def channel_weights_(self) -> dict[str, float]:
+        return dict(self._channels.mix.weights)
+
+    def _check_parameters(self) -> None:
+        if self.n_components != "auto":
+            check_integer("n_components", self.n_components, 1, MAX_WIDTH)
+        check_input_parameters("auto", self.text_model)
+        resolve_device(self.device)
+
+    def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
+        device = resolve_device(self.device)
+        asked = None if self.n_components == "auto" else int(self.n_components)
+        self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
+        smoother = Smoother(self._inputs.adjacency(graph), device)
+        with reusing_memory():
+            self._canonical = CanonicalMap.fit(
+                features,
+                smoother,
+                max(_LEAST_BASIS, (asked or 0) // 2),
+                torch.Generator().manual_seed(seed),
+                lift=features.shape[1] < _LIFT_BELOW and "lift" not in self._without,
+                solve="cca" not in self._without,
+            )
+            coordinates = self._canonical(features, device)
+            mix = Mix.read(coordinates, smoother, 2 * graph.n_edges / graph.n_nodes, self._without)
+            self._channels, joined = Channels.fit(coordinates, smoother, mix)
+        self._output = Projection.principal(
+            joined, asked or min(_DEFAULT_WIDTH, joined.shape[1], graph.n_nodes - 1)
+        )
+        weights = ", ".join(f"{name} {weight:.2f}" for name, weight in mix.weights.items())
+        self.summary_ = (
+            f"{self._inputs.summary}; neighbours agree {mix.agreement:.2f}, so smoothing returns "
+            f"{mix.teleport:.0%} a step; weights: {weights}"
+        )
+        self.notes_ = self._inputs.notes
+        return self._output(joined)
+
+    def _transform(self, graph: Graph) -> Tensor:
+        device = resolve_device(self.device)
+        features, smoother = self._inputs.transform(graph), Smoother(self._inputs.adjacency(graph), device)
+        with reusing_memory():
+            joined = self._channels(self._canonical(features, device), smoother)
+        return self._output(joined)
+
+    def _state(self) -> dict[str, Any]:
+        parts = {"canonical": self._canonical, "channels": self._channels, "output": self._output}
+        fitted = {
+            name: _converted(asdict(part), Tensor, lambda tensor: tensor.cpu().numpy())
+            for name, part in parts.items()
+        }
+        return {"inputs": self._inputs.state(), **fitted}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._inputs = NodeInputs.from_state(state["inputs"])
+        canonical, channels, output = (
+            _converted(state[name], np.ndarray, torch.tensor) for name in ("canonical", "channels", "output")
+        )
+        self._canonical = CanonicalMap(
+            canonical["kinks"], Projection(**canonical["projection"]), canonical["correlations"]
+        )
+        self._channels = Channels(
+            Mix(**channels["mix"]),
+            channels["community_scales"],
+            Projection(**channels["community"]),
+            Projection(**channels["degree"]),
+        )
+        self._output = Projection(**output)
+        self.notes_ = self._inputs.notes
+
+
+def _converted(tree: Any, kind: type, convert: Any) -> Any:
+    """A tree of dictionaries with each leaf of one kind converted."""
+    if isinstance(tree, dict):
+        return {name: _converted(branch, kind, convert) for name, branch in tree.items()}
+    return convert(tree) if isinstance(tree, kind) else tree
