@@ -92,7 +92,7 @@ def test_a_warning_of_the_library_is_one_line(run, trained):
         ("--dim wide", "--dim.*canonode embed --help"),
         ("--seed -1", "--seed is -1"),
         ("--device abacus", "--device is 'abacus'"),
-        ("--text-model any", r"pip install 'canonode\[text\]'"),
+        ("--text-model any", "pip install sentence-transformers"),
         ("--colour", "--colour.*canonode embed --help"),
     ],
 )

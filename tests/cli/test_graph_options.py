@@ -25,7 +25,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
     options = (
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
         "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
-        "--encoding cp1250 --decimal , --sheet 0"
+        "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text"
     )
     assert refused(*command.split(), *options.split()) == "Error: Far enough."
     assert received == {
@@ -33,6 +33,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         "nodes": ["a.csv", "b.csv"],
         "label": "-1",
         "ignore": ["x", "-2"],
+        "roles": {"zip": "category", "a=b": "text"},
         "source": "s",
         "target": "t",
         "weight": "none",

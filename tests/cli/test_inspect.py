@@ -42,3 +42,12 @@ def test_a_graph_without_edges_has_only_isolated_nodes(run, tables):
     lines = lines_of(run("inspect", *tables))
     assert "components 60; the largest has 1 node (1.7%)" in lines
     assert "isolated nodes 60, such as 'n0', 'n1', 'n10'" in lines
+
+
+def test_a_role_option_changes_what_is_shown(run, refused):
+    Path("edges.csv").write_text("source,target\na,b\nb,c\n")
+    Path("nodes.csv").write_text("id,shop\na,10\nb,20\nc,10\n")
+    command = ("inspect", "edges.csv", "--nodes", "nodes.csv")
+    assert "shop number 10 to 20" in lines_of(run(*command))
+    assert "shop category 2 distinct values" in lines_of(run(*command, "--role", "shop=category"))
+    assert "COLUMN=ROLE" in refused(*command, "--role", "shop")

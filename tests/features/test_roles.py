@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer, describe_columns, terms
 from canonode.features.cells import Column, plain
 from canonode.features.dates import read_dates
@@ -28,10 +29,15 @@ ROLES = [
     ("number", "created_at", distinct + 17 * 10**17),
     ("number", "wait", [datetime.timedelta(hours=n) for n in (1, 5, 9)]),
     ("number", "height", np.array([1.5, 2.5, 9], dtype=np.float16)),
+    ("number", "wait", ["0 days 01:00:00", "2 days, 5:00:00"]),
     ("boolean", "ok", [True, False, None]),
     ("boolean", "ok", ["Yes", "NO", "y"]),
     ("boolean", "ok", ["x", None, "x"]),
     ("category", "sex", ["F", "M", "F", "F", "F", "M"]),
+    ("category", "sex", ["F"] * 19 + ["M"]),
+    ("category", "answer", ["yes", "no"] * 9 + ["maybe"]),
+    ("category", "area", ["02134", "10001", "02134", "10001"]),
+    ("category", "modularity_class", [0, 1, 2, 2, 1, 0]),
     ("category", "chromosome", ["X", "Y", "X", "X"]),
     ("category", "city", ["New York", "new york", "Paris", "PARIS", "北京", "北京"]),
     ("category", "teamId", [17, 4, 17, 4, 230]),
@@ -49,16 +55,23 @@ ROLES = [
     ("tags", "f", ["音乐、电影", "电影", "音乐、旅行"]),
     ("tags", "f", [[1, 2], [2, 3], [3, 7]]),
     ("tags", "f", [["a"], [], ["a", None, "b"], None]),
+    ("tags", "f", ["deep learning, data science", "data science, sql", "sql, deep learning"]),
     ("vector", "v", [[0.1, 0.2], None, [0.3, 0.5]]),
     ("vector", "v", ["[0.1, 0.2]", "[3e-1 -0.5]", None]),
     ("vector", "v", ["0,0,1,0", "1,0,0,0", "0,1,0,1"]),
     ("vector", "v", pa.array([[1, 2], [3, 5]], pa.list_(pa.float32(), 2))),
     ("text", "t", ["Red shoes, barely worn", "Blue shoes, and a red hat", "A hat for sale, cheap"]),
+    (
+        "text",
+        "t",
+        [f"{a} {b}, {c}" for a in ("Compact", "Big") for b in ("scale", "pan") for c in ("black", "red")],
+    ),
     ("text", "t", ["我喜欢看电影", "他喜欢音乐", "今天的电影很好"]),
     ("text", "name", ["Voice of China", "Consulate Mumbai", "ESET", "Consulate Lagos"]),
     ("identifier", "facebook_id", distinct),
     ("identifier", "column 2", distinct + 10**15),
     ("identifier", "Unnamed: 0", np.arange(40)),
+    ("identifier", "Unnamed: 0", 3 * np.arange(40)),
     ("identifier", "ref", [f"{n:08}" for n in distinct]),
     ("identifier", "ref", [str(uuid.UUID(int=int(n) ** 6)) for n in distinct]),
     ("identifier", "mail", [f"u{n}@example.org" for n in distinct]),
@@ -104,6 +117,8 @@ def test_an_infinity_is_a_gap_with_a_note(graph_of):
 @pytest.mark.parametrize(
     ("clean", "respelled"),
     [
+        ([3600, 176_400, -60], ["0 days 01:00:00", "2 days, 1:00:00", "-1 days +23:59:00"]),
+        ([["a", "b c"], ["b c"], ["a", "d"]], ["['a' 'b c']", "['b c']", "['a' 'd']"]),
         (["red", "red", "blue", "blue"], ["Red.", "red", "ｂｌｕｅ", " BLUE"]),
         ([True, False, True, False], ["yes.", "FALSCH", "1", "n"]),
         ([37_800, 32_415, 90_000], ["10:30", "9:00:15", "25:00"]),
@@ -203,3 +218,56 @@ def test_real_tables_get_their_roles(real_data, folder, edges, nodes, label, rol
     home = real_data / "tables" / folder
     graph = read_graph(home / edges, [home / name for name in nodes], label=label)
     assert [column.role for column in describe_columns(graph)] == roles
+
+
+def told(role, cells):
+    cells = pa.array(cells)
+    return pa.table([cells], schema=pa.schema([pa.field("x", cells.type, metadata={"role": role})]))
+
+
+@pytest.mark.parametrize(
+    ("role", "cells", "clean"),
+    [
+        ("category", [10, 20, 10, 30], ["a", "b", "a", "c"]),
+        ("number", ["1", "unknown", "ask", "4"], [1, None, None, 4]),
+        ("number", ["0010", "0020", "0070"], [10, 20, 70]),
+        ("date", [20240131, 20240201, 20250101], ["2024-01-31", "2024-02-01", "2025-01-01"]),
+        ("tags", ["a/b c", "b c", "a/d"], [["a", "b c"], ["b c"], ["a", "d"]]),
+        ("tags", ["1,200", "200", "1,300"], [[1, 200], [200], [1, 300]]),
+        ("text", ["a|b", "b", "a|c"], [["a", "b"], ["b"], ["a", "c"]]),
+        ("vector", ["1,2", "3,5", "8,4"], [[1.0, 2.0], [3.0, 5.0], [8.0, 4.0]]),
+    ],
+)
+def test_a_given_role_overrides_the_guess_and_the_model_keeps_it(graph_of, role, cells, clean):
+    assert describe_columns(graph_of(told(role, cells)))[0].role == role
+    featurizer, matrix = Featurizer.fit(graph_of(told(role, cells)))
+    assert abs(matrix - Featurizer.fit(graph_of({"x": clean}))[1]).max() < 1e-6
+    if not featurizer.notes:
+        assert abs(featurizer.transform(graph_of({"x": cells})) - matrix).max() == 0
+
+
+@pytest.mark.parametrize("role", ["number", "date", "vector"])
+def test_a_role_that_no_cell_fits_is_an_error(graph_of, role):
+    with pytest.raises(InputError, match=f"'x' holds no {role}s.*'red'"):
+        Featurizer.fit(graph_of(told(role, ["red", "blue"])))
+
+
+def test_a_description_says_why_cells_are_gaps_even_in_a_run(graph_of):
+    columns = {f"c{n}": list("123456") for n in range(7)} | {"rooms": [*"12345", "6+"]}
+    assert describe_columns(graph_of(columns))[-1].detail == (
+        "1 to 5, 1 gap; it has 1 cell that is not a number and counts as a gap: '6+'"
+    )
+
+
+def test_codes_that_lost_their_zeros_keep_their_category(graph_of):
+    featurizer, matrix = Featurizer.fit(graph_of({"zip": ["02134", "10001", "02134", "007", "7"]}))
+    np.testing.assert_array_equal(
+        featurizer.transform(graph_of({"zip": [2134, 10001, 7]})), matrix[[0, 1, 4]]
+    )
+
+
+def test_a_whole_column_of_unseen_terms_warns(graph_of):
+    featurizer, _ = Featurizer.fit(graph_of({"f": ["a|b", "b", "a|c"]}))
+    featurizer.transform(graph_of({"f": ["z", "y"]}))
+    with pytest.warns(CanonodeWarning, match="knows nothing in the column 'f'.*'a;b'"):
+        featurizer.transform(graph_of({"f": ["a;b"] * 20}))

@@ -28,7 +28,7 @@ def as_columns(matrix):
 def test_counts_match_a_slow_reference(features_of, rng, form):
     counts = rng.poisson(0.3, (200, 40))
     counts[:, 0] = 1 + rng.poisson(2, 200)  # a word that every row has
-    expected = normalize(np.log1p(counts) * np.sqrt(TfidfTransformer().fit(counts).idf_))
+    expected = normalize(np.log1p(counts) * TfidfTransformer().fit(counts).idf_)
     given = {
         "dense": (None, counts),
         "sparse": (None, sparse.csr_array(counts)),

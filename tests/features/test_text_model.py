@@ -27,7 +27,7 @@ needs_download = pytest.mark.skipif(
 
 def test_without_the_extra_the_error_gives_the_command(graph_of, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(MissingExtraError, match=r"pip install 'canonode\[text\]'"):
+    with pytest.raises(MissingExtraError, match="pip install sentence-transformers"):
         Featurizer.fit(graph_of(TEXTS), text_model="any")
 
 

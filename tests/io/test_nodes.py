@@ -139,3 +139,51 @@ def test_options_can_differ_by_input(write):
     edges, nodes = write("wer,wen\nann,bo\n"), write("ann!x\nbo!y\n", "nodes.txt")
     graph = read_graph(edges, nodes, header=[True, False], delimiter=[None, "!"])
     assert graph.columns.to_pydict() == {"column 1": ["x", "y"]}
+
+
+@pytest.mark.parametrize(
+    "foot", ["Total,26,4", "Grand total (4 rows),,4", "Summe,26,4\nAverage,6.5,\nSource: our records,,"]
+)
+def test_totals_under_a_table_are_skipped_with_a_note(foot, read):
+    graph = read(f"id,x,y\n1,5,1\n2,6,1\n3,7,1\n10,8,1\n{foot}\n")
+    assert graph.columns.to_pydict() == {"x": list("5678"), "y": list("1111")}
+    assert any("line 6: skipped the row of totals" in note for note in graph.notes)
+
+
+def test_a_node_called_total_stays(read, write):
+    assert "Total" in read("id,x\n1,5\n2,6\n3,7\nTotal,9\n").ids
+    assert read("name,id,x\nBP,1,5\nEni,2,6\nShell,3,7\nTotal,10,\n").columns["name"][-1].as_py() == "Total"
+    assert "Total" in read_graph(write("from,to,note\nBP,Eni,x\nEni,Shell,y\nTotal,BP,\n")).ids
+
+
+def test_edges_and_nodes_may_both_end_in_totals(write):
+    edges = write("from,to,weight\na,b,1\nb,c,2\nTotal,,3\n")
+    assert read_graph(edges, write("id,x\na,1\nb,2\nTotal,3\n", "n.csv")).ids.tolist() == list("abc")
+
+
+def test_edges_given_as_the_nodes_get_a_hint(read):
+    with pytest.raises(InputError, match="if these are the edges, give them first"):
+        read("source,target\n1,2\n1,3\n2,3\n")
+
+
+def test_a_role_reaches_its_column_by_header_or_position(read):
+    graph = read("id,x,y,z\n1,5,6,7\n2,5,6,7\n", roles={"X": "category", -1: "text", "id": "number"})
+    assert [field.metadata for field in graph.columns.schema] == [
+        {b"role": b"category"},
+        None,
+        {b"role": b"text"},
+    ]
+    assert any("'id' is the id, the label or ignored" in note for note in graph.notes)
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"x": "colour"}, "'x' is 'colour'.*category"),
+        ({"w": "text"}, "no column 'w' for --role "),
+        ("x", "a dict"),
+    ],
+)
+def test_a_bad_role_is_named(roles, message, read):
+    with pytest.raises(InputError, match=message):
+        read("id,x\n1,5\n2,6\n", roles=roles)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from canonode.errors import InputError
+
 if TYPE_CHECKING:
     from canonode.graph import Graph
 
@@ -34,6 +36,12 @@ class GraphOptions:
     ignore: Annotated[list[str] | None, _option("--ignore", "COLUMN", "Leave a column out. Repeatable.")] = (
         None
     )
+    roles: Annotated[
+        list[str] | None,
+        _option(
+            "--role", "COLUMN=ROLE", "Read a node column as number, date, category, tags, text or vector."
+        ),
+    ] = None
     source: Annotated[str | None, _option("--source", "COLUMN", "The edge column with one end.")] = None
     target: Annotated[str | None, _option("--target", "COLUMN", "The edge column with the other end.")] = None
     weight: Annotated[
@@ -73,6 +81,12 @@ class GraphOptions:
         for name in _ONE_FOR_EACH_FILE:
             # An empty value leaves that file to the guess.
             options[name] = [value or None for value in options[name] or ()]
+        options["roles"] = {}
+        for setting in self.roles or ():
+            column, _, role = setting.rpartition("=")
+            if not column:
+                raise InputError(f"--role is {setting!r}. Give COLUMN=ROLE, such as zip=category.")
+            options["roles"][column] = role
         with stage("Reading"):
             from canonode.io.reading import read_graph
 

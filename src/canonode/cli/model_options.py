@@ -56,7 +56,7 @@ class ModelOptions:
                 raise
             raise InputError(f"{_FLAGS[name]} {rest}") from error
         if parameters.get("text_model") and find_spec("sentence_transformers") is None:
-            raise MissingExtraError("--text-model", "'canonode[text]'")
+            raise MissingExtraError("--text-model", "sentence-transformers")
         return model
 
 

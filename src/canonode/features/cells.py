@@ -31,6 +31,7 @@ class Column(NamedTuple):
     name: str
     cells: pa.Array
     decimal: str | None
+    role: str | None = None
 
     @property
     def is_text(self) -> bool:
@@ -50,8 +51,8 @@ def flat_table(table: pa.Table) -> pa.Table:
 
 def column_at(table: pa.Table, position: int) -> Column:
     field = table.field(position)
-    mark = (field.metadata or {}).get(b"decimal")
-    return Column(field.name, plain(table.column(position)), mark.decode() if mark else None)
+    mark, role = ((field.metadata or {}).get(key, b"").decode() or None for key in (b"decimal", b"role"))
+    return Column(field.name, plain(table.column(position)), mark, role)
 
 
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -127,9 +128,12 @@ def read_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
 
 def _clock_seconds(text: pa.Array) -> pa.Array:
     found = pc.extract_regex(
-        text, r"^(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
+        text,
+        r"^(?:(?P<days>-?\d{1,9}) days?,? \+?)?"
+        r"(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$",
     )
-    hours, minutes, seconds = (parse_numbers(part, ".") for part in found.flatten())
+    days, hours, minutes, seconds = (parse_numbers(part, ".") for part in found.flatten())
+    hours = pc.add(pc.multiply(days.fill_null(0), 24), hours)
     return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds.fill_null(0))
 
 

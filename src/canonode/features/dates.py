@@ -27,6 +27,7 @@ _TIME = re.compile(
     r" *(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$"
 )
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/年년] ?|\.(?=\d+\.))(\d\d?)(?:[-/.月월] ?(\d\d?))?[日일月]?")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _MONTH = r"(?P<month>[a-z]{3,9})"
@@ -100,7 +101,7 @@ def _readings(cell: str) -> tuple[float, float]:
             return day_first, _days(year, int(first), second, clock)
         # Dates with dots put the day first, and 1.2.10 is a version.
         days = day_first if len(year) == 4 or len(first + second) == 4 else np.nan
-    elif found := _YEAR_FIRST.fullmatch(cell):
+    elif found := _YEAR_FIRST.fullmatch(cell) or _COMPACT.fullmatch(cell):
         days = _days(found[1], int(found[2]), found[3], clock)
     elif found := next(filter(None, (pattern.fullmatch(cell) for pattern in _NAMED)), None):
         month = next((at for at, name in enumerate(_MONTHS, 1) if name.startswith(found["month"])), 0)

@@ -36,9 +36,11 @@ def describe_columns(graph: Graph) -> list[ColumnRole]:
         for role, width in plan.matrix_roles.items()
     ]
     columns = zip(plan.names, plan.readings, strict=True)
-    for role, group in groupby(columns, key=lambda column: _shown_role(column[1])):
+    for (role, has_unread), group in groupby(
+        columns, key=lambda column: (_shown_role(column[1]), _has_unread(column[1]))
+    ):
         run = list(group)
-        if len(run) < _LONG_RUN or role in (*_TERM_NOUNS, "vector", "unusable"):
+        if len(run) < _LONG_RUN or has_unread or role in (*_TERM_NOUNS, "vector", "unusable"):
             described += [ColumnRole(name, role, _detail(reading)) for name, reading in run]
             continue
         left_out = run[0][1].values is None
@@ -46,6 +48,10 @@ def describe_columns(graph: Graph) -> list[ColumnRole]:
         detail = _with_gaps(counted(len(run), "column") + ", left out" * left_out, gaps)
         described.append(ColumnRole(f"{run[0][0]} … {run[-1][0]}", role, detail))
     return described
+
+
+def _has_unread(reading: Reading) -> bool:
+    return reading.values is not None and bool(reading.remark)
 
 
 def _shown_role(reading: Reading) -> str:
@@ -74,7 +80,7 @@ def _detail(reading: Reading) -> str:
         detail = f"{np.count_nonzero(values == 1):,} true"
     else:
         detail = f"{np.nanmin(values):,.7g} to {np.nanmax(values):,.7g}"
-    return _with_gaps(detail, _gaps(reading))
+    return _with_gaps(detail, _gaps(reading)) + f"; it {reading.remark}" * _has_unread(reading)
 
 
 def _gaps(reading: Reading) -> int:

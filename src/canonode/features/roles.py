@@ -10,17 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from canonode.errors import InputError
 from canonode.features.cells import Column, as_text, filled, first_example, read_numbers, shown_mark
 from canonode.features.dates import is_typed_date, read_dates
+from canonode.features.tags import commonest_delimiter, find_tags, share_matching, words_in
 from canonode.features.terms import (
-    DELIMITERS,
     UNSPACED,
     TermCounts,
     count_categories,
     count_tags,
     count_words,
 )
-from canonode.features.vectors import looks_like_tags, read_number_lists
+from canonode.features.vectors import NumberLists, looks_like_tags, read_number_lists
+from canonode.io.numbers import parse_numbers
+from canonode.io.options import option
 
 IDENTIFIER, UNUSABLE = "identifier", "unusable"
 
@@ -30,9 +33,12 @@ _PROBE_ROWS = 300
 _NUMBER_LIST = r"^\d+(?:\s*[,;|]\s*\d+)+$"
 _CODE_NAME = re.compile(
     r"^id |(?:^| )(?:id|uid|uuid|guid|key|idx|code|zip|zipcode|postcode|phone|isbn|pmid)(?: \d+)?$"
+    r"|(?:^| )(?:postal|plz|ean|upc|sku|category|cluster|community|modularity class)$"
     r"|(?:user|node|item|page|account|customer|product|paper|author)id$"
 )
 _ROW_NUMBER_NAME = re.compile(r"(?:unnamed|column|index level)(?: \d+)?|index|row|row number|no|nr|")
+# A frame's index, as pandas writes and reads it. Filtering leaves holes in it.
+_INDEX_NAME = re.compile(r"(?:unnamed|column|level|index level) 0|index")
 _TIME_NAME = re.compile(r"time|date|stamp|epoch|created|updated|(?:^| )(?:ts|at)$")
 
 
@@ -60,10 +66,13 @@ def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
     kind = column.cells.type
     if not present.any():
         return Reading(UNUSABLE, remark="has no values")
-    if column.is_list and not pa.types.is_nested(kind.value_type):
-        return _as_number_lists(column) or Reading("tags", count_tags(column, None))
-    if pa.types.is_nested(kind) or "binary" in str(kind) or pa.types.is_interval(kind):
+    is_nested = pa.types.is_nested(kind.value_type if column.is_list else kind)
+    if is_nested or (not column.is_list and ("binary" in str(kind) or pa.types.is_interval(kind))):
         return Reading(UNUSABLE, remark=f"has the type {kind}, which cannot be read as features")
+    if column.role is not None:
+        return _as_told(column, present, column.role)
+    if column.is_list:
+        return _as_number_lists(column) or Reading("tags", count_tags(column, None))
     if is_typed_date(column):
         return Reading("date", read_dates(column).days)
     if not column.is_text:
@@ -77,12 +86,40 @@ def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
     ):
         return found
     dates = read_dates(probe)
-    if (dates.ambiguous | ~np.isnan(dates.days)).mean() >= 0.5 and (found := _as_dates(column, present)):
+    if (dates.ambiguous | ~np.isnan(dates.days)).mean() >= 0.5 and (
+        found := _as_dates(column, present, (1 - _MOSTLY) * len(rows))
+    ):
         return found
     lists = read_number_lists(probe)
     if lists and lists.lengths.max() > 1 and (found := _as_number_lists(column)):
         return found
-    return _as_tags(column, probe) or _as_words(column, probe, len(rows))
+    tags = find_tags(column, probe)
+    return Reading("tags", *tags) if tags else _as_words(column, probe, len(rows))
+
+
+def _as_told(column: Column, present: NDArray[np.bool_], role: str) -> Reading:
+    if role in ("category", "text"):
+        return Reading(role, (count_words if role == "text" else count_categories)(column))
+    if role == "tags":
+        text = column._replace(cells=as_text(column.cells))
+        delimiter = commonest_delimiter(text) or ("/" if share_matching(text, "/") else " ")
+        return Reading(role, count_tags(column, delimiter), None if column.is_list else delimiter)
+    found = None
+    if role == "number":
+        mark = shown_mark(column)
+        values = read_numbers(column, mark)
+        if not np.isnan(values).all():
+            found = _with_unread(Reading(role, values, mark), column, present & np.isnan(values))
+    elif role == "date":
+        found = _as_dates(column, present, most_unread=present.sum() - 1)
+    elif (lists := read_number_lists(column)) and lists.lengths.any():
+        found = _as_vectors(lists)
+    if found is None:
+        raise InputError(
+            f"The column {column.name!r} holds no {role}s, but cells such as "
+            f"{first_example(column, present)}. Convert them, or change {option('roles')}."
+        )
+    return found
 
 
 def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
@@ -95,6 +132,12 @@ def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
         lists = pc.match_substring_regex(others, _NUMBER_LIST).true_count
         are_lists = lists > len(others) / 2 and (lists > 1 or present.sum() < 50)
         if are_lists or unread.sum() > (1 - _MOSTLY) * present.sum() + 0.5:
+            return None
+        # Beside M, an F is not "false".
+        if (
+            parse_numbers(column.cells, mark).null_count == len(values)
+            and np.isin(values[present & ~unread], (0, 1)).all()
+        ):
             return None
     # Without a "no" among them, words such as X and Y are more likely two categories than two kinds of "yes".
     if np.isnan(values).all() or (np.nanmin(values) == np.nanmax(values) == 1 and _several_words(column)):
@@ -114,23 +157,24 @@ def _numbers_or_codes(column: Column, values: NDArray[np.float64], mark: str | N
     if not len(seen) or seen.min() < 0 or seen.max() <= 1 or (seen != np.round(seen)).any():
         return numbers
     name = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower()))
-    if _CODE_NAME.search(name):
-        return _category_or_identifier(count_categories(column), len(seen))
-    numbered = len(seen) >= 20 and np.ptp(seen) == len(seen) - 1 and _ROW_NUMBER_NAME.fullmatch(name)
     padded = (
         column.is_text and pc.match_substring_regex(column.cells, r"^0\d{3,}$").true_count > len(seen) / 20
     )
+    if _CODE_NAME.search(name) or (padded and not _TIME_NAME.search(name)):
+        return _category_or_identifier(count_categories(column), len(seen))
+    counts_up = np.ptp(seen) == len(seen) - 1 and _ROW_NUMBER_NAME.fullmatch(name)
+    numbered = len(seen) >= 20 and (counts_up or _INDEX_NAME.fullmatch(name))
     typed_floats = pa.types.is_floating(column.cells.type) or pa.types.is_duration(column.cells.type)
     long = np.median(seen) >= 1e14 and seen.max() < 2e19 and not typed_floats and not _TIME_NAME.search(name)
-    if (numbered or padded or long) and pc.count_distinct(column.cells).as_py() >= len(seen):
+    if (numbered or long) and pc.count_distinct(column.cells).as_py() >= len(seen):
         return _identifier()
     return numbers
 
 
-def _as_dates(column: Column, present: NDArray[np.bool_]) -> Reading | None:
+def _as_dates(column: Column, present: NDArray[np.bool_], most_unread: float) -> Reading | None:
     dates = read_dates(column)
     unread = present & np.isnan(dates.days) & ~dates.ambiguous
-    if unread.sum() > (1 - _MOSTLY) * present.sum():
+    if unread.sum() > most_unread:
         return None
     if dates.ambiguous.any():
         return Reading(
@@ -160,6 +204,10 @@ def _as_number_lists(column: Column) -> Reading | None:
         # Numbers divided by spaces alone are read as words, which comes to the same.
         divided = column.is_list or pc.any(pc.match_substring_regex(column.cells, "[,;|]")).as_py()
         return Reading("tags", count_tags(column, None)) if divided else Reading("text", count_words(column))
+    return _as_vectors(lists)
+
+
+def _as_vectors(lists: NumberLists) -> Reading:
     lengths = lists.lengths[lists.lengths > 0]
     if lengths.min() < lengths.max():
         return Reading(
@@ -170,31 +218,11 @@ def _as_number_lists(column: Column) -> Reading | None:
     return Reading("vector", lists.matrix(int(lengths[0])))
 
 
-def _as_tags(column: Column, probe: Column) -> Reading | None:
-    """Tags are short and recur in other company. The clauses of prose do neither."""
-    bracketed = _share_matching(probe, r"^\[.*\]$") > 0.9
-    shares = {delimiter: _share_matching(probe, re.escape(delimiter)) for delimiter in DELIMITERS}
-    delimiter = max(shares, key=shares.__getitem__)
-    if bracketed:
-        return Reading("tags", count_tags(column, ","), ",")
-    if shares[delimiter] < 0.05:
-        return None
-    tags = count_tags(column, delimiter)
-    rows, words = tags.rows_with_term(), _words(tags.terms)
-    if not rows.any():
-        return None
-    recurring = rows[rows > 1].sum() / rows.sum()
-    mean_words = np.average(words, weights=rows)
-    single_words = mean_words < 1.1 and _share_matching(probe, UNSPACED) < 0.2
-    is_tags = (recurring >= 0.5 and mean_words <= 3) or (single_words and shares[delimiter] >= 0.5)
-    return Reading("tags", tags, delimiter) if is_tags else None
-
-
 def _as_words(column: Column, probe: Column, n_filled: int) -> Reading:
     categories = count_categories(column)
     n_values = len(categories.terms)
-    mean_words = float(_words(as_text(probe.cells)).mean())
-    phrases = _share_matching(probe, rf"\S\s+\S|{UNSPACED}") >= 0.2
+    mean_words = float(words_in(as_text(probe.cells)).mean())
+    phrases = share_matching(probe, rf"\S\s+\S|{UNSPACED}") >= 0.2
     # Values that recur are categories, unless they are sentences, whose words say more than their equality.
     if not phrases or n_values == 1 or (2 * n_values <= n_filled + 1 and mean_words < 4):
         return _category_or_identifier(categories, n_filled)
@@ -212,13 +240,3 @@ def _category_or_identifier(categories: TermCounts, n_filled: int) -> Reading:
 
 def _identifier() -> Reading:
     return Reading(IDENTIFIER, remark="only identifies its row")
-
-
-def _share_matching(probe: Column, pattern: str) -> float:
-    return float(pc.match_substring_regex(probe.cells, pattern).true_count / len(probe.cells))
-
-
-def _words(text: pa.Array) -> NDArray[np.float64]:
-    """About how many words each text has, taking three characters of an unspaced script for one."""
-    spaced = pc.count_substring(text, " ").to_numpy() + 1
-    return np.asarray(np.maximum(spaced, pc.count_substring_regex(text, UNSPACED).to_numpy() / 3))

@@ -29,11 +29,14 @@ from canonode.features.cells import (
 from canonode.features.dates import read_dates
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.roles import unread_remark
-from canonode.features.terms import count_categories, count_tags, count_words
+from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
 from canonode.features.text_model import encode_text
 from canonode.features.vectors import read_number_lists
 from canonode.graph import Graph
 from canonode.io.wording import listed
+
+# A few new nodes may well have only new terms; this many suggest another spelling of the column.
+_MANY_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,12 @@ class CategorySource:
 
     def read(self, graph: Graph) -> Raw:
         [column] = _find(graph, [self.name])
-        return count_categories(column).restricted_to(self.vocabulary)
+        counts, terms = count_categories(column)
+        # A spreadsheet turns the code 02134 into 2134.
+        known = pa.array(self.vocabulary, pa.large_string())
+        exact, loose = pc.index_in(terms, known), pc.index_in(_unpadded(terms), _unpadded(known))
+        terms = pc.coalesce(known.take(pc.coalesce(exact, loose)), terms)
+        return _known_terms(column, TermCounts(counts, terms), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,7 @@ class TagSource:
 
     def read(self, graph: Graph) -> Raw:
         [column] = _find(graph, [self.name])
-        return count_tags(column, self.delimiter).restricted_to(self.vocabulary)
+        return _known_terms(column, count_tags(column, self.delimiter), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -125,7 +133,7 @@ class WordSource:
 
     def read(self, graph: Graph) -> Raw:
         [column] = _find(graph, [self.name])
-        return count_words(column).restricted_to(self.vocabulary)
+        return _known_terms(column, count_words(column), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -200,6 +208,21 @@ def _find(graph: Graph, names: Iterable[str]) -> Iterator[Column]:
 
 def _name_keys(names: list[str]) -> list[str]:
     return list(pc.utf8_trim_whitespace(folded(pa.array(names, pa.large_string()))).to_pylist())
+
+
+def _unpadded(terms: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(terms, r"^0+(\d+)$", r"\1")
+
+
+def _known_terms(column: Column, found: TermCounts, vocabulary: NDArray[Any]) -> Raw:
+    counts, has_terms = found.restricted_to(vocabulary), np.diff(found.counts.indptr) > 0
+    if not counts.nnz and has_terms.sum() >= _MANY_ROWS:
+        message = (
+            f"The model knows nothing in the column {column.name!r}, which has cells such as "
+            f"{first_example(column, has_terms)}. It was fitted on {listed(vocabulary.tolist(), 3)}."
+        )
+        warnings.warn(message, CanonodeWarning, stacklevel=2)
+    return counts
 
 
 def _warn_of_unread(column: Column, values: NDArray[np.float64], role: str) -> None:

@@ -32,7 +32,7 @@ def _load(name: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
-        raise MissingExtraError(f"The text model {name!r}", "'canonode[text]'") from error
+        raise MissingExtraError(f"The text model {name!r}", "sentence-transformers") from error
     try:
         # The name can come from someone else's model file, so no code and no pickle may come with it.
         _check_modules(name)

@@ -21,6 +21,7 @@ from canonode.io.nodes import Joined, assign_roles, join
 from canonode.io.options import Options
 from canonode.io.spelling import suspect_ids
 from canonode.io.table import Table, folded, unique_names
+from canonode.io.vocabulary import named_ends
 from canonode.io.wording import counted, listed, shown
 
 
@@ -34,7 +35,12 @@ def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options:
             part.ignored = set(range(len(part.table.names)))
     joined = parts[len(own) :]
     for part, (_, table_options) in zip(joined, tables, strict=True):
-        join(part, network, table_options)
+        try:
+            join(part, network, table_options)
+        except InputError as error:
+            if named_ends(part.table.names)[0] is None:
+                raise
+            raise InputError(f"{error} Or, if these are the edges, give them first.") from error
     if len(network.ids) < 2:
         state = f"has only the node {listed(network.ids.to_pylist())}" if len(network.ids) else "is empty"
         raise InputError(
@@ -165,7 +171,7 @@ def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -
 class _Column:
     name: str
     cells: pa.ChunkedArray
-    decimal: str | None
+    metadata: dict[str, str]
     covered: NDArray[np.bool_]
 
 
@@ -175,12 +181,18 @@ def _columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str
     for part, own_rows in zip(parts, rows, strict=True):
         table, covered = part.table, own_rows >= 0
         indices = pa.array(own_rows, mask=~covered)
+        for position in part.read_as.keys() - set(part.kept):
+            notes.append(
+                f"{table.origin}: {table.title(position)} is the id, the label or ignored, so its role has "
+                "no effect."
+            )
         for position in part.kept:
             cells = table.columns[position].take(indices)
-            new = _Column(table.names[position], cells, table.decimals.get(position), covered)
+            told = {"decimal": table.decimals.get(position), "role": part.read_as.get(position)}
+            new = _Column(table.names[position], cells, {k: v for k, v in told.items() if v}, covered)
             old = by_name.setdefault(folded(new.name), new)
             # Files that share a column but no node are parts of one table.
-            is_alike = old is not new and (old.cells.type, old.decimal) == (cells.type, new.decimal)
+            is_alike = old is not new and (old.cells.type, old.metadata) == (cells.type, new.metadata)
             if is_alike and not (old.covered & covered).any():
                 old.cells, old.covered = pc.coalesce(old.cells, cells), old.covered | covered
             else:
@@ -191,7 +203,7 @@ def _columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str
     if renamed := [name for name, column in zip(names, columns, strict=True) if name != column.name]:
         notes.append(f"The node files share column names; the later columns are called {listed(renamed)}.")
     fields = [
-        pa.field(name, column.cells.type, metadata={"decimal": column.decimal} if column.decimal else None)
+        pa.field(name, column.cells.type, metadata=column.metadata or None)
         for name, column in zip(names, columns, strict=True)
     ]
     return pa.table([column.cells for column in columns], schema=pa.schema(fields))

@@ -15,7 +15,7 @@ from canonode.io.delimited import read_delimited
 from canonode.io.excel import read_excel
 from canonode.io.frames import load_parquet, stored_table, table_from_object
 from canonode.io.graphml import read_graphml
-from canonode.io.json_files import read_json
+from canonode.io.json_files import adjacency_lists, read_json
 from canonode.io.matrix_market import read_matrix_market
 from canonode.io.network import Network
 from canonode.io.npz import npz_network
@@ -50,6 +50,8 @@ _NOT_READ = {
 
 def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
     """Open a path, or convert an object that messages will call `name`."""
+    if as_edges and _lists_neighbours(given):
+        return adjacency_lists(name, given, options)
     if not isinstance(given, str | os.PathLike):
         loaded = (network_from_object(given, options) if as_edges else None) or table_from_object(name, given)
         if loaded is None:
@@ -72,6 +74,16 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
     if kind == "JSON":
         return read_json(origin, decode(origin, content.take(), options.encoding).data, options, as_edges)
     return read_delimited(content, options)
+
+
+def _lists_neighbours(given: Any) -> bool:
+    """Whether a dict maps each id to its neighbours, rather than each header to its column."""
+    if not isinstance(given, dict) or not all(isinstance(cells, list | dict) for cells in given.values()):
+        return False
+    lengths = set(map(len, given.values()))
+    is_table = len(lengths) == 1 and max(lengths) >= len(given)
+    cells = (cell for cells in given.values() for cell in cells)
+    return not is_table and any(isinstance(cell, str | int) and cell in given for cell in cells)
 
 
 def _format(content: Content) -> str | None:

@@ -14,6 +14,7 @@ from canonode.io.dialect import Record
 from canonode.io.numbers import is_missing
 from canonode.io.options import Options, option
 from canonode.io.table import Sheet, Table, folded
+from canonode.io.totals import without_totals
 from canonode.io.vocabulary import is_plain_header, named_ends, names_node, words
 from canonode.io.wording import listed
 
@@ -21,7 +22,6 @@ SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
 # Numbers, dates and times: anything but a name.
 _NUMERIC = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,' \u00a0\u202f/:-]*(?:[eE][-+]?\d+)?[%€)]?")
-_TOTALS = r"(?i)((grand )?totals?|sum|summe|gesamt):?"
 
 Rows = Sequence[Sequence[str]]
 # Says which of some ids occur in the other inputs.
@@ -73,7 +73,7 @@ def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
     if isinstance(sheet, Table):
         return sheet
     if options.header is not None:
-        return _without_totals(_as_told(sheet, options.header), known)
+        return without_totals(_as_told(sheet, options.header), None)
     guess = _has_edge_header(sheet, options, known)
     table = sheet.build(bool(guess))
     if guess is None:
@@ -81,7 +81,7 @@ def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
             f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for an edge. If it is a header, "
             f"pass {option('header', True)}."
         )
-    return _without_totals(table, known)
+    return without_totals(table, None)
 
 
 def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
@@ -99,19 +99,7 @@ def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
                 f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for a header. If it is a "
                 f"node, pass {option('header', False)}."
             )
-    return _without_totals(table, known)
-
-
-def _without_totals(table: Table, known: Known) -> Table:
-    """Drop a last row of sums: it says "Total", has gaps, and is no node of the other inputs."""
-    if table.n_rows < 3:
-        return table
-    last = [column[-1].as_py() for column in table.columns]
-    name = next((cell for cell in last if cell is not None), None)
-    if None in last and isinstance(name, str) and re.fullmatch(_TOTALS, name) and not known([name]):
-        table.notes.append(f"{table.at(table.n_rows - 1)}: skipped the row of totals.")
-        table.columns = [column[:-1] for column in table.columns]
-    return table
+    return without_totals(table, known)
 
 
 def _as_told(sheet: Sheet, header: bool) -> Table:
@@ -130,6 +118,13 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
         return True
     if not first[0] or len(first) < 2:
         return len(first) > 2
+    # Pandas numbers the columns that have no names.
+    if (
+        _is_numbered(first)
+        and len(body) > 1
+        and any(not any(is_numeric(row[i]) for row in body) for i in (0, 1))
+    ):
+        return True
     ends, others = list(first[:2]), [cell for row in body for cell in row[:2]]
     if any(map(is_numeric, ends)) or is_missing(pa.array(ends)).true_count:
         return False
@@ -145,7 +140,11 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
         return True
     if known(ends) or _occurs_below(sheet.build(True), ends):
         return False
-    if all(map(names_node, ends)) and sum(map(names_node, others)) * 2 <= len(others):
+    if (
+        names_node(first[0])
+        and any(map(names_node, first[1:3]))
+        and sum(map(names_node, others)) * 2 <= len(others)
+    ):
         return True
     if others and len(known(others)) > 0.9 * len(set(others)):
         return True
@@ -162,8 +161,7 @@ def _has_node_header(rows: Rows, options: Options, known: Known) -> bool | None:
     found = known(list(set(first).union(*columns)))
     position = max(range(len(first)), key=lambda i: len((columns[i] | {first[i]}) & found))
     if first[position] in found:
-        is_numbered = list(first) == [str(i) for i in range(len(first))]
-        return is_numbered and first[position] in columns[position]
+        return _is_numbered(first) and first[position] in columns[position]
     if not first[position] or is_plain_header(first) or _heads_numbers(rows, every=False):
         return True
     if is_numeric(first[position]) or _shape(first[position]) in set(map(_shape, columns[position])):
@@ -174,6 +172,10 @@ def _has_node_header(rows: Rows, options: Options, known: Known) -> bool | None:
         cell in column or is_numeric(cell) for cell, column in zip(first, columns, strict=True) if cell
     )
     return False if any(is_like_data) else None
+
+
+def _is_numbered(row: Sequence[str]) -> bool:
+    return list(row) == [str(i) for i in range(len(row))]
 
 
 def _holds_asked_name(rows: Rows, options: Options) -> bool:

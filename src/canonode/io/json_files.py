@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from canonode.errors import InputError
 from canonode.io.attributed import network_from_lists
 from canonode.io.cells import column_of, columns_of, is_text, trimmed
-from canonode.io.edges import find_ends
+from canonode.io.ends import find_ends
 from canonode.io.frames import table_from_arrow
 from canonode.io.network import Network
 from canonode.io.options import Options
@@ -115,7 +115,7 @@ def _document(origin: str, value: Any, options: Options, as_edges: bool) -> Netw
         return _rows(origin, "JSON records", lists[0], _record_place)
     if (by_column := _by_column(origin, value, as_edges)) is not None:
         return by_column
-    return _adjacency_lists(origin, value, options) if as_edges else _by_id(origin, value)
+    return adjacency_lists(origin, value, options) if as_edges else _by_id(origin, value)
 
 
 def _record_place(row: int) -> str:
@@ -193,7 +193,7 @@ def _by_id(origin: str, value: dict[str, Any]) -> Table:
     return table
 
 
-def _adjacency_lists(origin: str, value: dict[str, Any], options: Options) -> Network:
+def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> Network:
     links = []
     for node, neighbours in value.items():
         if not isinstance(neighbours, list | dict):
@@ -206,7 +206,7 @@ def _adjacency_lists(origin: str, value: dict[str, Any], options: Options) -> Ne
             links.append(
                 {**(data if isinstance(data, dict) else {"weight": data}), "source": node, "target": other}
             )
-    nodes = _table(origin, "JSON of neighbours by id", {"id": column_of(value)}, _record_place)
+    nodes = _table(origin, "neighbours by id", {"id": column_of(value)}, _record_place)
     return _node_link(nodes, links, None, options)
 
 

@@ -14,7 +14,7 @@ from canonode.errors import InputError
 from canonode.io.ids import as_integers, as_keys, id_column, match_ids
 from canonode.io.network import Network
 from canonode.io.node_ids import cells_at, find_id_column, find_sides, title_at
-from canonode.io.options import Options, option
+from canonode.io.options import Column, Options, option
 from canonode.io.table import Table, columns_named, find_columns
 from canonode.io.wording import counted, listed, shown
 
@@ -28,6 +28,7 @@ class Joined:
     label: int | None = None
     ignored: set[int] = field(default_factory=set)
     keys: set[int] = field(default_factory=set)
+    read_as: dict[int, str] = field(default_factory=dict)
     roles: list[str] = field(default_factory=list)
 
     @property
@@ -38,22 +39,24 @@ class Joined:
 
 def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list[Joined]:
     joined = [Joined(table) for table in tables]
-    for role, columns in (
-        ("label", [] if options.label is None else [options.label]),
-        ("ignore", options.ignore),
-    ):
-        for column in columns:
-            if not tables:
-                raise InputError(
-                    f"{option(role)} names the node column {column!r}, but {origin} has no node columns. "
-                    f"Give the table that holds it with {option('nodes')}."
-                )
-            for number, position in find_columns(tables, column, role):
-                if role == "label":
-                    joined[number].label = position
-                    joined[number].roles.append(f"label {tables[number].title(position)}")
-                else:
-                    joined[number].ignored.add(position)
+
+    def find(column: Column, name: str) -> list[tuple[Joined, int]]:
+        if not tables:
+            raise InputError(
+                f"{option(name)} names the node column {column!r}, but {origin} has no node columns. "
+                f"Give the table that holds it with {option('nodes')}."
+            )
+        return [(joined[number], position) for number, position in find_columns(tables, column, name)]
+
+    for part, position in [] if options.label is None else find(options.label, "label"):
+        part.label = position
+        part.roles.append(f"label {part.table.title(position)}")
+    for column in options.ignore:
+        for part, position in find(column, "ignore"):
+            part.ignored.add(position)
+    for column, role in options.roles:
+        for part, position in find(column, "roles"):
+            part.read_as[position] = role
     # A copy of the label column in another file must not reach the features either.
     for name in [
         part.table.names[part.label] for part in joined if part.label is not None and part.table.named

@@ -11,6 +11,7 @@ from canonode.errors import InputError
 # A header, or a position from 0 as a number or as text.
 Column: TypeAlias = str | int
 
+_ROLES = ("number", "date", "category", "tags", "text", "vector")
 _DELIMITER_WORDS = {
     "tab": "\t",
     "\\t": "\t",
@@ -28,6 +29,7 @@ class Options:
 
     label: Column | None = None
     ignore: tuple[Column, ...] = ()
+    roles: tuple[tuple[Column, str], ...] = ()
     source: Column | None = None
     target: Column | None = None
     weight: Column | Literal[False] | None = None
@@ -42,6 +44,12 @@ class Options:
     def __post_init__(self) -> None:
         if self.header not in (None, True, False):
             raise InputError(f"header is {self.header!r}. Give True or False, or None to have it guessed.")
+        for column, role in self.roles:
+            if role not in _ROLES:
+                raise InputError(
+                    f"The role of {column!r} is {role!r}. Give one of: {', '.join(_ROLES)}. To leave a "
+                    f"column out, pass {option('ignore')}."
+                )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
         if self.delimiter is not None:
@@ -61,12 +69,13 @@ class Options:
     def headers(self) -> list[str]:
         """The columns that were asked for by name."""
         given = (self.label, self.source, self.target, self.weight, self.node_id, *self.ignore)
+        given += tuple(column for column, _ in self.roles)
         return [name for name in given if isinstance(name, str) and not name.lstrip("+-").isdecimal()]
 
 
 def option(name: str, value: object = None) -> str:
     """An option as a message spells it, for the command line and for Python."""
-    flag = "--" + name.replace("_", "-")
+    flag = "--" + ("role" if name == "roles" else name.replace("_", "-"))
     if value is None:
         return f"{flag} ({name}= in Python)"
     if isinstance(value, bool):

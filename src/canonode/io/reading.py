@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ def read_graph(
     *,
     label: Column | None = None,
     ignore: Column | Iterable[Column] = (),
+    roles: Mapping[Any, str] | None = None,
     source: Column | None = None,
     target: Column | None = None,
     weight: Column | Literal[False] | None = None,
@@ -53,6 +54,8 @@ def read_graph(
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
+        roles: What node columns hold, such as `{"zip": "category"}`: "number", "date", "category", "tags",
+            "text" or "vector".
         source: The edge column with one end.
         target: The edge column with the other end.
         weight: The edge column with the weights; False or "none" for an unweighted graph.
@@ -69,8 +72,16 @@ def read_graph(
     """
     given = [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
     ignored = () if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore)
+    if not isinstance(roles, Mapping | None):
+        raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
     shared = Options(
-        label=label, ignore=ignored, source=source, target=target, weight=weight, bipartite=bipartite
+        label=label,
+        ignore=ignored,
+        roles=tuple((roles or {}).items()),
+        source=source,
+        target=target,
+        weight=weight,
+        bipartite=bipartite,
     )
     per_input = {
         "header": header,

@@ -26,6 +26,7 @@ _KIND_WORDS = {
     *("member", "group", "account", "student", "course", "buyer", "seller", "friend", "city", "country"),
 }
 _TIME_WORDS = {"date", "time", "timestamp", "year", "day", "valid", "effective", "active"}
+_DETAIL_WORDS = {"at", "ts", "datetime", "type", "kind", "relation", "rel", "r", "predicate", "duration"}
 _WEIGHT_WORDS = {"weight", "weights", "wt", "wgt", "gewicht", "poids", "peso"}
 _AMOUNT_WORDS = {
     *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
@@ -60,8 +61,14 @@ def named_ends(headers: Sequence[str]) -> tuple[int | None, int | None]:
 
     for tier, (source_words, target_words) in enumerate(_END_WORDS):
         source, target = plainest(source_words), plainest(target_words)
-        # "start" and "end" are as often dates, so the second tier has to lead the table.
-        if source is not None and target not in (None, source) and (tier == 0 or source < 2):
+        # "start" and "end" are as often dates, so the second tier has to lead the table or name ids.
+        if source is None or target is None or source == target:
+            continue
+        # In "source, sent_to_crm" the words meet by chance, and the table's first two columns say more.
+        is_alike = kind_of(headers[source]) == kind_of(headers[target])
+        if source < 2 or (names_id(headers[source]) and names_id(headers[target])):
+            return source, target
+        if tier == 0 and (is_alike or not all(map(names_id, headers[:2]))):
             return source, target
     return None, None
 
@@ -94,8 +101,26 @@ def names_amount(header: str) -> bool:
     return bool(parts) and parts[-1] in _AMOUNT_WORDS
 
 
+def names_detail(header: str) -> bool:
+    """Whether a header of an edge table says when or how two nodes are connected."""
+    parts = words(header)
+    return bool(parts) and parts[-1] in _DETAIL_WORDS | _TIME_WORDS | _AMOUNT_WORDS
+
+
+def are_twins(one: str, other: str) -> bool:
+    """Whether two headers differ only as `author1` and `author2` or `a.name` and `b.name` do."""
+    stems = {re.sub(r"\d+|(?<![a-z])[ab](?![a-z])", "#", name.casefold()) for name in (one, other)}
+    return len(stems) == 1 and stems != {"column #"}
+
+
+def names_index(header: str) -> bool:
+    """Whether a header is one that pandas or R gives to a frame's index, or stands for a blank one."""
+    return re.fullmatch(r"unnamed: 0(\.\d)?|column 0|level_0|index|\.\.\.1", header.casefold()) is not None
+
+
 def names_row_number(header: str) -> bool:
-    pattern = r"#|unnamed: 0|column 0|index|idx|nr?o?\.?|(row|edge|link)[ _]?(id|no|number)|id"
+    events = "row|edge|link|order|transaction|review|rating|trip|ride|event|message|payment|purchase"
+    pattern = rf"#|idx|nr?o?\.?|({events})[ _]?(id|no|number)|id"
     return re.fullmatch(pattern, header.casefold()) is not None
 
 

@@ -17,8 +17,8 @@ from canonode.io.table import Table, columns_named, find_column
 from canonode.io.vocabulary import names_amount, names_weight
 from canonode.io.wording import counted, listed, shown
 
-# Unix times in seconds, from 1990 on.
-_FIRST_TIMESTAMP = 6.3e8
+# Years, dates such as 20240325, and Unix times from 1990 on.
+_TIMES = ((1900, 2100), (19_000_101, 21_001_231), (6.3e8, np.inf))
 
 
 class Weights(NamedTuple):
@@ -90,4 +90,5 @@ def _holds_amounts(table: Table, position: int) -> bool:
     numbers = parse_numbers(sample, table.decimals.get(position)).drop_null().to_numpy()
     if not len(numbers) or len(numbers) * 2 < is_missing(sample).false_count:
         return False
-    return table.named or bool(numbers.min() < _FIRST_TIMESTAMP)
+    is_time = any(first <= numbers.min() and numbers.max() <= last for first, last in _TIMES)
+    return table.named or not (is_time and (numbers.min() > 1e7 or len(numbers) >= 20))
