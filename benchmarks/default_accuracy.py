@@ -1,4 +1,4 @@
-"""Accuracy of the default method: on the test nodes beside its simpler relatives, or ablated on validation."""
+"""Accuracy of the default method: beside its simpler relatives on test nodes, or ablated on validation."""
 
 from collections.abc import Callable
 from dataclasses import replace

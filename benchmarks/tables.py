@@ -1,9 +1,9 @@
-"""The paper's graphs, and the printing that the benchmarks share."""
+"""The paper's graphs, and the timing and printing that the benchmarks share."""
 
 import argparse
-import os
 import platform
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -25,9 +25,7 @@ def parser_for(description: str | None, datasets: Iterable[str]) -> argparse.Arg
 
 
 def print_header(*cells: str) -> None:
-    print(
-        f"{platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__} on {torch.get_num_threads()} threads\n"
-    )
+    print(f"{platform.machine()}, torch {torch.__version__} on {torch.get_num_threads()} threads\n")
     print_row(*cells)
     print_row(*["---"] * len(cells))
 
@@ -39,3 +37,9 @@ def print_row(*cells: object) -> None:
 def percent(accuracies: Sequence[float]) -> str:
     """Mean ± standard deviation."""
     return f"{100 * np.mean(accuracies):.2f} ± {100 * np.std(accuracies):.2f}"
+
+
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start

@@ -6,6 +6,7 @@ from scipy import sparse
 from canonode import InputError
 from canonode.kernels import dense, hardware
 from canonode.kernels.adam import Adam
+from canonode.kernels.algebra import covariance
 from canonode.kernels.sparse import Csr
 
 CPU = torch.device("cpu")
@@ -29,7 +30,7 @@ def test_dense_products_match_float64(dtype, tolerance, n_rows):
     exact = tall.double()
     assert error(dense.matmul(tall, strided, add=other), exact @ strided.double() + other) < tolerance
     assert error(dense.cross_product(tall, other), exact.T @ other.double()) < tolerance
-    assert error(dense.gram(tall), exact.T @ exact) < tolerance
+    assert error(covariance(tall)[1], torch.cov(exact.T, correction=0)) < tolerance
     assert error(dense.column_sums(tall), exact.sum(0)) < tolerance
 
 

@@ -94,8 +94,9 @@ def _usable_split(graph: Graph, seed: int) -> Split:
     n_classes = len(np.unique(labels[split.train]))
     if n_classes < 2 or not all(map(len, split)):
         raise InputError(
-            f"The split has {len(split.train)} training nodes of {n_classes} classes, {len(split.validation)} "
-            f"validation and {len(split.test)} test nodes. Label more nodes: a probe needs 2 classes and all 3 parts."
+            f"The split has {len(split.train)} training nodes of {n_classes} classes, "
+            f"{len(split.validation)} validation and {len(split.test)} test nodes. "
+            "Label more nodes: a probe needs 2 classes and all 3 parts."
         )
     return split
 

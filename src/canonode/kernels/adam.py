@@ -1,4 +1,4 @@
-"""Adam on torch's fused kernel. `torch.optim.Adam` imports the compiler, which takes longer than a small fit."""
+"""Adam on torch's fused kernel. `torch.optim.Adam` imports the compiler, which outlasts a small fit."""
 
 from collections.abc import Iterable
 

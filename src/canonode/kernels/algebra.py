@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from canonode.kernels.dense import gram, matmul
+from canonode.kernels.dense import GramSum, matmul
+from canonode.kernels.memory import row_blocks
 
 # Rows are of order 1, so anything shorter than this is rounding error and has no direction.
 _SHORTEST_ROW = 1e-6
@@ -20,13 +21,16 @@ def unit_rows_(matrix: Tensor) -> Tensor:
 def covariance(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """The column means, and the covariance in float64."""
     mean = matrix.mean(0)
-    return mean, gram(matrix).double() / len(matrix) - torch.outer(mean.double(), mean.double())
+    total = GramSum(matrix.shape[1], matrix)
+    for rows in row_blocks(matrix):
+        total.add(matrix[rows] - mean)
+    return mean, total.result().double() / len(matrix)
 
 
 def inverse_root(moment: Tensor, ridge: float) -> Tensor:
-    """R with Rᵀ (moment + ridge · its mean eigenvalue · I) R = I. Cholesky is far cheaper than eigenvectors."""
+    """R with Rᵀ (moment + ridge · its mean eigenvalue · I) R = I. Cholesky is the cheapest way to one."""
     identity = torch.eye(len(moment), dtype=moment.dtype, device=moment.device)
-    shift = ridge * moment.diagonal().mean().clamp_min(0) + _SHORTEST_ROW**2
+    shift = ridge * moment.diagonal().mean() + _SHORTEST_ROW**2
     factor = torch.linalg.cholesky(moment + shift * identity, upper=True)
     root: Tensor = torch.linalg.solve_triangular(factor, identity, upper=True)
     return root
@@ -63,7 +67,7 @@ class Projection:
     def principal(cls, matrix: Tensor, width: int) -> Projection:
         """The `width` directions of most variance, followed by zeros if there are fewer."""
         mean, moment = covariance(matrix)
-        directions = leading_eigenpairs(moment.to(matrix.dtype))[1][:, :width]
+        directions = leading_eigenpairs(moment)[1][:, :width].to(matrix.dtype)
         return cls(mean, torch.nn.functional.pad(directions, (0, width - directions.shape[1])))
 
     def __call__(self, matrix: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.memory import new_matrix, row_blocks
+from canonode.kernels.memory import new_like, new_matrix, row_blocks
 
 # Torch sends float32 to MKL, which runs at under half of oneDNN's rate on AMD processors.
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
@@ -59,33 +59,25 @@ class GramSum:
         return self._upper
 
 
-def gram(matrix: Tensor) -> Tensor:
-    """`matrix.T @ matrix` in at least float32."""
-    total = GramSum(matrix.shape[1], matrix)
-    for rows in row_blocks(matrix):
-        total.add(matrix[rows])
-    return total.result()
-
-
 def column_sums(matrix: Tensor) -> Tensor:
     """Sums down the columns in at least float32, without a converted copy of the matrix."""
     if matrix.dtype == accumulator_dtype(matrix.dtype):
         return matrix.sum(0)
     # Each short run's sum is rounded to bfloat16, but those errors average out.
     whole = len(matrix) - len(matrix) % _SUM_RUN
-    runs = matrix[:whole].unflatten(0, (whole // _SUM_RUN, _SUM_RUN)).sum(1)
+    runs = matrix[:whole].reshape(-1, _SUM_RUN, matrix.shape[1]).sum(1)
     return runs.float().sum(0) + matrix[whole:].float().sum(0)
 
 
 def linear(inputs: Tensor, weight: Tensor) -> Tensor:
     """`inputs @ weight` in the type of `inputs`, with gradients. The weight keeps its own type."""
-    result: Tensor = _Linear.apply(inputs, weight)  # type: ignore[no-untyped-call]
+    result: Tensor = _Linear.apply(inputs, weight)
     return result
 
 
 def add_bias_and_rectify_(values: Tensor, bias: Tensor) -> Tensor:
     """`relu(values + bias)` in place, with gradients."""
-    result: Tensor = _BiasRelu.apply(values, bias)  # type: ignore[no-untyped-call]
+    result: Tensor = _BiasRelu.apply(values, bias)
     return result
 
 
@@ -137,6 +129,6 @@ class _BiasRelu(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         (output,) = context.saved_tensors
-        passed = new_matrix(*output.shape, output)
+        passed = new_like(output)
         torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=passed)
         return passed, column_sums(passed)

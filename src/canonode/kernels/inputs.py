@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from canonode.graph import Matrix
 from canonode.kernels.dense import linear, matmul
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.memory import converted, new_matrix
+from canonode.kernels.memory import as_tensor, converted, new_like, new_matrix
 from canonode.kernels.sparse import Csr
 
 # oneDNN compiles a kernel for each new shape, so groups of columns are padded to few sizes.
@@ -34,7 +34,7 @@ class Inputs(Protocol):
 def prepare_inputs(features: Matrix, device: torch.device, dtype: torch.dtype) -> Inputs:
     if sparse.issparse(features):
         return SparseInputs(features, device, dtype)
-    return DenseInputs(torch.from_numpy(features).to(device, dtype))
+    return DenseInputs(as_tensor(features, device).to(dtype))
 
 
 class SparseInputs:
@@ -55,7 +55,7 @@ class SparseInputs:
         return self._products(weight, [first, second])
 
     def _products(self, weight: Tensor, masks: Sequence[Tensor | None]) -> Sequence[Tensor]:
-        result: Sequence[Tensor] = _MaskedProducts.apply(weight, self._matrix, self._transposed, masks)  # type: ignore[no-untyped-call]
+        result: Sequence[Tensor] = _MaskedProducts.apply(weight, self._matrix, self._transposed, masks)
         return result
 
 
@@ -68,7 +68,7 @@ class _MaskedProducts(torch.autograd.Function):
     ) -> tuple[Tensor, ...]:
         context.transposed = transposed
         context.dropped = [None if mask is None else (~mask).nonzero().squeeze(1) for mask in masks]
-        narrow = new_matrix(len(weight), weight.shape[1], matrix.values)
+        narrow = new_like(weight, matrix.values.dtype)
         return tuple(matrix @ _zero_rows_(narrow.copy_(weight), rows) for rows in context.dropped)
 
     @staticmethod
@@ -99,7 +99,7 @@ class DenseInputs:
         return linear(self._features, weight)
 
     def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        result: Sequence[Tensor] = _SharedProduct.apply(weight, self._by_column, first, second)  # type: ignore[no-untyped-call]
+        result: Sequence[Tensor] = _SharedProduct.apply(weight, self._by_column, first, second)
         return result
 
 
@@ -140,7 +140,7 @@ class _SharedProduct(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, of_first: Tensor, of_second: Tensor) -> tuple[Tensor | None, ...]:
         total = of_first.new_zeros(context.shape, dtype=accumulator_dtype(of_first.dtype))
-        of_both = torch.add(of_first, of_second, out=new_matrix(len(of_first), of_first.shape[1], of_first))
+        of_both = torch.add(of_first, of_second, out=new_like(of_first))
         for group, gradient in zip(context.groups, (of_both, of_first, of_second), strict=True):
             total.index_copy_(0, group.members, group.weight_gradient(gradient).to(total.dtype))
         return total, None, None, None

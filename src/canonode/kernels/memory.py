@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,14 +46,25 @@ def new_matrix(n_rows: int, n_columns: int, like: Tensor) -> Tensor:
     window = buffer[start : start + size]
     if spare is not None:
         weakref.finalize(window, _give_back, spare, buffer).atexit = False
-    return like.new_empty(0).set_(torch.from_numpy(window).untyped_storage(), 0, (n_rows, n_columns))
+    return like.new_empty(0).set_(
+        torch.from_numpy(window).untyped_storage(), 0, (n_rows, n_columns), (n_columns, 1)
+    )
+
+
+def as_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Shares the array's memory where it can. Torch would warn about a read-only one, so that is copied."""
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
+
+
+def new_like(matrix: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    return new_matrix(len(matrix), matrix.shape[1], matrix.new_empty(0, dtype=dtype))
 
 
 def converted(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     """`matrix.to(dtype)` through `new_matrix`, without gradients."""
     if matrix.dtype == dtype:
         return matrix
-    return new_matrix(*matrix.shape, matrix.new_empty(0, dtype=dtype)).copy_(matrix)
+    return new_like(matrix, dtype).copy_(matrix)
 
 
 def row_blocks(matrix: Tensor) -> Iterator[slice]:

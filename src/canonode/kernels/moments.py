@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from canonode.kernels.dense import GramSum, column_sums, linear, matmul
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.memory import new_matrix, row_blocks
+from canonode.kernels.memory import new_like, new_matrix, row_blocks
 
 # Folding saves four products with the rows, and costs twelve with the weight.
 _FOLD_ABOVE_ROWS_PER_COLUMN = 4
@@ -33,9 +33,9 @@ def pair_moments(first: Tensor, second: Tensor, weight: Tensor | None = None) ->
     if weight is not None and len(first) <= _FOLD_ABOVE_ROWS_PER_COLUMN * first.shape[1]:
         first, second, weight = linear(first, weight), linear(second, weight), None
     if weight is None:
-        return PairMoments(*_Moments.apply(first, second, False))  # type: ignore[no-untyped-call]
-    moments = _Moments.apply(first, second, True)  # type: ignore[no-untyped-call]
-    folded = _Folded.apply(weight.to(first.dtype), *moments)  # type: ignore[no-untyped-call]
+        return PairMoments(*_Moments.apply(first, second, False))
+    moments = _Moments.apply(first, second, True)
+    folded = _Folded.apply(weight.to(first.dtype), *moments)
     return PairMoments(*folded)
 
 
@@ -88,7 +88,7 @@ class _Moments(torch.autograd.Function):
             (gradient + gradient.t()).to(first.dtype) for gradient in gradients
         )
         # Centring needs no gradient of its own: these products already have zero column sums.
-        to_first, to_second = new_matrix(*first.shape, first), new_matrix(*first.shape, first)
+        to_first, to_second = new_like(first), new_like(second)
         for rows, a, b, difference in _centred_blocks(first, second, means):
             if of_difference.dim() == 2:
                 matmul(difference, of_difference, out=to_first[rows])

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding_bag
 
-from canonode.kernels.memory import new_matrix, row_blocks
+from canonode.kernels.memory import as_tensor, new_matrix, row_blocks
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,10 @@ class Csr:
     def from_scipy(cls, matrix: Any, device: torch.device, dtype: torch.dtype) -> Csr:
         matrix = sparse.csr_array(matrix)
         index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-        # Torch warns about read-only arrays, such as memory maps, although nothing writes to them.
-        starts, columns, values = (
-            torch.from_numpy(np.require(part, part_type, "CW")).to(device)
-            for part, part_type in (
-                (matrix.indptr, index_type),
-                (matrix.indices, index_type),
-                (matrix.data, None),
-            )
+        starts, columns = (part.astype(index_type, copy=False) for part in (matrix.indptr, matrix.indices))
+        return cls(
+            as_tensor(starts, device), as_tensor(columns, device), as_tensor(matrix.data, device).to(dtype)
         )
-        return cls(starts, columns, values.to(dtype))
 
     @property
     def n_rows(self) -> int:
@@ -81,7 +75,7 @@ class Csr:
 
 def sparse_product(matrix: Csr, transposed: Csr | None, dense: Tensor) -> Tensor:
     """`matrix @ dense` with gradients, which need the transpose in CSR form too."""
-    result: Tensor = _SparseProduct.apply(dense, matrix.values, matrix, transposed)  # type: ignore[no-untyped-call]
+    result: Tensor = _SparseProduct.apply(dense, matrix.values, matrix, transposed)
     return result
 
 

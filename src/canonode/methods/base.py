@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -56,17 +57,17 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
         graph, seed = as_graph(graph), self._draw_seed()
         # Work on a copy, so that a failed or interrupted fit leaves an earlier one whole.
         fresh = type(self)(**self.get_params(deep=False))
-        with torch.inference_mode(False), torch.no_grad():
+        with _own_torch_modes():
             vectors = _checked(fresh._fit(graph, seed, on_epoch))
         fresh._fitted_parameters = fresh.get_params(deep=False)
-        vars(self).update(vars(fresh))
+        self.__dict__.update(fresh.__dict__)
         _warn_if_collapsed(vectors)
         return vectors
 
     def transform(self, graph: Graph) -> Vectors:
         """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
         self._require_fit()
-        with torch.no_grad():
+        with _own_torch_modes():
             return _checked(self._transform(as_graph(graph)))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -112,6 +113,17 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+@contextmanager
+def _own_torch_modes() -> Iterator[None]:
+    """Shields the work from an inference mode or an autocast that the caller has switched on."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.no_grad())
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from canonode.graph import Matrix
@@ -20,6 +19,7 @@ from canonode.kernels.algebra import (
     unit_rows_,
 )
 from canonode.kernels.dense import cross_product, matmul
+from canonode.kernels.memory import as_tensor
 from canonode.kernels.smoothing import Smoother
 from canonode.kernels.sparse import Csr
 
@@ -27,11 +27,11 @@ _POWER_ITERATIONS = 2
 # In mean eigenvalues. It leaves weak directions unwhitened, since they are mostly noise.
 _RIDGE = 3.0
 # A direction that neighbours do not share may still matter, so it keeps this weight.
-_LEAST_WEIGHT = 0.1
+_LEAST_WEIGHT = 0.05
 # Spreads the kinks of the lift over rows whose length is about 1.
 _KINK_SPREAD = 0.7
-# Features shuffled across the nodes reach up to about two thirds of this.
-_CLEAR_CORRELATION = 0.15
+# With more features than this the lift fades, as a linear map of them already says enough.
+_FULL_LIFT_FEATURES = 16
 _BASIS_SMOOTHING = 0.75
 
 
@@ -43,7 +43,7 @@ class _Features:
         self._matrix, self._device = matrix, device
         self._rows: Csr | Tensor
         if isinstance(matrix, np.ndarray):
-            self._rows = torch.from_numpy(np.require(matrix, requirements="W")).to(device)
+            self._rows = as_tensor(matrix, device)
         else:
             self._rows = Csr.from_scipy(matrix, device, torch.float32)
 
@@ -72,11 +72,13 @@ class CanonicalMap:
         kinks: For few features, the random affine map whose positive parts are appended to them.
         projection: From those columns to the coordinates.
         correlations: The regularised correlation ρ of each coordinate between neighbours.
+        trust: From 0 where the best ρ is what chance gives, to 1 where it is far above that.
     """
 
     kinks: Tensor | None
     projection: Projection
     correlations: Tensor
+    trust: float
 
     @classmethod
     def fit(
@@ -100,10 +102,10 @@ class CanonicalMap:
         else:
             basis = _smooth_basis(features, smoother, width, generator)
         own = _centred_(features.times(basis))
-        directions, correlations = _solve(own, smoother.neighbour_sum() @ own)
+        directions, correlations, trust = _solve(own, smoother.neighbour_sum(), generator)
         weight = matmul(basis, directions) if solve else basis
         share = torch.full((len(own), 1), 1 / len(own), dtype=torch.float32, device=device)
-        return cls(kinks, Projection(features.transposed_times(share)[:, 0], weight), correlations)
+        return cls(kinks, Projection(features.transposed_times(share)[:, 0], weight), correlations, trust)
 
     def __call__(self, matrix: Matrix, device: torch.device) -> Tensor:
         features = _lifted(matrix, self.kinks, device)
@@ -113,23 +115,34 @@ class CanonicalMap:
         return coordinates.mul_(features.present()[:, None])
 
 
-def _solve(own: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+def _solve(own: Tensor, neighbour_sum: Csr, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ as far as ρ can be trusted."""
     moment = covariance(own)[1]
-    shared = cross_product(own, neighbours).double() / len(own)
 
-    def eigenpairs(ridge: float) -> tuple[Tensor, Tensor]:
+    def across_edges(rows: Tensor) -> Tensor:
+        product = cross_product(rows, neighbour_sum @ rows).double() / len(rows)
+        return (product + product.T) / 2
+
+    def eigenpairs(shared: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
         whitening = inverse_root(moment, ridge)
-        values, rotation = leading_eigenpairs(whitening.T @ ((shared + shared.T) / 2) @ whitening)
+        values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
         return values, whitening @ rotation
 
-    correlations, directions = eigenpairs(_RIDGE)
-    # Where even the best correlation is near chance, fade back to the features as they are.
-    trust = min(max(float(correlations[0]) ** 2 / _CLEAR_CORRELATION**2, 1e-3), 1)
-    if trust < 1:
-        directions = eigenpairs(_RIDGE / trust)[1]
-    strengths = correlations.abs() / correlations[0].abs().clamp_min(1e-12)
-    return (directions * (trust * (strengths + _LEAST_WEIGHT) + 1 - trust)).float(), correlations.float()
+    shared = across_edges(own)
+    correlations = eigenpairs(shared, _RIDGE)[0]
+    # A random sign on each row keeps C and breaks all true agreement, which shows what chance gives.
+    signs = 2 * torch.randint(2, (len(own), 1), generator=generator).to(own) - 1
+    chance = eigenpairs(across_edges(own * signs), _RIDGE)[0][0]
+    best = correlations[0].abs().clamp_min(1e-12)
+    # As the best correlation nears chance, fade back to the features as they are.
+    trust = max(1 - float(chance / best) ** 4, 1e-3)
+    values, directions = eigenpairs(shared, _RIDGE / trust)
+    strengths = values.abs() / values[0].abs().clamp_min(1e-12)
+    return (
+        (directions * (trust * (strengths + _LEAST_WEIGHT) + 1 - trust)).float(),
+        correlations.float(),
+        trust,
+    )
 
 
 def _smooth_basis(features: _Features, smoother: Smoother, width: int, generator: torch.Generator) -> Tensor:
@@ -156,12 +169,12 @@ def _draw_kinks(n_features: int, width: int, generator: torch.Generator) -> Tens
 def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> _Features:
     if kinks is None:
         return _Features(matrix, device)
-    plain = torch.tensor(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    plain = torch.tensor(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
     return _Features(torch.cat([plain, matmul(plain, kinks[:-1]).add_(kinks[-1]).relu_()], 1).numpy(), device)
 
 
 def _lift_basis(features: _Features, n_plain: int, device: torch.device) -> Tensor:
-    """The plain columns, and with equal variance the part of the lift that they do not already explain."""
+    """The plain columns, and with like variance the part of the lift that they do not already explain."""
     basis = torch.eye(features.width, dtype=torch.float32, device=device)
     moment = covariance(_centred_(features.times(basis)))[1]
     plain, mixed, lifted = moment[:n_plain, :n_plain], moment[:n_plain, n_plain:], moment[n_plain:, n_plain:]
@@ -170,7 +183,7 @@ def _lift_basis(features: _Features, n_plain: int, device: torch.device) -> Tens
     # The floor keeps rounding error from being blown up where the lift adds nothing, as on one-hot columns.
     unexplained = (lifted.trace() - explained.square().sum()).clamp_min(1e-2 * lifted.trace() + 1e-12)
     basis[:n_plain, n_plain:] = -root @ explained
-    basis[:, n_plain:] *= (plain.trace() / unexplained).sqrt().float()
+    basis[:, n_plain:] *= (min(_FULL_LIFT_FEATURES / n_plain, 1) * plain.trace() / unexplained).sqrt().float()
     return basis
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -33,24 +32,33 @@ class Mix:
 
     @classmethod
     def read(
-        cls, coordinates: Tensor, smoother: Smoother, mean_degree: float, without: Collection[str]
+        cls,
+        coordinates: Tensor,
+        trust: float,
+        smoother: Smoother,
+        mean_degree: float,
+        without: Collection[str],
     ) -> Mix:
         cosines = (coordinates * (smoother.neighbour_mean() @ coordinates)).sum(1)
         agreement = float(cosines.sum() / (cosines != 0).sum().clamp_min(1))
-        # The mean cosine across an edge is the share of a row that neighbours can supply. The rest is
-        # the node's own, and smoothing would wash it out.
-        shared = 0.5 if "adaptation" in without else min(max(abs(agreement), 1e-3), 1)
+        # The mean cosine across an edge is the share of a row that neighbours can supply. The less that
+        # is, the more the features and the edges each say something that the other does not.
+        distinct = max(1 - abs(agreement), 0.4)
         # Three channels rest on the edges near a node, and are mostly noise where those are few.
-        support = 0.5 if "adaptation" in without else mean_degree / (mean_degree + _HALF_SUPPORT_DEGREE)
+        support = mean_degree / (mean_degree + _HALF_SUPPORT_DEGREE)
+        if "adaptation" in without:
+            trust, distinct, support = 1.0, 0.5, 0.5
+        # Where no direction agrees beyond chance, smoothing only blurs the features.
+        blend = max(trust, 0.5)
         weights = {
-            "own": min(max(0.45 * math.sqrt((1 - shared) / shared), 0.4), 3.0),
+            "own": 0.5 / blend,
             "neighbours": 0.6 * support,
-            "diffusion": 1.0,
-            "community": 0.7 * support,
+            "diffusion": blend,
+            "community": 2 * distinct * support**2,
             "degree": 0.2 * support,
         }
         kept = {name: weight for name, weight in weights.items() if name not in without}
-        return cls(agreement, 0.3 * max(1 - shared, 0.4), _STEPS, float(smoother.degrees.mean()), kept)
+        return cls(agreement, 0.25 * distinct, _STEPS, float(smoother.degrees.mean()), kept)
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,9 @@ class GraphCCA(Embedder):
                 solve="cca" not in self._without,
             )
             coordinates = self._canonical(features, device)
-            mix = Mix.read(coordinates, smoother, 2 * graph.n_edges / graph.n_nodes, self._without)
+            mix = Mix.read(
+                coordinates, self._canonical.trust, smoother, 2 * graph.n_edges / graph.n_nodes, self._without
+            )
             self._channels, joined = Channels.fit(coordinates, smoother, mix)
         self._output = Projection.principal(
             joined, asked or min(_DEFAULT_WIDTH, joined.shape[1], graph.n_nodes - 1)
@@ -126,11 +128,12 @@ class GraphCCA(Embedder):
         return self._output(joined)
 
     def _state(self) -> dict[str, Any]:
-        parts = {"canonical": self._canonical, "channels": self._channels, "output": self._output}
-        fitted = {
-            name: _converted(asdict(part), Tensor, lambda tensor: tensor.cpu().numpy())
-            for name, part in parts.items()
+        parts = {
+            "canonical": asdict(self._canonical),
+            "channels": asdict(self._channels),
+            "output": asdict(self._output),
         }
+        fitted = _converted(parts, Tensor, lambda tensor: tensor.cpu().numpy())
         return {"inputs": self._inputs.state(), **fitted}
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -138,9 +141,7 @@ class GraphCCA(Embedder):
         canonical, channels, output = (
             _converted(state[name], np.ndarray, torch.tensor) for name in ("canonical", "channels", "output")
         )
-        self._canonical = CanonicalMap(
-            canonical["kinks"], Projection(**canonical["projection"]), canonical["correlations"]
-        )
+        self._canonical = CanonicalMap(**canonical | {"projection": Projection(**canonical["projection"])})
         self._channels = Channels(
             Mix(**channels["mix"]),
             channels["community_scales"],

@@ -55,9 +55,9 @@ class NodeInputs:
 
     @property
     def summary(self) -> str:
-        if self.structure is None:
-            return self.featurizer.summary
-        return f"no features, so {self.width} coordinates from the edges"
+        return (
+            self.featurizer.summary if self.structure is None else "no features, so only the edges are used"
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Smoother, diffuse
 
 _WIDTH = 128
-_STEPS_PER_ROUND = 4
+_STEPS_PER_ROUND = 5
 _RIDGE = 0.2
 _EXTRA_DEGREE_SHARE = 0.5
 _FINAL_STEPS = 20
@@ -51,7 +51,9 @@ class Structure:
         with reusing_memory():
             # Distances grow with the logarithm of the node count, and the smoothing must span them.
             for _ in range(math.ceil(math.log10(graph.n_nodes) * 2)):
-                positions = unit_rows_(diffuse(operator, positions, _STEPS_PER_ROUND))
+                positions = diffuse(operator, positions, _STEPS_PER_ROUND - 1)
+                # Half a step cancels what flips sign across edges, which would part users from their items.
+                positions = unit_rows_(positions.add_(operator @ positions))
                 positions = unit_rows_(Projection.whitening(positions, _RIDGE)(positions))
             positions = unit_rows_(diffuse(smoother.with_loops(), positions, _FINAL_STEPS, _FINAL_TELEPORT))
         positions *= (smoother.degrees > 0)[:, None]
@@ -99,9 +101,9 @@ def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDA
 def _warn_of_strangers(ids: NDArray[Any]) -> None:
     if len(ids):
         warnings.warn(
-            f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the model "
-            "knows. It was fitted without features, so their vectors say nothing about where they belong. "
+            f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the "
+            "model knows. It was fitted without features, so their vectors do not say where they belong. "
             "Link them to known nodes, or fit again.",
             CanonodeWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -40,7 +40,7 @@ def train(
                         f"The loss became {losses[-1]} in epoch {epoch}. Lower learning_rate (now "
                         f"{learning_rate:g}), or bring huge features into range with feature_scaling='auto'."
                     )
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
             optimiser.step()
             if on_epoch is not None:
                 on_epoch(epoch, epochs, losses[-1])
@@ -70,6 +70,6 @@ def restore_weights(module: torch.nn.Module, weights: dict[str, NDArray[Any]]) -
         module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     except RuntimeError as error:
         raise InputError(
-            f"The saved weights do not fit the encoder. Pass a module built like the one that was trained. {error}"
+            f"The saved weights do not fit the encoder. Pass a module built like the trained one. {error}"
         ) from error
     module.eval()

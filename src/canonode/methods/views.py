@@ -13,7 +13,8 @@ from torch import Tensor
 from canonode.errors import InputError
 from canonode.graph import Matrix
 from canonode.kernels.inputs import prepare_inputs
-from canonode.kernels.propagation import EdgeStructure
+from canonode.kernels.memory import as_tensor
+from canonode.kernels.propagation import EdgeStructure, Propagation
 from canonode.nn import GCNEncoder, drop_edges, mask_features
 from canonode.nn.augmentations import draw_survivors
 from canonode.nn.encoders import LayeredEncoder
@@ -55,10 +56,7 @@ class MaskedViews:
         masks, propagations = [], []
         for _ in range(2):
             masks.append(self._draw(self._features.shape[1], augmentation.feature_mask, augmentation))
-            edges = self._edges
-            propagations.append(
-                edges and edges.propagation(self._draw(edges.n_edges, augmentation.edge_drop, augmentation))
-            )
+            propagations.append(self._propagation(augmentation))
         first, second = self._encoder._view_trunks(
             self._inputs_in(dtype), masks if augmentation.feature_mask else None, propagations
         )
@@ -67,7 +65,14 @@ class MaskedViews:
     def whole(self) -> Tensor:
         """The output on the unchanged graph, in float32 so that it is the same on any processor."""
         self._inputs_in.cache_clear()
-        return self._encoder._embed(self._inputs_in(torch.float32), self._edges and self._edges.propagation())
+        return self._encoder._embed(self._inputs_in(torch.float32), self._propagation(None))
+
+    def _propagation(self, augmentation: Augmentation | None) -> Propagation | None:
+        if self._edges is None:
+            return None
+        if augmentation is None:
+            return self._edges.propagation()
+        return self._edges.propagation(self._draw(self._edges.n_edges, augmentation.edge_drop, augmentation))
 
     def _draw(self, count: int, rate: float, augmentation: Augmentation) -> Tensor:
         return draw_survivors(count, rate, augmentation.generator, self._device)
@@ -80,7 +85,7 @@ class CopiedViews:
         self, encoder: torch.nn.Module, features: Matrix, edge_index: Tensor, edge_weight: Tensor
     ) -> None:
         dense = features if isinstance(features, np.ndarray) else features.toarray()
-        self._x = torch.from_numpy(dense).to(edge_index.device)
+        self._x = as_tensor(dense, edge_index.device)
         self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight
 
     def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, None]:
@@ -95,19 +100,19 @@ class CopiedViews:
         return outputs[0], outputs[1], None
 
     def whole(self) -> Tensor:
-        return self._encode(self._x, self._edge_index, self._edge_weight)
+        return self._encode(self._x.clone(), self._edge_index, self._edge_weight)
 
     def _encode(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
         try:
             output = self._encoder(x, edge_index, edge_weight)
         except Exception as error:
             error.add_note(
-                f"Canonode called the encoder as forward(x, edge_index, edge_weight), with x of shape {tuple(x.shape)}."
+                f"Canonode called forward(x, edge_index, edge_weight) with x of shape {tuple(x.shape)}."
             )
             raise
         if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != len(x):
             given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
             raise InputError(
-                f"The encoder returned {given}. It must return a matrix with {len(x):,} rows, one for each node."
+                f"The encoder returned {given}. It must return a row for each of the {len(x):,} nodes."
             )
         return output

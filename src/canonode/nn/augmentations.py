@@ -26,7 +26,8 @@ def mask_features(x: Tensor, rate: float, *, generator: torch.Generator | None =
     keep = draw_survivors(x.shape[1], rate, generator, x.device).to(x.dtype)
     if x.layout == torch.strided:
         return x * keep
-    return (x.to_sparse_coo() * keep).to_sparse(layout=x.layout)
+    masked: Tensor = x.to_sparse_coo() * keep
+    return masked.to_sparse(layout=x.layout)
 
 
 def draw_survivors(

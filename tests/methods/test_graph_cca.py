@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.linalg
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+import canonode as cn
+from canonode.evaluation import load_dataset, standard_probe
+from canonode.features import Featurizer
+from canonode.graph import Split
+
+
+def accuracy(graph, vectors=None):
+    return standard_probe(cn.embed(graph, random_state=0) if vectors is None else vectors, graph).test
+
+
+def test_correlations_solve_the_generalised_eigenproblem(planted):
+    graph = planted()
+    graph = replace(graph, features=sparse.hstack([graph.features, planted(seed=1).features], format="csr"))
+    features = Featurizer.fit(graph)[1].toarray().astype(np.float64)
+    own = features - features.mean(0)
+    adjacency = graph.adjacency.toarray()
+    scale = np.maximum(adjacency.sum(1), 1) ** -0.5
+    shared, moment = own.T @ (adjacency * scale * scale[:, None]) @ own, own.T @ own
+    expected = scipy.linalg.eigvalsh(shared, moment + 3 * moment.diagonal().mean() * np.eye(200))
+    np.testing.assert_allclose(np.sort(cn.GraphCCA().fit(graph).correlations_), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [1, 100, 1500])
+def test_the_width_is_exactly_as_asked(planted, width):
+    assert cn.embed(planted(), n_components=width).shape == (400, width)
+
+
+def test_by_default_there_are_at_most_512_uncorrelated_dimensions_strongest_first(planted):
+    moment = np.cov(cn.embed(planted(800), random_state=0).T)
+    assert moment.shape == (512, 512)
+    assert np.abs(moment - np.diag(moment.diagonal())).max() < 1e-5
+    assert (np.diff(moment.diagonal()) < 1e-6).all()
+
+
+def test_it_smooths_less_where_neighbours_are_unrelated(planted):
+    related, unrelated = (planted(2000, within=within, signal=0.6) for within in (0.9, 0.25))
+    smooth, sharp = (cn.GraphCCA(random_state=0).fit(graph) for graph in (related, unrelated))
+    assert sharp.agreement_ < 0.1 < 0.3 < smooth.agreement_
+    assert sharp.teleport_ > smooth.teleport_
+    assert sharp.channel_weights_["own"] > sharp.channel_weights_["diffusion"]
+    assert smooth.channel_weights_["own"] < smooth.channel_weights_["diffusion"]
+    assert f"agree {sharp.agreement_:.2f}" in sharp.summary_
+    assert accuracy(unrelated) > accuracy(unrelated, unrelated.features.toarray()) - 0.02
+
+
+def test_good_edges_are_used_even_if_the_features_are_noise(planted):
+    assert accuracy(planted(2000, degree=20, signal=0)) > 0.95
+
+
+def test_neighbours_that_always_differ_are_still_evidence(planted):
+    graph = planted(1200, within=0, degree=30, signal=0.4)
+    assert cn.GraphCCA(random_state=0).fit(graph).correlations_[0] < 0
+    assert accuracy(graph) > accuracy(graph, graph.features.toarray()) + 0.05
+
+
+def test_few_columns_of_any_scale_get_a_nonlinear_map(planted):
+    columns = np.random.default_rng(0).normal(size=(2000, 3))
+    graph = replace(
+        planted(2000, within=0.25),
+        features=(columns * [1e-4, 1e6, 1] + [0, 1e7, 0]).astype(np.float32),
+        labels=(columns[:, 0] * columns[:, 1] > 0).astype(np.int64),
+    )
+    assert accuracy(graph, columns) < 0.65
+    assert accuracy(graph) > 0.85
+
+
+def test_nodes_without_features_are_placed_by_their_neighbours(planted):
+    graph = planted(800)
+    blank = np.arange(800) % 3 == 0
+    graph = replace(graph, features=sparse.csr_array(graph.features.toarray() * ~blank[:, None]))
+    split = Split(np.arange(200), np.arange(200, 300), np.flatnonzero(blank)[100:])
+    assert accuracy(replace(graph, split=split)) > 0.9
+
+
+def test_a_long_chain_of_new_nodes_is_placed_from_its_known_end(planted):
+    graph = planted(features=False)
+    adjacency = sparse.block_diag([graph.adjacency, np.eye(60, k=1)], format="lil")
+    adjacency[2, 400] = 1
+    vectors = cn.GraphCCA(random_state=0).fit(graph).transform(cn.Graph.from_arrays(adjacency))
+    assert (graph.labels[np.argsort(vectors[:400] @ vectors[-1])[-5:]] == graph.labels[2]).all()
+
+
+@pytest.mark.usefixtures("named_data")
+@pytest.mark.parametrize(
+    ("name", "floor"), [("cora", 0.842), ("blogcatalog", 0.939), ("pubmed_nofeatures", 0.712)]
+)
+def test_real_graphs(name, floor):
+    assert accuracy(load_dataset(name)) > floor
+
+
+def test_in_a_bipartite_graph_users_lie_near_their_items():
+    groups = np.arange(200) % 4
+    bought = np.random.default_rng(0).random((200, 200)) < np.where(groups[:, None] == groups, 0.4, 0.01)
+    graph = cn.Graph.from_arrays(
+        sparse.block_array([[None, sparse.csr_array(bought)], [sparse.csr_array((200, 200)), None]])
+    )
+    users, items = np.split(normalize(cn.embed(graph, random_state=0)), 2)
+    cosines = users @ items.T
+    assert cosines[groups[:, None] == groups].mean() > 0.7
