@@ -24,6 +24,15 @@ def check_number(name: str, value: Any, *, positive: bool = False, below: float 
     return float(value)
 
 
+def check_shape(name: str, array: Any, *shape: int) -> None:
+    """For the arrays of a model file, which must agree before anything is sized by them."""
+    if tuple(array.shape) != shape:
+        raise InputError(
+            f"The saved {name} has shape {tuple(array.shape)}, but the rest of the model needs {shape}. "
+            "Save the model again."
+        )
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")

@@ -94,6 +94,10 @@ def test_a_loss_that_is_not_finite_is_an_error_and_keeps_the_earlier_fit(planted
     np.testing.assert_array_equal(model.transform(graph), vectors)
 
 
+def test_a_narrow_numpy_integer_counts_all_its_epochs(planted):
+    assert len(cn.CCASSG(n_components=2, epochs=np.int8(127)).fit(planted(40)).loss_curve_) == 127
+
+
 def test_each_epoch_is_reported(planted):
     calls = []
     model = cn.CCASSG(n_components=4, epochs=3).fit(planted(), on_epoch=lambda *call: calls.append(call))

@@ -77,7 +77,10 @@ def test_a_fit_is_silent_and_changes_neither_global_state_nor_the_graph(name, gr
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize(
+    "context",
+    [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu"), lambda: torch.device("meta")],
+)
 def test_the_callers_torch_modes_change_nothing(name, graph, context):
     expected = make(name).fit_transform(graph)
     with context():

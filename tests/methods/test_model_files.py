@@ -39,3 +39,24 @@ def test_a_missing_column_is_named():
     graph = cn.read_graph(FOLDER / "edges.csv", FOLDER / "nodes.csv", ignore=["price"])
     with pytest.raises(cn.InputError, match="price"):
         cn.load(FOLDER / "auto.canonode").transform(graph)
+
+
+@pytest.mark.parametrize(
+    ("stored", "path", "value", "message"),
+    [
+        ("mlp", "parameters/n_components", 8192, "weights.0 has shape .* needs .*8192"),
+        ("auto", "channels/mix/steps", 10**12, "steps is 1000000000000.* to 1,000"),
+        ("auto", "canonical/kinks", np.ones((0, 2**31), np.float32), "lift has shape"),
+        ("auto", "output/weight", np.ones((3, 3), np.float32), "output weight has shape"),
+        ("gcn-featureless", "inputs/structure/positions", np.ones((3, 128), np.float32), "positions has"),
+    ],
+)
+def test_sizes_that_the_file_does_not_back_are_refused_on_loading(stored, path, value, message, tmp_path):
+    state = branch = read_model(FOLDER / f"{stored}.canonode")
+    *parents, leaf = path.split("/")
+    for parent in parents:
+        branch = branch[parent]
+    branch[leaf] = value
+    write_model(tmp_path / "odd", state)
+    with pytest.raises(cn.InputError, match=message):
+        cn.load(tmp_path / "odd")

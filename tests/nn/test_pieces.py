@@ -114,3 +114,29 @@ def test_the_pieces_learn_in_a_plain_loop(kind, autocast):
 def test_an_edge_to_a_missing_node_is_refused():
     with pytest.raises(InputError, match="from 0 to 8, but x has 5 rows"):
         GCNEncoder(4, 3)(normal(5, 4).float(), ring(9))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x, edges: drop_edges(edges.T, 0.5), r"shape \(10, 2\).*2×E"),
+        (lambda x, edges: drop_edges(edges, 0.5, torch.ones(3)), "there are 10 edges"),
+        (lambda x, edges: GCNEncoder(4, 3)(x, edges.float()), "torch.float32. Give integers"),
+        (lambda x, edges: GCNEncoder(4, 3)(x, edges, -torch.ones(10)), "holds -1.0"),
+        (lambda x, edges: GCNEncoder(4, 3)(x[0], edges), "Give a matrix"),
+        (lambda x, edges: CCALoss()(x[:, :0], x[:, :0]), "at least 1 column"),
+        (lambda x, edges: CCALoss()(x, x, normal(3, 4)), "layer.weight.T"),
+    ],
+)
+def test_misshapen_arguments_are_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call(normal(5, 4), ring(5))
+
+
+@pytest.mark.parametrize("kind", [GCNEncoder, MLPEncoder])
+def test_the_output_has_the_type_of_the_features_whatever_the_weights_have(kind):
+    x, encoder = normal(9, 4), kind(4, 3, generator=torch.Generator().manual_seed(0))
+    narrow_weights = encoder(x, ring(9))
+    exact = encoder.double()(x, ring(9))
+    torch.testing.assert_close(narrow_weights, exact, atol=1e-5, rtol=0)
+    torch.testing.assert_close(encoder(x.float(), ring(9)), exact.float())

@@ -73,7 +73,7 @@ class Csr:
         return out
 
 
-def sparse_product(matrix: Csr, transposed: Csr | None, dense: Tensor) -> Tensor:
+def sparse_product(matrix: Csr, transposed: Csr, dense: Tensor) -> Tensor:
     """`matrix @ dense` with gradients, which need the transpose in CSR form too."""
     result: Tensor = _SparseProduct.apply(dense, matrix.values, matrix, transposed)
     return result
@@ -81,7 +81,7 @@ def sparse_product(matrix: Csr, transposed: Csr | None, dense: Tensor) -> Tensor
 
 class _SparseProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, dense: Tensor, values: Tensor, matrix: Csr, transposed: Csr | None) -> Tensor:
+    def forward(context: Any, dense: Tensor, values: Tensor, matrix: Csr, transposed: Csr) -> Tensor:
         context.matrix, context.transposed = matrix, transposed
         if values.requires_grad:
             context.save_for_backward(dense)

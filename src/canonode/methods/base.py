@@ -117,12 +117,14 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 
 @contextmanager
 def _own_torch_modes() -> Iterator[None]:
-    """Shields the work from an inference mode or an autocast that the caller has switched on."""
+    """Shields the work from an inference mode, an autocast or a default device that the caller has set."""
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
         yield
 
 

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-import copy
+from contextlib import nullcontext
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from canonode.errors import InputError
 from canonode.graph import Graph
 from canonode.kernels.hardware import PRECISIONS, resolve_device, resolve_dtype
 from canonode.methods.base import Embedder, EpochCallback
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.methods.recipes import find_recipe
-from canonode.methods.training import restore_weights, seeded_globally, train, weights_of
+from canonode.methods.training import (
+    check_trainable,
+    copy_of,
+    restore_weights,
+    seeded_globally,
+    train,
+    weights_of,
+)
 from canonode.methods.views import Augmentation, CopiedViews, lay_out
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.encoders import MAX_LAYERS, MAX_WIDTH, LayeredEncoder
-from canonode.parameters import check_choice, check_integer, check_number
+from canonode.parameters import check_choice, check_integer, check_number, check_shape
 
 _ENCODERS: dict[str, type[LayeredEncoder]] = {"gcn": GCNEncoder, "mlp": MLPEncoder}
 
@@ -29,7 +35,8 @@ class CCASSG(Embedder):
     Args:
         n_components: The width of the vectors and of the hidden layers.
         encoder: "gcn", "mlp", or a module with `forward(x, edge_index, edge_weight)`. A copy of the
-            module is trained, and it sets its own width and depth.
+            module is trained, and it sets its own width and depth. `x` is dense and holds the prepared
+            features: "auto" scaling drops constant columns, and a lazy first layer fits any width.
         n_layers: The encoder's depth.
         decorrelation: λ as in the authors' code. "auto" is 0.512 over the width.
         edge_drop: The chance that a view lacks one direction of an edge.
@@ -105,10 +112,8 @@ class CCASSG(Embedder):
         check_input_parameters(self.feature_scaling, self.text_model)
         if not isinstance(self.encoder, torch.nn.Module):
             check_choice("encoder", self.encoder, _ENCODERS)
-        elif not any(parameter.requires_grad for parameter in self.encoder.parameters()):
-            raise InputError(
-                f"The encoder {type(self.encoder).__name__} has nothing to train. Give it parameters."
-            )
+        else:
+            check_trainable(self.encoder)
         CCALoss(self.decorrelation)
         resolve_device(self.device)
 
@@ -123,23 +128,24 @@ class CCASSG(Embedder):
         dtype = resolve_dtype("float32" if cautious else self.precision, device)
         augmentation = Augmentation(self.edge_drop, self.feature_mask, generator)
         loss = CCALoss(self.decorrelation)
-        with seeded_globally(seed, device):
+        with nullcontext() if isinstance(self.encoder, str) else seeded_globally(seed, device):
             self.loss_curve_ = train(
                 self.encoder_,
                 lambda: loss(*views.pair(augmentation, dtype)),
-                epochs=self.epochs,
+                epochs=int(self.epochs),
                 learning_rate=self.learning_rate,
                 weight_decay=self.weight_decay,
                 on_epoch=on_epoch,
             )
             if isinstance(self.encoder_, MLPEncoder):
                 views.whole()  # Records the batch statistics of the unmasked features.
-        self.encoder_.eval()
+            self.encoder_.eval()
+            vectors = views.whole()
         self.summary_ = (
             f"{self._inputs.summary}; {self.epochs} epochs in {str(dtype).removeprefix('torch.')} on {device}"
         )
         self.notes_ = self._inputs.notes
-        return views.whole()
+        return vectors
 
     def _transform(self, graph: Graph) -> Tensor:
         device = resolve_device(self.device)
@@ -148,7 +154,7 @@ class CCASSG(Embedder):
 
     def _new_encoder(self, generator: torch.Generator) -> torch.nn.Module:
         if isinstance(self.encoder, torch.nn.Module):
-            return copy.deepcopy(self.encoder)
+            return copy_of(self.encoder)
         build = _ENCODERS[self.encoder]
         return build(self._inputs.width, self.n_components, n_layers=self.n_layers, generator=generator)
 
@@ -161,6 +167,10 @@ class CCASSG(Embedder):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
+        if isinstance(self.encoder, str):
+            for layer in range(self.n_layers):
+                name, n_rows = f"weights.{layer}", self.n_components if layer else self._inputs.width
+                check_shape(name, state["weights"][name], n_rows, self.n_components)
         self.encoder_ = self._new_encoder(torch.Generator())
         restore_weights(self.encoder_, state["weights"])
         self.loss_curve_ = state["loss_curve"]

@@ -20,12 +20,13 @@ from canonode.methods.canonical import CanonicalMap
 from canonode.methods.channels import Channels, Mix
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.nn.encoders import MAX_WIDTH
-from canonode.parameters import check_integer
+from canonode.parameters import check_integer, check_shape
 
 _DEFAULT_WIDTH = 512
 _LEAST_BASIS = 320
 # A linear map of fewer features than this is too weak.
 _LIFT_BELOW = 128
+_MAX_SAVED_STEPS = 1000
 
 
 class GraphCCA(Embedder):
@@ -150,6 +151,28 @@ class GraphCCA(Embedder):
         )
         self._output = Projection(**output)
         self.notes_ = self._inputs.notes
+        self._check_saved_sizes()
+
+    def _check_saved_sizes(self) -> None:
+        """Each stage must take what the one before it gives."""
+        canonical, channels, n_features = self._canonical, self._channels, self._inputs.width
+        check_integer("The saved number of steps", channels.mix.steps, 0, _MAX_SAVED_STEPS)
+        if canonical.kinks is not None:
+            check_shape("lift", canonical.kinks, n_features + 1, canonical.kinks.shape[1])
+            n_features += canonical.kinks.shape[1]
+        wide = canonical.projection.weight.shape[1]
+        narrow = min(len(channels.community_scales), wide)
+        check_shape("community scaling", channels.community_scales, narrow)
+        widths = {"own": wide, "neighbours": narrow, "diffusion": wide, "community": narrow, "degree": 2}
+        joined = sum(widths[name] for name in channels.mix.weights)
+        for name, projection, n_in, n_out in (
+            ("canonical", canonical.projection, n_features, wide),
+            ("community", channels.community, narrow, narrow),
+            ("degree", channels.degree, 2, 2),
+            ("output", self._output, joined, self._output.weight.shape[1]),
+        ):
+            check_shape(f"{name} mean", projection.mean, n_in)
+            check_shape(f"{name} weight", projection.weight, n_in, n_out)
 
 
 def _converted(tree: Any, kind: type, convert: Any) -> Any:

@@ -20,6 +20,7 @@ from canonode.io.ids import match_ids
 from canonode.kernels.algebra import Projection, unit_rows_
 from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Smoother, diffuse
+from canonode.parameters import check_shape
 
 _WIDTH = 128
 _STEPS_PER_ROUND = 5
@@ -84,6 +85,7 @@ class Structure:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Structure:
+        check_shape("table of positions", state["positions"], len(state["keys"]), state["positions"].shape[1])
         return cls(state["keys"], state["positions"])
 
 

@@ -1,6 +1,8 @@
 """The one training loop, and the handling of a trained module's weights."""
 
+import copy
 import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +16,8 @@ from canonode.errors import InputError, TrainingError
 from canonode.kernels.adam import Adam
 from canonode.kernels.memory import reusing_memory
 from canonode.methods.base import EpochCallback
+
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 def train(
@@ -49,13 +53,37 @@ def train(
 
 @contextmanager
 def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generator, which a user's dropout draws from, and put it back afterwards."""
+    """Seed the global generator, which a user's dropout draws from, and put it back afterwards.
+
+    All threads share that generator, so they take turns.
+    """
     gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=gpus, device_type="cuda"):
         torch.default_generator.manual_seed(seed)
         for index in gpus:
             torch.cuda.default_generators[index].manual_seed(seed)
         yield
+
+
+def check_trainable(module: torch.nn.Module) -> None:
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"The encoder {type(module).__name__} has nothing to train. Give it parameters.")
+    for layer in module.modules():
+        if getattr(layer, "cached", None) is True:
+            raise InputError(
+                f"The encoder's {type(layer).__name__} has cached=True, so it would use the first view's "
+                "edges for every later view and graph. Build it with cached=False."
+            )
+
+
+def copy_of(module: torch.nn.Module) -> torch.nn.Module:
+    """A deep copy. Torch alone cannot copy the buffers of a lazy module that has not run."""
+    fresh: dict[int, Any] = {
+        id(buffer): torch.nn.UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)  # type: ignore[call-arg]
+        for buffer in module.buffers()
+        if isinstance(buffer, torch.nn.UninitializedBuffer)
+    }
+    return copy.deepcopy(module, fresh)
 
 
 def weights_of(module: torch.nn.Module) -> dict[str, NDArray[Any]]:

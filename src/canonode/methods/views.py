@@ -79,14 +79,15 @@ class MaskedViews:
 
 
 class CopiedViews:
-    """A user's module gets dense features and an edge list, copied for each view."""
+    """A user's module gets dense features and an edge list in its own type, copied for each view."""
 
     def __init__(
         self, encoder: torch.nn.Module, features: Matrix, edge_index: Tensor, edge_weight: Tensor
     ) -> None:
         dense = features if isinstance(features, np.ndarray) else features.toarray()
-        self._x = as_tensor(dense, edge_index.device)
-        self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight
+        dtype = next((part.dtype for part in encoder.parameters() if part.is_floating_point()), torch.float32)
+        self._x = as_tensor(dense, edge_index.device).to(dtype)
+        self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight.to(dtype)
 
     def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, None]:
         outputs = []
@@ -100,7 +101,8 @@ class CopiedViews:
         return outputs[0], outputs[1], None
 
     def whole(self) -> Tensor:
-        return self._encode(self._x.clone(), self._edge_index, self._edge_weight)
+        # The module may write to its input, and may return one of its own parameters.
+        return self._encode(self._x.clone(), self._edge_index, self._edge_weight).clone()
 
     def _encode(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
         try:

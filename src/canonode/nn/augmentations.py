@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from canonode.errors import InputError
 from canonode.parameters import check_number
 
 
@@ -17,6 +18,7 @@ def drop_edges(
 
     The two directions of an undirected edge are dropped independently.
     """
+    check_edge_list(edge_index, edge_weight)
     keep = draw_survivors(edge_index.shape[1], rate, generator, edge_index.device)
     return edge_index[:, keep], None if edge_weight is None else edge_weight[keep]
 
@@ -28,6 +30,19 @@ def mask_features(x: Tensor, rate: float, *, generator: torch.Generator | None =
         return x * keep
     masked: Tensor = x.to_sparse_coo() * keep
     return masked.to_sparse(layout=x.layout)
+
+
+def check_edge_list(edge_index: Tensor | None, edge_weight: Tensor | None) -> None:
+    if edge_index is None or edge_index.dim() != 2 or len(edge_index) != 2:
+        given = None if edge_index is None else tuple(edge_index.shape)
+        raise InputError(f"edge_index has shape {given}. Give a 2×E tensor of node numbers.")
+    if edge_index.is_floating_point():
+        raise InputError(f"edge_index has the type {edge_index.dtype}. Give integers: edge_index.long().")
+    if edge_weight is not None and edge_weight.shape[:1] != edge_index.shape[1:]:
+        raise InputError(
+            f"edge_weight has shape {tuple(edge_weight.shape)}, but there are {edge_index.shape[1]:,} "
+            "edges. Give one weight for each."
+        )
 
 
 def draw_survivors(

@@ -14,6 +14,7 @@ from canonode.kernels.dense import add_bias_and_rectify_, linear
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.inputs import DenseInputs, Inputs, SparseInputs
 from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.nn.augmentations import check_edge_list
 from canonode.parameters import check_integer
 
 MAX_WIDTH = 8192
@@ -70,7 +71,9 @@ class LayeredEncoder(torch.nn.Module, ABC):
             return self._embed(_as_inputs(x), self._propagation(x, edge_index, edge_weight))
 
     def _check_width(self, shape: Sequence[int]) -> None:
-        if len(shape) != 2 or shape[1] != len(self.weights[0]):
+        if len(shape) != 2:
+            raise InputError(f"The features have shape {tuple(shape)}. Give a matrix with a row per node.")
+        if shape[1] != len(self.weights[0]):
             raise InputError(
                 f"The features have shape {tuple(shape)}, but the encoder takes {len(self.weights[0]):,} for "
                 f"each node. Build it with in_features={shape[-1]}."
@@ -122,9 +125,8 @@ class GCNEncoder(LayeredEncoder):
         )
 
     def _propagation(self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None) -> Propagation:
-        if edge_index is None or edge_index.dim() != 2 or len(edge_index) != 2:
-            given = None if edge_index is None else tuple(edge_index.shape)
-            raise InputError(f"edge_index has shape {given}. Give a 2×E tensor of node numbers.")
+        check_edge_list(edge_index, edge_weight)
+        assert edge_index is not None
         if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < len(x):
             raise InputError(
                 f"edge_index runs from {int(edge_index.min())} to {int(edge_index.max())}, but x has "
@@ -132,11 +134,11 @@ class GCNEncoder(LayeredEncoder):
             )
         if edge_weight is None:
             edge_weight = torch.ones(edge_index.shape[1], device=x.device)
-        if edge_weight.shape != edge_index.shape[1:]:
-            raise InputError(
-                f"edge_weight has shape {tuple(edge_weight.shape)}, but there are {edge_index.shape[1]:,} "
-                "edges. Give one weight for each."
-            )
+        if edge_weight.dim() != 1:
+            raise InputError(f"edge_weight has shape {tuple(edge_weight.shape)}. Give a flat tensor.")
+        unusable = edge_weight[~(edge_weight.isfinite() & (edge_weight >= 0))]
+        if len(unusable):
+            raise InputError(f"edge_weight holds {unusable[0].item()}. Give finite weights of at least 0.")
         return EdgeStructure(edge_index, edge_weight.to(accumulator_dtype(x.dtype)), len(x)).propagation()
 
     def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
@@ -174,8 +176,15 @@ class MLPEncoder(LayeredEncoder):
         values, pending = projected, None
         for norm, weight in zip(self.norms, list(self.weights)[1:], strict=True):
             values = values if pending is None else linear(values, pending)
-            values, pending = norm(values).relu_(), weight
+            values, pending = _normalised(norm, values).relu_(), weight
         return Trunk(values, pending)
+
+
+def _normalised(norm: torch.nn.Module, values: Tensor) -> Tensor:
+    """The only types that batch normalisation mixes are float32 parameters and narrower values."""
+    own = next(norm.parameters()).dtype
+    result: Tensor = norm(values if own == accumulator_dtype(values.dtype) else values.to(own))
+    return result.to(values.dtype)
 
 
 def _as_inputs(x: Tensor) -> Inputs:

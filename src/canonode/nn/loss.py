@@ -36,10 +36,15 @@ class CCALoss(torch.nn.Module):
         If the encoder ends in a linear map, you may pass that map's two inputs and its in×out
         `weight`. The loss is the same, and takes about half the time on a large graph.
         """
-        if first.dim() != 2 or first.shape != second.shape or len(first) < 2:
+        if first.dim() != 2 or first.shape != second.shape or len(first) < 2 or first.shape[1] == 0:
             raise InputError(
                 f"The views have shapes {tuple(first.shape)} and {tuple(second.shape)}. "
-                "Give two matrices of one shape, with a row for each of at least 2 nodes."
+                "Give two matrices of one shape, with at least 2 rows (nodes) and at least 1 column."
+            )
+        if weight is not None and (weight.dim() != 2 or len(weight) != first.shape[1]):
+            raise InputError(
+                f"weight has shape {tuple(weight.shape)}, but the views have {first.shape[1]:,} columns. "
+                "Give an in×out matrix: for a torch.nn.Linear, that is layer.weight.T."
             )
         if first.dtype != second.dtype or first.dtype == torch.float16:  # Sums of squares overflow float16.
             wide = torch.promote_types(torch.promote_types(first.dtype, second.dtype), torch.float32)
