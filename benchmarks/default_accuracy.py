@@ -40,7 +40,7 @@ METHODS: dict[str, Method] = {
 
 
 def load(name: str) -> Graph:
-    """A named graph, or one of two made-up kinds that the real ones lack."""
+    """A named graph, or one of the made-up kinds that the real ones lack."""
     rng = np.random.default_rng(0)
     if name == "few-columns":
         # Photo's features cut down to 12 columns, mixed and given scales from 0.01 to 10,000.
@@ -55,6 +55,12 @@ def load(name: str) -> Graph:
         mines = (rng.random(grid.n_nodes) < 0.4).astype(np.int64)
         shown = np.where(rng.random(grid.n_nodes) < 0.5, grid.adjacency @ mines, 9).astype(int)
         return replace(grid, features=np.eye(10, dtype=np.float32)[shown], labels=mines)
+    if name in ("useless-features", "useless-edges"):
+        # Photo's features shuffled across its nodes, without or with the labels.
+        graph = load_dataset("photo")
+        order = rng.permutation(graph.n_nodes)
+        labels = graph.labels[order] if name == "useless-edges" else graph.labels
+        return replace(graph, features=graph.features[order], labels=labels)
     return load_dataset(name)
 
 

@@ -27,6 +27,8 @@ def test_python_examples_run_on_the_demo_tables(page, demo_folder, monkeypatch):
 
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for name, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        for name, anchor in re.findall(
+            r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
+        ):
             headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(encoding="utf-8"), re.MULTILINE)
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -105,3 +105,12 @@ def test_in_a_bipartite_graph_users_lie_near_their_items():
     users, items = np.split(normalize(cn.embed(graph, random_state=0)), 2)
     cosines = users @ items.T
     assert cosines[groups[:, None] == groups].mean() > 0.7
+
+
+def test_a_node_that_was_isolated_is_placed_once_it_has_edges(planted):
+    graph = planted(features=False)
+    adjacency = sparse.block_diag([graph.adjacency, np.zeros((1, 1))], format="lil")
+    model = cn.GraphCCA(random_state=0).fit(cn.Graph.from_arrays(adjacency))
+    adjacency[2, 400] = 1
+    structure = model._inputs.transform(cn.Graph.from_arrays(adjacency))
+    np.testing.assert_allclose(structure[400], structure[2], atol=1e-6)

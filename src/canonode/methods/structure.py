@@ -66,10 +66,10 @@ class Structure:
         known = rows >= 0
         positions = np.zeros((graph.n_nodes, self.positions.shape[1]), np.float32)
         positions[known] = self.positions[rows[known]]
-        if known.all():
-            return positions
-        nearest = _nearest_known(graph.adjacency, known)
-        reached = np.flatnonzero(~known & (nearest >= 0))
+        # A node that had no edges has no position yet, so it is placed like a new one.
+        anchored = positions.any(1)
+        nearest = _nearest_known(graph.adjacency, anchored)
+        reached = np.flatnonzero(~anchored & (nearest >= 0))
         # Starting from the nearest known node reaches the end of any chain of new ones at once.
         positions[reached] = positions[nearest[reached]]
         edges = graph.adjacency[reached].astype(np.float64)
@@ -77,7 +77,7 @@ class Structure:
         for _ in range(_REFINEMENTS):
             positions[reached] = averaging @ positions
         positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
-        _warn_of_strangers(graph.ids[nearest < 0])
+        _warn_of_strangers(graph.ids[~known & (nearest < 0)])
         return positions
 
     def state(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def _warn_of_strangers(ids: NDArray[Any]) -> None:
     if len(ids):
         warnings.warn(
             f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the "
-            "model knows. It was fitted without features, so their vectors do not say where they belong. "
+            "model has placed. It was fitted without features, so their vectors do not say where they belong. "
             "Link them to known nodes, or fit again.",
             CanonodeWarning,
             stacklevel=6,
