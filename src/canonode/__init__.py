@@ -12,14 +12,18 @@ if TYPE_CHECKING:
     from canonode.io.reading import read_graph
     from canonode.io.vectors import read_vectors, to_frame, write_vectors
     from canonode.methods.cca_ssg import CCASSG
+    from canonode.methods.classical import CCA
     from canonode.methods.graph_cca import GraphCCA
     from canonode.methods.registry import embed, load, make_model
+    from canonode.methods.soft_cca import SoftCCA
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
+    "CCA": "methods.classical",
     "CCASSG": "methods.cca_ssg",
     "Graph": "graph",
     "GraphCCA": "methods.graph_cca",
+    "SoftCCA": "methods.soft_cca",
     "embed": "methods.registry",
     "load": "methods.registry",
     "make_model": "methods.registry",
@@ -30,12 +34,14 @@ _HOMES = {
 }
 
 __all__ = [
+    "CCA",
     "CCASSG",
     "CanonodeError",
     "CanonodeWarning",
     "Graph",
     "GraphCCA",
     "InputError",
+    "SoftCCA",
     "TrainingError",
     "__version__",
     "embed",
