@@ -1,5 +1,6 @@
 """Checks of parameter values, with errors that give the value and its range."""
 
+import difflib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -24,6 +25,12 @@ def check_number(name: str, value: Any, *, positive: bool = False, below: float 
     return float(value)
 
 
+def check_between(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
+        raise InputError(f"{name} is {value!r}. Use a number from {low:g} to {high:g}.")
+    return float(value)
+
+
 def check_shape(name: str, array: Any, *shape: int) -> None:
     """For the arrays of a model file, which must agree before anything is sized by them."""
     if tuple(array.shape) != shape:
@@ -37,3 +44,13 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}. Use one of: {', '.join(choices)}.")
     return value
+
+
+def check_names(method: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise InputError(
+                f"The method {method!r} has no parameter {name!r}.{hint} It takes: {', '.join(known)}."
+            )

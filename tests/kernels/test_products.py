@@ -24,7 +24,9 @@ def error(actual, expected):
 # 9,001 rows of 300 span several row blocks and Gram panels, the last of each partial.
 @pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)
 @pytest.mark.parametrize("n_rows", [3, 9001])
-def test_dense_products_match_float64(dtype, tolerance, n_rows):
+@pytest.mark.parametrize("onednn", [False, True])
+def test_dense_products_match_float64(monkeypatch, dtype, tolerance, n_rows, onednn):
+    monkeypatch.setattr(dense, "_HAS_ONEDNN", onednn and hasattr(torch.ops.mkldnn, "_linear_pointwise"))
     tall, other = random_matrix(n_rows, 300, dtype=dtype), random_matrix(n_rows, 290, dtype=dtype)
     strided = random_matrix(300, 400, dtype=dtype)[:, 10:300]
     exact = tall.double()

@@ -16,9 +16,36 @@ from sklearn.exceptions import NotFittedError
 import canonode as cn
 from canonode.evaluation import standard_probe
 from canonode.graph import Split
+from canonode.methods.registry import METHODS
 
-SETTINGS = {"auto": {}, "cca-ssg": {"epochs": 20}, "cca-ssg/mlp": {"epochs": 20, "encoder": "mlp"}}
+WALKS = {"n_walks": 2, "walk_length": 10}
+SETTINGS = {
+    "auto": {},
+    "cca-ssg": {"epochs": 20},
+    "cca-ssg/mlp": {"epochs": 20, "encoder": "mlp"},
+    "dgi": {"epochs": 3},
+    "mvgrl": {"epochs": 3},
+    "mvgrl/sparse": {"epochs": 3, "threshold": 0.01},
+    "grace": {"epochs": 3},
+    "gca": {"epochs": 3},
+    "gca/pagerank": {"epochs": 3, "centrality": "pagerank"},
+    "gca/eigenvector": {"epochs": 3, "centrality": "eigenvector"},
+    "bgrl": {"epochs": 3},
+    "gae": {"epochs": 3},
+    "deepwalk": WALKS,
+    "deepwalk+features": WALKS,
+    "raw": {"feature_scaling": "auto"},
+}
 EDGE_AWARE = ["auto", "cca-ssg"]
+NEED_FEATURES = ["deepwalk+features", "raw"]
+INDUCTIVE = [name for name in SETTINGS if not name.startswith("deepwalk")]
+
+on_both_kinds_of_graph = pytest.mark.parametrize(
+    ("name", "graph"),
+    [(name, "features") for name in SETTINGS]
+    + [(name, "featureless") for name in SETTINGS if name not in NEED_FEATURES],
+    indirect=["graph"],
+)
 
 
 def make(name, **overrides):
@@ -36,15 +63,24 @@ def name(request):
     return request.param
 
 
-@pytest.fixture(params=[True, False], ids=["features", "featureless"])
+@pytest.fixture
 def graph(request, planted):
-    return planted(features=request.param)
+    return planted(features=request.param == "features")
 
 
+def width_of(name, graph, asked=32):
+    return asked + (cn.embed(graph, "raw", feature_scaling="auto").shape[1] if "+features" in name else 0)
+
+
+def test_no_method_escapes_the_contract():
+    assert {type(make(name)) for name in SETTINGS} == set(METHODS.values())
+
+
+@on_both_kinds_of_graph
 def test_transform_and_a_saved_model_repeat_the_fit(name, graph, tmp_path):
     model = make(name)
     vectors = model.fit_transform(graph)
-    assert (vectors.shape, vectors.dtype) == ((graph.n_nodes, 32), np.float32)
+    assert (vectors.shape, vectors.dtype) == ((graph.n_nodes, width_of(name, graph)), np.float32)
     np.testing.assert_array_equal(model.transform(graph), vectors)
     model.save(tmp_path / "model.canonode")
     loaded = cn.load(tmp_path / "model.canonode").set_params(device="cpu")
@@ -53,12 +89,14 @@ def test_transform_and_a_saved_model_repeat_the_fit(name, graph, tmp_path):
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).transform(graph), vectors, atol=1e-5)
 
 
+@on_both_kinds_of_graph
 def test_the_seed_decides_the_vectors_and_labels_do_not(name, graph):
     vectors = make(name).fit_transform(graph)
     np.testing.assert_array_equal(make(name).fit_transform(replace(graph, labels=None)), vectors)
     assert not np.allclose(make(name, random_state=1).fit_transform(graph), vectors, atol=1e-3)
 
 
+@on_both_kinds_of_graph
 def test_a_fit_is_silent_and_changes_neither_global_state_nor_the_graph(name, graph, capfd):
     def snapshot():
         arrays = [graph.adjacency.toarray(), *([] if graph.features is None else [graph.features.toarray()])]
@@ -81,6 +119,7 @@ def test_a_fit_is_silent_and_changes_neither_global_state_nor_the_graph(name, gr
     "context",
     [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu"), lambda: torch.device("meta")],
 )
+@on_both_kinds_of_graph
 def test_the_callers_torch_modes_change_nothing(name, graph, context):
     expected = make(name).fit_transform(graph)
     with context():
@@ -95,7 +134,7 @@ def test_scikit_learns_conventions(name, planted, tmp_path):
     for use in (lambda: copy.transform(planted()), lambda: copy.save(tmp_path / "never")):
         with pytest.raises(NotFittedError):
             use()
-    assert copy.set_params(n_components=7).fit_transform(planted()).shape[1] == 7
+    assert copy.set_params(n_components=7).fit_transform(planted()).shape[1] == width_of(name, planted(), 7)
 
 
 def test_parameters_set_after_a_fit_do_not_spoil_the_saved_model(name, planted, tmp_path):
@@ -115,12 +154,14 @@ def test_it_finds_planted_groups_and_places_new_nodes_in_them(name, planted, fea
     assert standard_probe(served, replace(graph, split=Split(old[:100], old[100:200], new))).test > 0.9
 
 
+@on_both_kinds_of_graph
 def test_transform_does_not_depend_on_the_order_of_the_nodes(name, graph):
     model = make(name)
     vectors, order = model.fit_transform(graph), np.random.default_rng(0).permutation(graph.n_nodes)
     np.testing.assert_allclose(model.transform(subgraph(graph, order)), vectors[order], atol=1e-4)
 
 
+@pytest.mark.parametrize("name", INDUCTIVE)
 def test_a_separate_component_leaves_the_other_vectors_alone(name, planted):
     graph, other = planted(), planted(100, seed=1, degree=20)
     both = cn.Graph.from_arrays(
@@ -130,6 +171,7 @@ def test_a_separate_component_leaves_the_other_vectors_alone(name, planted):
     np.testing.assert_allclose(model.transform(both)[:400], model.transform(graph), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", [name for name in INDUCTIVE if name not in NEED_FEATURES])
 def test_a_component_without_known_ids_gets_a_warning(name, planted):
     graph = planted(features=False)
     ids = [*map(str, graph.ids), "stranger", "friend"]
@@ -181,14 +223,25 @@ def awkward_graphs():
 @pytest.mark.parametrize("arrays", [pytest.param(arrays, id=title) for title, *arrays in awkward_graphs()])
 def test_awkward_graphs_give_finite_vectors(name, arrays):
     graph = cn.Graph.from_arrays(*arrays)
+    if name in NEED_FEATURES and (
+        graph.features is None or not np.ptp(sparse.csr_array(graph.features).toarray(), 0).any()
+    ):
+        with pytest.raises(cn.InputError, match="no usable node features"):
+            make(name).fit(graph)
+        return
     vectors = make(name).fit_transform(graph)
-    assert vectors.shape == (graph.n_nodes, 32)
+    assert vectors.shape == (graph.n_nodes, width_of(name, graph))
     assert np.isfinite(vectors).all()
 
 
-def test_collapsed_vectors_get_a_warning_and_healthy_ones_do_not(name, graph):
+@pytest.mark.parametrize("name", [name for name in INDUCTIVE if name not in NEED_FEATURES])
+def test_collapsed_vectors_get_a_warning(name):
     with pytest.warns(cn.CanonodeWarning, match="every node got the same vector"):
         make(name).fit(cn.Graph.from_arrays(np.zeros((5, 5)), np.ones((5, 2))))
+
+
+@on_both_kinds_of_graph
+def test_healthy_vectors_get_no_warning(name, graph):
     with warnings.catch_warnings(action="error"):
         make(name).fit(graph)
 
@@ -201,12 +254,17 @@ def test_collapsed_vectors_get_a_warning_and_healthy_ones_do_not(name, graph):
         ("n_components", 2.5),
         ("random_state", -1),
         ("device", "tpu"),
-        ("text_model", 3),
     ],
 )
 def test_a_bad_parameter_is_named_with_its_value(name, planted, parameter, value):
     with pytest.raises(cn.InputError, match=f"{parameter} is {value!r}"):
         make(name, **{parameter: value}).fit(planted())
+
+
+def test_every_parameter_refuses_nonsense(name, planted):
+    for parameter in make(name).get_params():
+        with pytest.raises(cn.InputError, match=f"{parameter} is -3"):
+            make(name, **{parameter: -3}).fit(planted())
 
 
 def test_unknown_names_get_the_known_ones():
@@ -217,6 +275,7 @@ def test_unknown_names_get_the_known_ones():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@on_both_kinds_of_graph
 def test_a_gpu_fit_transforms_alike_on_the_cpu(name, graph, tmp_path):
     model = make(name, device="cuda")
     vectors = model.fit_transform(graph)

@@ -8,7 +8,12 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    def __init__(self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0.0) -> None:
+    """With `decoupled`, the decay shrinks the weights instead of joining the gradient: AdamW."""
+
+    def __init__(
+        self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float, decoupled: bool = False
+    ) -> None:
+        self._decoupled = decoupled
         self._parameters = list(parameters)
         self._learning_rate = learning_rate
         self._weight_decay = weight_decay
@@ -16,8 +21,8 @@ class Adam:
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Update the parameters that have a gradient, and clear it."""
+    def step(self, share: float = 1.0) -> None:
+        """Update the parameters that have a gradient, and clear it. `share` scales the step size."""
         for parameter in self._parameters:
             if parameter.grad is None:
                 continue
@@ -36,8 +41,9 @@ class Adam:
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
-                lr=self._learning_rate,
+                lr=self._learning_rate * share,
                 weight_decay=self._weight_decay,
+                decoupled_weight_decay=self._decoupled,
                 eps=1e-8,
                 maximize=False,
             )

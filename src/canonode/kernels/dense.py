@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.memory import new_like, new_matrix, row_blocks
+from canonode.kernels.memory import new_matrix, row_blocks
 
-# Torch sends float32 to MKL, which runs at under half of oneDNN's rate on AMD processors.
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
+# Torch sends float32 to MKL, which leaves AVX-512 unused on AMD processors. Without it, MKL is the faster.
+_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
 _ONEDNN_MIN_WORK = 1 << 22
@@ -32,11 +32,19 @@ def matmul(left: Tensor, right: Tensor, *, add: Tensor | None = None, out: Tenso
     return out
 
 
+def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """`total += left @ right`, without gradients. `total` may have a wider type."""
+    if total.dtype == left.dtype and not _prefers_onednn(left, right):
+        total.addmm_(left, right)
+    else:
+        total += _product(left, right)
+
+
 def cross_product(left: Tensor, right: Tensor) -> Tensor:
     """`left.T @ right`, summed over blocks of rows in at least float32."""
     total = left.new_zeros((left.shape[1], right.shape[1]), dtype=accumulator_dtype(left.dtype))
     for rows in row_blocks(right):
-        total += _product(left[rows].T, right[rows])
+        add_product_(total, left[rows].T, right[rows])
     return total
 
 
@@ -75,12 +83,6 @@ def linear(inputs: Tensor, weight: Tensor) -> Tensor:
     return result
 
 
-def add_bias_and_rectify_(values: Tensor, bias: Tensor) -> Tensor:
-    """`relu(values + bias)` in place, with gradients."""
-    result: Tensor = _BiasRelu.apply(values, bias)
-    return result
-
-
 def _prefers_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         _HAS_ONEDNN
@@ -115,20 +117,3 @@ class _Linear(torch.autograd.Function):
             matmul(gradient, weight.T) if wants_inputs else None,
             cross_product(inputs, gradient) if wants_weight else None,
         )
-
-
-class _BiasRelu(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, bias: Tensor) -> Tensor:
-        values.add_(bias.to(values.dtype)).relu_()
-        context.mark_dirty(values)
-        context.save_for_backward(values)
-        return values
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        (output,) = context.saved_tensors
-        passed = new_like(output)
-        torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=passed)
-        return passed, column_sums(passed)

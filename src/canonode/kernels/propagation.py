@@ -51,9 +51,15 @@ class _Sorted:
 
 
 class EdgeStructure:
-    """Directed edges plus a loop of weight 1 on every node, sorted once for all later views."""
+    """Directed edges plus a loop of weight 1 on every node, sorted once for all later views.
 
-    def __init__(self, edge_index: Tensor, edge_weight: Tensor, n_nodes: int) -> None:
+    With `by_in_degree`, a source is scaled by its in-degree too. That differs only on directed edges.
+    """
+
+    def __init__(
+        self, edge_index: Tensor, edge_weight: Tensor, n_nodes: int, by_in_degree: bool = False
+    ) -> None:
+        self._by_in_degree = by_in_degree
         self.n_edges = edge_index.shape[1]
         self.n_nodes = n_nodes
         loops = torch.arange(n_nodes, device=edge_index.device)
@@ -68,7 +74,8 @@ class EdgeStructure:
             keep = torch.cat([keep, keep.new_ones(self.n_nodes)])
         incoming, targets = self._incoming.keeping(keep)
         outgoing, sources = self._outgoing.keeping(keep)
-        of_target, of_source = incoming.row_sums().rsqrt(), outgoing.row_sums().rsqrt()
+        of_target = incoming.row_sums().rsqrt()
+        of_source = of_target if self._by_in_degree else outgoing.row_sums().rsqrt()
         return Propagation(
             incoming.scaled(of_target, of_source, targets), outgoing.scaled(of_source, of_target, sources)
         )

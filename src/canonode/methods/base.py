@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from canonode.errors import CanonodeWarning, TrainingError
+from canonode.errors import CanonodeWarning, InputError, TrainingError
 from canonode.graph import Graph
 from canonode.io.model_file import write_model
 from canonode.io.reading import as_graph
-from canonode.parameters import check_integer
+from canonode.parameters import check_choice, check_integer
 
 Vectors: TypeAlias = NDArray[np.float32]
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
@@ -37,9 +37,20 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     """
 
     _method: ClassVar[str]
+    _recipes: ClassVar[dict[str, dict[str, Any]]] = {}
     random_state: int | np.random.RandomState | np.random.Generator | None
     summary_: str
     notes_: tuple[str, ...]
+
+    @classmethod
+    def from_recipe(cls, name: str, **overrides: Any) -> Self:
+        """The method with the settings that were published for a data set, such as "cora"."""
+        if not cls._recipes:
+            raise InputError(
+                f"The method {cls._method!r} has no recipe {name!r}, nor any other. Leave it out."
+            )
+        key = check_choice("recipe", name.lower() if isinstance(name, str) else name, cls._recipes)
+        return cls(**{**cls._recipes[key], **overrides})
 
     def fit(self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None) -> Self:
         """Learn from the graph, never from its labels. `y` is there for scikit-learn and is ignored.
@@ -54,20 +65,14 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     ) -> Vectors:
         """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
         self._check_parameters()
-        graph, seed = as_graph(graph), self._draw_seed()
-        # Work on a copy, so that a failed or interrupted fit leaves an earlier one whole.
-        fresh = type(self)(**self.get_params(deep=False))
-        with _own_torch_modes():
-            vectors = _checked(fresh._fit(graph, seed, on_epoch))
-        fresh._fitted_parameters = fresh.get_params(deep=False)
-        self.__dict__.update(fresh.__dict__)
+        vectors = self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
         _warn_if_collapsed(vectors)
         return vectors
 
     def transform(self, graph: Graph) -> Vectors:
         """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
         self._require_fit()
-        with _own_torch_modes():
+        with own_torch_modes():
             return _checked(self._transform(as_graph(graph)))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -84,17 +89,26 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "summary_")
 
+    def _unfitted_copy(self) -> Self:
+        return type(self)(**self.get_params(deep=False))
+
+    def _fit_through(self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Vectors:
+        """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
+        with own_torch_modes():
+            vectors = _checked(fresh._fit(graph, seed, on_epoch))
+        fresh._fitted_parameters = fresh.get_params(deep=False)
+        self.__dict__.update(fresh.__dict__)
+        return vectors
+
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
 
     def _draw_seed(self) -> int:
-        state = self.random_state
-        if isinstance(state, np.random.RandomState):
-            return int(state.randint(2**31))
-        if state is None or isinstance(state, np.random.Generator):
-            return int(np.random.default_rng(state).integers(2**31))
-        return check_integer("random_state", state, 0, 2**32 - 1)
+        return draw_seed(self.random_state)
+
+    def _require_libraries(self) -> None:
+        """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
 
     @abstractmethod
     def _check_parameters(self) -> None:
@@ -115,8 +129,16 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def _restore(self, state: dict[str, Any]) -> None: ...
 
 
+def draw_seed(state: int | np.random.RandomState | np.random.Generator | None) -> int:
+    if isinstance(state, np.random.RandomState):
+        return int(state.randint(2**31))
+    if state is None or isinstance(state, np.random.Generator):
+        return int(np.random.default_rng(state).integers(2**31))
+    return check_integer("random_state", state, 0, 2**32 - 1)
+
+
 @contextmanager
-def _own_torch_modes() -> Iterator[None]:
+def own_torch_modes() -> Iterator[None]:
     """Shields the work from an inference mode, an autocast or a default device that the caller has set."""
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))

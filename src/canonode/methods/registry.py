@@ -1,6 +1,5 @@
 """Method names, and the functions that turn one into a model."""
 
-import difflib
 from os import PathLike
 from typing import Any
 
@@ -10,12 +9,32 @@ from canonode.errors import CanonodeError, InputError
 from canonode.graph import Graph
 from canonode.io.model_file import read_model
 from canonode.methods.base import Embedder, Vectors
+from canonode.methods.bgrl import BGRL
 from canonode.methods.cca_ssg import CCASSG
+from canonode.methods.deepwalk import DeepWalk, DeepWalkWithFeatures
+from canonode.methods.dgi import DGI
+from canonode.methods.gae import GAE
+from canonode.methods.gca import GCA
+from canonode.methods.grace import GRACE
 from canonode.methods.graph_cca import GraphCCA
-from canonode.methods.recipes import find_recipe
-from canonode.parameters import check_choice
+from canonode.methods.mvgrl import MVGRL
+from canonode.methods.raw import RawFeatures
+from canonode.parameters import check_choice, check_names
 
-METHODS: dict[str, type[Embedder]] = {"auto": GraphCCA, "cca-ssg": CCASSG, "graph-cca": GraphCCA}
+_ESTIMATORS = (
+    CCASSG,
+    GraphCCA,
+    DGI,
+    MVGRL,
+    GRACE,
+    GCA,
+    BGRL,
+    GAE,
+    DeepWalk,
+    DeepWalkWithFeatures,
+    RawFeatures,
+)
+METHODS: dict[str, type[Embedder]] = {"auto": GraphCCA} | {kind._method: kind for kind in _ESTIMATORS}
 
 
 def make_model(method: str = "auto", *, recipe: str | None = None, **parameters: Any) -> Embedder:
@@ -24,20 +43,11 @@ def make_model(method: str = "auto", *, recipe: str | None = None, **parameters:
     `recipe` names a data set whose published settings to start from, and `parameters` override them.
     With a recipe, "auto" means "cca-ssg".
     """
-    if recipe is not None:
-        if method not in ("auto", "cca-ssg"):
-            raise InputError(f"The method {method!r} has no recipe {recipe!r}. Use 'cca-ssg', or no recipe.")
-        method, parameters = "cca-ssg", {**find_recipe(recipe).model_parameters(), **parameters}
+    if recipe is not None and method == "auto":
+        method = "cca-ssg"
     estimator = METHODS[check_choice("method", method, METHODS)]
-    known = list(estimator().get_params())
-    for name in parameters:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f" Did you mean {close[0]}?" if close else ""
-            raise InputError(
-                f"The method {method!r} has no parameter {name!r}.{hint} It takes: {', '.join(known)}."
-            )
-    return estimator(**parameters)
+    check_names(method, parameters, estimator().get_params())
+    return estimator(**parameters) if recipe is None else estimator.from_recipe(recipe, **parameters)
 
 
 def embed(graph: Graph, method: str = "auto", **parameters: Any) -> Vectors:

@@ -67,7 +67,7 @@ class Structure:
         positions = np.zeros((graph.n_nodes, self.positions.shape[1]), np.float32)
         positions[known] = self.positions[rows[known]]
         # A node that had no edges has no position yet, so it is placed like a new one.
-        anchored = positions.any(1)
+        anchored = np.asarray(positions.any(1))
         nearest = _nearest_known(graph.adjacency, anchored)
         reached = np.flatnonzero(~anchored & (nearest >= 0))
         # Starting from the nearest known node reaches the end of any chain of new ones at once.
@@ -104,8 +104,8 @@ def _warn_of_strangers(ids: NDArray[Any]) -> None:
     if len(ids):
         warnings.warn(
             f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the "
-            "model has placed. It was fitted without features, so their vectors do not say where they belong. "
-            "Link them to known nodes, or fit again.",
+            "model has placed. It was fitted without features, so their vectors do not say where they "
+            "belong. Link them to known nodes, or fit again.",
             CanonodeWarning,
             stacklevel=6,
         )

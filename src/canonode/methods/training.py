@@ -3,8 +3,9 @@
 import copy
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,26 @@ from canonode.methods.base import EpochCallback
 _GLOBAL_GENERATOR = threading.RLock()
 
 
+@dataclass(frozen=True)
+class Objective:
+    """What to train, and how. Progress is the share of the epochs that is done.
+
+    Attributes:
+        patience: Stop after this many epochs without a new lowest loss, and restore the weights that had it.
+        schedule: From the progress to the share of the step size.
+        after_step: Is told the progress.
+    """
+
+    modules: Sequence[torch.nn.Module]
+    draw_loss: Callable[[], Tensor]
+    patience: int | None = None
+    schedule: Callable[[float], float] = lambda _: 1.0
+    decoupled_decay: bool = False
+    after_step: Callable[[float], None] = lambda _: None
+
+
 def train(
-    module: torch.nn.Module,
-    draw_loss: Callable[[], Tensor],
+    objective: Objective,
     *,
     epochs: int,
     learning_rate: float,
@@ -30,24 +48,32 @@ def train(
     on_epoch: EpochCallback | None,
 ) -> NDArray[np.float64]:
     """Take one Adam step on each drawn loss, and return the losses."""
-    module.train()
+    module = torch.nn.ModuleList(objective.modules).train()
     module.zero_grad()
-    optimiser = Adam(module.parameters(), learning_rate, weight_decay)
+    optimiser = Adam(module.parameters(), learning_rate, weight_decay, objective.decoupled_decay)
     losses: list[float] = []
+    lowest, lowest_at, best_weights = math.inf, 0, None
     with reusing_memory():
-        for epoch in range(1, epochs + 1):
+        for done in range(epochs):
             with torch.enable_grad():
-                loss = draw_loss()
+                loss = objective.draw_loss()
                 losses.append(loss.item())
                 if not math.isfinite(losses[-1]):
                     raise TrainingError(
-                        f"The loss became {losses[-1]} in epoch {epoch}. Lower learning_rate (now "
+                        f"The loss became {losses[-1]} in epoch {done + 1}. Lower learning_rate (now "
                         f"{learning_rate:g}), or bring huge features into range with feature_scaling='auto'."
                     )
                 loss.backward()
-            optimiser.step()
+            if objective.patience is not None and losses[-1] < lowest:
+                lowest, lowest_at, best_weights = losses[-1], done, copy.deepcopy(module.state_dict())
+            optimiser.step(objective.schedule(done / epochs))
+            objective.after_step(done / epochs)
             if on_epoch is not None:
-                on_epoch(epoch, epochs, losses[-1])
+                on_epoch(done + 1, epochs, losses[-1])
+            if done - lowest_at == objective.patience:
+                break
+    if best_weights is not None:
+        module.load_state_dict(best_weights)
     return np.array(losses)
 
 

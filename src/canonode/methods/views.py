@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from canonode.errors import InputError
 from canonode.graph import Matrix
-from canonode.kernels.inputs import prepare_inputs
+from canonode.kernels.inputs import Inputs, prepare_inputs
 from canonode.kernels.memory import as_tensor
 from canonode.kernels.propagation import EdgeStructure, Propagation
 from canonode.nn import GCNEncoder, drop_edges, mask_features
@@ -22,8 +23,10 @@ from canonode.nn.encoders import LayeredEncoder
 
 @dataclass(frozen=True)
 class Augmentation:
-    edge_drop: float
-    feature_mask: float
+    """A rate holds for all edges or columns, or is a tensor with one for each."""
+
+    edge_drop: float | Tensor
+    feature_mask: float | Tensor
     generator: torch.Generator
 
 
@@ -47,34 +50,41 @@ class MaskedViews:
     ) -> None:
         encoder._check_width(features.shape)
         self._encoder, self._features, self._device = encoder, features, edge_index.device
-        uses_edges = isinstance(encoder, GCNEncoder)
-        self._edges = EdgeStructure(edge_index, edge_weight, features.shape[0]) if uses_edges else None
-        self._inputs_in = cache(lambda dtype: prepare_inputs(features, edge_index.device, dtype))
+        self._edges = None
+        if isinstance(encoder, GCNEncoder):
+            self._edges = EdgeStructure(edge_index, edge_weight, features.shape[0], encoder._by_in_degree)
+        self.inputs = cache(lambda dtype: prepare_inputs(features, edge_index.device, dtype))
+
+    def draw(
+        self, augmentations: Sequence[Augmentation], dtype: torch.dtype
+    ) -> tuple[Inputs, list[Tensor] | None, list[Propagation | None]]:
+        """Two views, as the arguments of an encoder's `_view_trunks`."""
+        masks, propagations = [], []
+        for augmentation in augmentations:
+            masks.append(self._survivors(self._features.shape[1], augmentation.feature_mask, augmentation))
+            propagations.append(self.propagation(augmentation))
+        return self.inputs(dtype), None if all(mask.all() for mask in masks) else masks, propagations
 
     def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
         """Two encoded views, as the arguments of `CCALoss`."""
-        masks, propagations = [], []
-        for _ in range(2):
-            masks.append(self._draw(self._features.shape[1], augmentation.feature_mask, augmentation))
-            propagations.append(self._propagation(augmentation))
-        first, second = self._encoder._view_trunks(
-            self._inputs_in(dtype), masks if augmentation.feature_mask else None, propagations
-        )
+        first, second = self._encoder._view_trunks(*self.draw([augmentation] * 2, dtype))
         return first.values, second.values, first.weight
 
     def whole(self) -> Tensor:
         """The output on the unchanged graph, in float32 so that it is the same on any processor."""
-        self._inputs_in.cache_clear()
-        return self._encoder._embed(self._inputs_in(torch.float32), self._propagation(None))
+        self.inputs.cache_clear()
+        return self._encoder._embed(self.inputs(torch.float32), self.propagation())
 
-    def _propagation(self, augmentation: Augmentation | None) -> Propagation | None:
+    def propagation(self, augmentation: Augmentation | None = None) -> Propagation | None:
         if self._edges is None:
             return None
         if augmentation is None:
             return self._edges.propagation()
-        return self._edges.propagation(self._draw(self._edges.n_edges, augmentation.edge_drop, augmentation))
+        return self._edges.propagation(
+            self._survivors(self._edges.n_edges, augmentation.edge_drop, augmentation)
+        )
 
-    def _draw(self, count: int, rate: float, augmentation: Augmentation) -> Tensor:
+    def _survivors(self, count: int, rate: float | Tensor, augmentation: Augmentation) -> Tensor:
         return draw_survivors(count, rate, augmentation.generator, self._device)
 
 
@@ -90,11 +100,11 @@ class CopiedViews:
         self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight.to(dtype)
 
     def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, None]:
-        outputs = []
+        outputs, generator = [], augmentation.generator
         for _ in range(2):
-            x = mask_features(self._x, augmentation.feature_mask, generator=augmentation.generator)
+            x = mask_features(self._x, float(augmentation.feature_mask), generator=generator)
             edges = drop_edges(
-                self._edge_index, augmentation.edge_drop, self._edge_weight, generator=augmentation.generator
+                self._edge_index, float(augmentation.edge_drop), self._edge_weight, generator=generator
             )
             with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
                 outputs.append(self._encode(x, *edges))

@@ -46,9 +46,13 @@ def check_edge_list(edge_index: Tensor | None, edge_weight: Tensor | None) -> No
 
 
 def draw_survivors(
-    count: int, rate: float, generator: torch.Generator | None, device: torch.device
+    count: int, rate: float | Tensor, generator: torch.Generator | None, device: torch.device
 ) -> Tensor:
-    """A mask that is false with probability `rate`. A CPU generator draws the same one for any device."""
-    check_number("rate", rate, below=1)
+    """A mask that is false with probability `rate`, which is one for all entries or one for each.
+
+    A CPU generator draws the same mask for any device.
+    """
+    if not isinstance(rate, Tensor):
+        check_number("rate", rate, below=1)
     source = device if generator is None else generator.device
     return (torch.rand(count, generator=generator, device=source, dtype=torch.float32) >= rate).to(device)

@@ -10,7 +10,8 @@ from scipy import sparse
 from torch import Tensor
 
 from canonode.errors import InputError
-from canonode.kernels.dense import add_bias_and_rectify_, linear
+from canonode.kernels.activations import add_bias_and_rectify_
+from canonode.kernels.dense import linear
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.inputs import DenseInputs, Inputs, SparseInputs
 from canonode.kernels.propagation import EdgeStructure, Propagation
@@ -33,6 +34,8 @@ class Trunk(NamedTuple):
 
 class LayeredEncoder(torch.nn.Module, ABC):
     """A stack of affine layers, with weights stored as in×out matrices."""
+
+    _by_in_degree = False
 
     def __init__(
         self,
@@ -139,7 +142,8 @@ class GCNEncoder(LayeredEncoder):
         unusable = edge_weight[~(edge_weight.isfinite() & (edge_weight >= 0))]
         if len(unusable):
             raise InputError(f"edge_weight holds {unusable[0].item()}. Give finite weights of at least 0.")
-        return EdgeStructure(edge_index, edge_weight.to(accumulator_dtype(x.dtype)), len(x)).propagation()
+        weights = edge_weight.to(accumulator_dtype(x.dtype))
+        return EdgeStructure(edge_index, weights, len(x), self._by_in_degree).propagation()
 
     def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
         assert propagation is not None
@@ -176,11 +180,11 @@ class MLPEncoder(LayeredEncoder):
         values, pending = projected, None
         for norm, weight in zip(self.norms, list(self.weights)[1:], strict=True):
             values = values if pending is None else linear(values, pending)
-            values, pending = _normalised(norm, values).relu_(), weight
+            values, pending = batch_normalised(norm, values).relu_(), weight
         return Trunk(values, pending)
 
 
-def _normalised(norm: torch.nn.Module, values: Tensor) -> Tensor:
+def batch_normalised(norm: torch.nn.Module, values: Tensor) -> Tensor:
     """The only types that batch normalisation mixes are float32 parameters and narrower values."""
     own = next(norm.parameters()).dtype
     result: Tensor = norm(values if own == accumulator_dtype(values.dtype) else values.to(own))

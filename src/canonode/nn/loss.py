@@ -21,13 +21,15 @@ class CCALoss(torch.nn.Module):
 
     Args:
         decorrelation: λ. "auto" is 0.512 / D for width D.
+        invariance: The weight of −tr C₁₂, which only an ablation changes.
 
     Example:
         >>> loss = CCALoss()(torch.randn(100, 8), torch.randn(100, 8))
     """
 
-    def __init__(self, decorrelation: float | str = "auto") -> None:
+    def __init__(self, decorrelation: float | str = "auto", *, invariance: float = 1.0) -> None:
         super().__init__()
+        self.invariance = check_number("invariance", invariance)
         self.decorrelation = None if decorrelation == "auto" else check_number("decorrelation", decorrelation)
 
     def forward(self, first: Tensor, second: Tensor, weight: Tensor | None = None) -> Tensor:
@@ -65,4 +67,4 @@ class CCALoss(torch.nn.Module):
             scales.append(scale)
         agreement = ((squares[0] + squares[1] - distance) / 2 * scales[0] * scales[1]).sum()
         strength = _DECORRELATION_TIMES_WIDTH / width if self.decorrelation is None else self.decorrelation
-        return strength * (penalties[0] + penalties[1]) - agreement
+        return strength * (penalties[0] + penalties[1]) - self.invariance * agreement

@@ -1,0 +1,87 @@
+"""The node features as they are: the baseline that ignores the edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
+
+from canonode.errors import InputError
+from canonode.features.featurizer import Featurizer
+from canonode.features.matrices import dense
+from canonode.graph import Graph, Matrix
+from canonode.kernels.hardware import resolve_device
+from canonode.methods.base import Embedder, EpochCallback
+from canonode.methods.node_inputs import check_input_parameters
+from canonode.nn.encoders import MAX_WIDTH
+from canonode.parameters import check_integer, check_shape
+
+_MAX_VALUES = 2**30
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RawFeatures(Embedder):
+    """The features, with text and categories encoded and numbers left unscaled. It runs on the processor.
+
+    Args:
+        n_components: "auto" keeps every column, and a number keeps that many singular directions.
+    """
+
+    _method = "raw"
+
+    n_components: int | str = "auto"
+    feature_scaling: str = "none"
+    text_model: str | None = None
+    device: str = "auto"
+    random_state: int | None = None
+
+    def _check_parameters(self) -> None:
+        if self.n_components != "auto":
+            check_integer("n_components", self.n_components, 1, MAX_WIDTH)
+        check_input_parameters(self.feature_scaling, self.text_model)
+        resolve_device(self.device)
+
+    def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
+        text_model = self.text_model and str(self.text_model)
+        self._featurizer, features = Featurizer.fit(graph, self.feature_scaling, text_model)
+        if features is None:
+            raise InputError(
+                "The graph has no usable node features, and this method needs them. Give a node table, or "
+                "use a method that works from the edges alone, such as 'auto' or 'deepwalk'."
+            )
+        self._basis = None
+        if self.n_components != "auto":
+            width = int(self.n_components)
+            # Scaled down, since the decomposition squares its input.
+            small = features / max(abs(features).max(), np.float32(1))
+            found = randomized_svd(small, min(width, *features.shape), n_iter=4, random_state=seed)[2]
+            self._basis = np.pad(found.T, ((0, 0), (0, width - len(found))))
+        self.summary_, self.notes_ = self._featurizer.summary, self._featurizer.notes
+        return self._vectors(features)
+
+    def _transform(self, graph: Graph) -> Tensor:
+        return self._vectors(self._featurizer.transform(graph))
+
+    def _vectors(self, features: Matrix | None) -> Tensor:
+        assert features is not None
+        if self._basis is not None:
+            return torch.from_numpy(features @ self._basis)
+        if features.shape[0] * features.shape[1] > _MAX_VALUES:
+            raise InputError(
+                f"{features.shape[0]:,} vectors of {features.shape[1]:,} features are past the limit of "
+                f"{_MAX_VALUES:,} values. Set n_components (--dim) to keep only the main directions."
+            )
+        return torch.from_numpy(features.copy() if isinstance(features, np.ndarray) else dense(features))
+
+    def _state(self) -> dict[str, Any]:
+        return {"features": self._featurizer.state(), "basis": self._basis}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._featurizer, self._basis = Featurizer.from_state(state["features"]), state["basis"]
+        if self._basis is not None:
+            check_shape("basis", self._basis, self._featurizer.width, int(self.n_components))
+        self.notes_ = self._featurizer.notes
