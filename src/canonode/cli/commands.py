@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from canonode._version import __version__
-from canonode.cli.graph_options import GraphOptions, takes_graph
+from canonode.cli.bench_options import BenchOptions, with_lists_spelled_out
+from canonode.cli.graph_options import GraphOptions, takes_groups
 from canonode.cli.lines import result
 from canonode.cli.model_options import ModelOptions
 from canonode.errors import InputError
@@ -28,6 +29,8 @@ def dispatch(arguments: list[str]) -> int:
     """Parse and run. Typer's own entry point would print users' text raw and choose its own exit codes."""
     # A text model's loader would draw its bars over ours, and into logs.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if arguments[:1] == ["bench"]:
+        arguments = with_lists_spelled_out(arguments)
     group = typer.main.get_command(app)
     try:
         with group.make_context("canonode", arguments or ["--help"]) as context:
@@ -64,14 +67,24 @@ def _program(
 
 
 @app.command(epilog="Example: canonode embed edges.csv --nodes nodes.csv --label topic -o vectors.parquet")
-@takes_graph
+@takes_groups
 def embed(
     graph: GraphOptions,
     output: Output,
-    method: Annotated[str, typer.Option(metavar="NAME", help="auto, graph-cca or cca-ssg.")] = "auto",
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="auto, graph-cca, cca-ssg, dgi, mvgrl, grace, gca, bgrl, gae, deepwalk, "
+            "deepwalk+features or raw.",
+        ),
+    ] = "auto",
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Use cca-ssg with a data set's published settings, such as cora."),
+        typer.Option(
+            metavar="NAME",
+            help="Use a data set's published settings, such as cora: cca-ssg's, without --method.",
+        ),
     ] = None,
     dim: Annotated[int | None, typer.Option(metavar="N", help="The length of each vector.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed; 0 if not given.")] = None,
@@ -106,7 +119,7 @@ def embed(
 
 
 @app.command()
-@takes_graph
+@takes_groups
 def transform(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from canonode embed --save-model.")],
     graph: GraphOptions,
@@ -120,12 +133,21 @@ def transform(
 
 
 @app.command()
-@takes_graph
+@takes_groups
 def inspect(graph: GraphOptions) -> None:
     """Show how the files are understood, and what is dropped or merged."""
     from canonode.cli.inspection import print_inspection
 
     print_inspection(graph.read())
+
+
+@app.command(epilog="Example: canonode bench --methods dgi grace cca-ssg auto --datasets cora citeseer")
+@takes_groups
+def bench(graph: GraphOptions | None, options: BenchOptions) -> None:
+    """Score methods on named data sets or your own labelled graph, beside the published figures."""
+    from canonode.cli.benchmarking import run_bench
+
+    run_bench(graph, options)
 
 
 @app.command()

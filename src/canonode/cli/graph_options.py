@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -93,20 +93,38 @@ class GraphOptions:
             return read_graph(**options)
 
 
-def takes_graph(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of `GraphOptions` in place of the command's parameter `graph`."""
-    fields = inspect.signature(GraphOptions).parameters
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for own in inspect.signature(command).parameters.values()
-        for parameter in (fields.values() if own.name == "graph" else [own])
-    ]
+def takes_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each of the command's dataclass parameters in its place.
+
+    For `GraphOptions | None`, EDGES may be left out.
+    """
+    parameters, groups = [], {}
+    for own in inspect.signature(command).parameters.values():
+        is_optional = own.annotation == GraphOptions | None
+        kind = GraphOptions if is_optional else own.annotation
+        if not (isinstance(kind, type) and is_dataclass(kind)):
+            parameters.append(own)
+            continue
+        fields = dict(inspect.signature(kind).parameters)
+        groups[own.name] = _optional_graph if is_optional else kind, list(fields)
+        if is_optional:
+            fields["edges"] = fields["edges"].replace(default=None)
+        parameters += fields.values()
+    parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
-        graph = GraphOptions(**{name: values.pop(name) for name in fields})
-        command(graph=graph, **values)
+        built = {
+            own: build(**{name: values.pop(name) for name in names}) for own, (build, names) in groups.items()
+        }
+        command(**built, **values)
 
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
+
+
+def _optional_graph(**values: Any) -> GraphOptions | None:
+    if values["edges"] is None and any(values.values()):
+        raise InputError("Options for reading a graph are given, but no EDGES. Name the edge file first.")
+    return None if values["edges"] is None else GraphOptions(**values)

@@ -39,7 +39,7 @@ class ModelOptions:
         """The unfitted model, with every value checked."""
         values = (self.dim, self.seed, self.device, self.text_model)
         flagged = {name: value for name, value in zip(_FLAGS, values, strict=True) if value is not None}
-        settings = _parse_settings(self.settings)
+        settings = parse_settings(self.settings)
         for name in flagged.keys() & settings.keys():
             raise InputError(f"{_FLAGS[name]} and --set {name} set the same parameter. Give one of them.")
         parameters: dict[str, Any] = {"random_state": 0, **flagged, **settings}
@@ -55,12 +55,13 @@ class ModelOptions:
             if name not in flagged:
                 raise
             raise InputError(f"{_FLAGS[name]} {rest}") from error
+        model._require_libraries()
         if parameters.get("text_model") and find_spec("sentence_transformers") is None:
             raise MissingExtraError("--text-model", "sentence-transformers")
         return model
 
 
-def _parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
     parsed: dict[str, Any] = {}
     for setting in settings:
         key, _, text = (part.strip() for part in setting.partition("="))

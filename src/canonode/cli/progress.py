@@ -1,6 +1,7 @@
 """A spinner or a bar on a terminal, and a few plain lines in a log."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,11 +15,15 @@ _LOG_LINES = 10
 
 
 @contextmanager
-def stage(title: str) -> Iterator[Callable[[int, int, float], None]]:
-    """Show that a stage is running. Gives a callback for `on_epoch`, which adds a bar with the loss."""
+def stage(title: str, *, quiet_seconds: float = 0) -> Iterator[Callable[[int, int, float], None]]:
+    """Show that a stage is running. Gives a callback for `on_epoch`, which adds a bar with the loss.
+
+    A log gets no line with the loss in the first `quiet_seconds`.
+    """
     console = Console(stderr=True, soft_wrap=True)
     if not (console.is_interactive and sys.stderr.isatty()):
-        yield _log_epoch
+        quiet_until = time.monotonic() + quiet_seconds
+        yield lambda *news: _log_epoch(*news) if time.monotonic() >= quiet_until else None
         return
     spinner = SpinnerColumn("dots" if console.encoding.startswith("utf") else "line")
     description = TextColumn("{task.description}", markup=False)

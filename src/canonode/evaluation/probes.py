@@ -1,4 +1,4 @@
-"""Linear classifiers on frozen vectors. Both choose on validation nodes, and score the test nodes once."""
+"""Linear classifiers on frozen vectors. None chooses by the test nodes, which each scores once."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from canonode.errors import InputError
@@ -43,7 +45,7 @@ def standard_probe(vectors: ArrayLike, graph: Graph, *, seed: int = 0) -> ProbeS
     matrix = _checked_vectors(vectors, graph)
     mean = matrix.mean(0, dtype=np.float64)
     train, validation, test = (
-        (normalize(matrix[rows] - mean), _labels(graph)[rows]) for rows in _usable_split(graph, seed)
+        (normalize(matrix[rows] - mean), _labels(graph)[rows]) for rows in usable_split(graph, seed)
     )
     classifiers = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in _INVERSE_PENALTIES)
     best = max(classifiers, key=lambda classifier: classifier.score(*validation))
@@ -57,29 +59,68 @@ def paper_probe(vectors: ArrayLike, graph: Graph, *, recipe: str = "cora", seed:
     first weights, and the split where the graph has no public one.
     """
     settings = find_recipe(recipe)
+    rates = settings.probe_learning_rate, settings.probe_weight_decay
+    return gradient_probe(vectors, graph, seed, _PAPER_STEPS, *rates, check_every=1, xavier=False)
+
+
+def gradient_probe(
+    vectors: ArrayLike,
+    graph: Graph,
+    seed: int,
+    steps: int,
+    learning_rate: float,
+    weight_decay: float,
+    *,
+    check_every: int,
+    xavier: bool = True,
+) -> ProbeScore:
+    """Adam on a linear layer over the raw vectors, kept at the first of the checks that validates best."""
     matrix = _checked_vectors(vectors, graph)
     labels = torch.tensor(_labels(graph))
     # A column of ones carries the bias.
     train, validation, test = (
         (torch.nn.functional.pad(torch.from_numpy(matrix[rows]), (0, 1), value=1), labels[rows])
-        for rows in _usable_split(graph, seed)
+        for rows in usable_split(graph, seed)
     )
-    bound = matrix.shape[1] ** -0.5
-    weight = torch.empty(int(labels.max()) + 1, matrix.shape[1] + 1, dtype=torch.float32)
+    n_classes, width = int(labels.max()) + 1, matrix.shape[1]
+    bound = (6 / (width + n_classes)) ** 0.5 if xavier else width**-0.5
+    weight = torch.empty(n_classes, width + 1, dtype=torch.float32)
     weight.uniform_(-bound, bound, generator=torch.Generator().manual_seed(seed))
-    optimiser = Adam([weight], settings.probe_learning_rate, settings.probe_weight_decay)
-    targets = torch.nn.functional.one_hot(train[1], len(weight)).T.float()
+    if xavier:
+        weight[:, -1] = 0
+    optimiser = Adam([weight], learning_rate, weight_decay)
+    targets = torch.nn.functional.one_hot(train[1], n_classes).T.float()
 
     def accuracy(candidate: torch.Tensor, part: tuple[torch.Tensor, torch.Tensor]) -> float:
         return int(((part[0] @ candidate.T).argmax(1) == part[1]).sum()) / len(part[1])
 
     best, best_accuracy = weight, -1.0
-    for _ in range(_PAPER_STEPS):
+    for step in range(1, steps + 1):
         weight.grad = ((weight @ train[0].T).softmax(0) - targets) @ train[0] / len(train[0])
         optimiser.step()
-        if (current := accuracy(weight, validation)) > best_accuracy:
+        if step % check_every == 0 and (current := accuracy(weight, validation)) > best_accuracy:
             best, best_accuracy = weight.clone(), current
     return ProbeScore(best_accuracy, accuracy(best, test))
+
+
+def cross_validated_probe(
+    vectors: ArrayLike, graph: Graph, seed: int, *, with_validation: bool
+) -> ProbeScore:
+    """One-against-the-rest logistic regression on unit-length vectors, with C from 2⁻¹⁰ to 2¹⁰.
+
+    GRACE chooses C by five folds of the training nodes. BGRL, `with_validation`, trains on those nodes
+    too, and chooses by five random halvings. The validation score is that of the choice.
+    """
+    matrix, labels, split = _checked_vectors(vectors, graph), _labels(graph), usable_split(graph, seed)
+    train = np.concatenate(split[:2]) if with_validation else split.train
+    folds = ShuffleSplit(5, test_size=0.5, random_state=seed) if with_validation else 5
+    search = GridSearchCV(
+        OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=seed)),
+        {"estimator__C": 2.0 ** np.arange(-10, 11 if with_validation else 10)},
+        cv=folds,
+    ).fit(normalize(matrix[train]), labels[train])
+    test = search.score(normalize(matrix[split.test]), labels[split.test])
+    return ProbeScore(float(search.best_score_), float(test))
 
 
 def _labels(graph: Graph) -> NDArray[np.int64]:
@@ -88,7 +129,8 @@ def _labels(graph: Graph) -> NDArray[np.int64]:
     return graph.labels
 
 
-def _usable_split(graph: Graph, seed: int) -> Split:
+def usable_split(graph: Graph, seed: int) -> Split:
+    """The split without its unlabelled nodes, checked to be enough for a classifier."""
     labels = _labels(graph)
     split = Split(*(rows[labels[rows] >= 0] for rows in split_nodes(graph, seed)))
     n_classes = len(np.unique(labels[split.train]))

@@ -25,6 +25,10 @@ _DOWNLOADS = {
 }
 
 
+class DownloadError(InputError):
+    """The name is right, but the data set cannot be had here."""
+
+
 def load_dataset(name: str) -> Graph:
     """A labelled graph, with its public split if it has one.
 
@@ -67,7 +71,7 @@ def _download(name: str) -> Graph:
         with contextlib.redirect_stderr(io.StringIO()):  # It announces each step.
             dataset = getattr(datasets, family)(str(_cache_folder()), title)
     except Exception as error:  # Its HTTP clients share no base class.
-        raise InputError(
+        raise DownloadError(
             f"Could not download {name} into {_cache_folder()} ({error}). Check the connection, or set "
             f"CANONODE_DATA to a folder that holds {name}.npz."
         ) from error

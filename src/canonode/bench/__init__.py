@@ -1,0 +1,1 @@
+"""`canonode bench`: methods by data sets by seeds, as stored runs and tables."""

@@ -1,0 +1,108 @@
+"""The table of accuracies, times and memory, beside the published figures."""
+
+import shlex
+from collections.abc import Sequence
+from statistics import fmean, median, pstdev
+
+from canonode._version import __version__
+from canonode.bench.published import published_accuracy
+from canonode.bench.results import Run
+from canonode.bench.sweep import Cell
+from canonode.bench.worker import STANDARD
+
+PROBES = ("own", "standard")
+
+
+def accuracy_rows(cells: Sequence[Cell], probe: str, *, joined: bool = True) -> list[list[str]]:
+    """The header and a row for each cell. Unless `joined`, the mean and its spread are two columns."""
+    score = ["accuracy"] if joined else ["accuracy", "deviation"]
+    rows = [
+        [
+            "data set",
+            "method",
+            *score,
+            "published",
+            "probe",
+            "settings",
+            "seeds",
+            "seconds",
+            "peak MB",
+            "note",
+        ]
+    ]
+    for cell in cells:
+        name, spread = probe_name(cell, probe), accuracy_of(cell, probe)
+        figures = [f"{value:.2f}" for value in spread] if spread else []
+        peaks = [run.peak_bytes for run in cell.runs if run.peak_bytes]
+        rows.append(
+            [
+                cell.dataset,
+                cell.entrant.label,
+                *([" ± ".join(figures) or "not run"] if joined else figures or ["", ""]),
+                str(published_accuracy(cell.entrant.name, cell.dataset_name) or ""),
+                name,
+                "recipe" if cell.recipe else "defaults",
+                str(len(cell.runs)),
+                f"{median(run.seconds or 0 for run in cell.runs):.1f}" if cell.runs else "",
+                f"{max(peaks) / 1e6:.0f}" if peaks else "",
+                note_on(cell),
+            ]
+        )
+    return rows
+
+
+def probe_name(cell: Cell, probe: str) -> str:
+    """A supervised reference has only its own score, and a method without a recipe only the standard one."""
+    names = list(cell.runs[0].scores) if cell.runs else []
+    # False sorts first.
+    return min(names, key=lambda name: (name == STANDARD) == (probe == "own"), default="")
+
+
+def accuracy_of(cell: Cell, probe: str) -> tuple[float, float] | None:
+    """The mean test accuracy over the seeds and its standard deviation, in %."""
+    name = probe_name(cell, probe)
+    values = [100 * run.scores[name]["test"] for run in cell.runs if name in run.scores]
+    return (fmean(values), pstdev(values)) if values else None
+
+
+def note_on(cell: Cell) -> str:
+    notes = []
+    if cell.problem:
+        notes.append(f"{'failed' if cell.failed else 'not run'}: {cell.problem}")
+    if cell.stopped:
+        notes.append(
+            f"{'later seeds ' * bool(cell.runs)}not run: {_duration(cell.stopped)} a seed{_command(cell)}"
+        )
+    if not (cell.runs or notes):
+        notes.append("not run")
+    if older := {str(run.environment.get("canonode")) for run in cell.runs} - {__version__}:
+        notes.append(f"run with Canonode {', '.join(sorted(older))}")
+    if full := cell.entrant.shortened_from(cell.recipe):
+        notes.append(f"shortened from {full:,} epochs")
+    if len({str(run.environment) for run in cell.runs}) > 1:
+        notes.append("the seeds ran with different versions, machines or threads")
+    return "; ".join(notes)
+
+
+def _duration(run: Run) -> str:
+    def worded(seconds: float) -> str:
+        if seconds < 100:
+            return f"{seconds:.3g} s"
+        return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+    if run.estimated_seconds is None or run.may_stop_early:
+        at_most = "" if run.estimated_seconds is None else f" and up to {worded(run.estimated_seconds)}"
+        return f"over {worded(run.time_limit or 0)}{at_most}"
+    return f"about {worded(run.estimated_seconds)}"
+
+
+def _command(cell: Cell) -> str:
+    if cell.dataset_name is None:
+        return ", so raise --time-limit"
+    method = ":".join(
+        [cell.entrant.name, *(f"{name}={value}" for name, value in cell.entrant.changes.items())]
+    )
+    defaults = ["--defaults"] * (cell.recipe != cell.entrant.recipe_for(cell.dataset_name))
+    return ", with " + shlex.join(
+        ["canonode", "bench", "--methods", method, "--datasets", cell.dataset_name, *defaults]
+    )

@@ -1,0 +1,64 @@
+"""The paper's comparison of methods, from what each declares, beside the memory that each takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from canonode.bench.entrants import Entrant
+from canonode.bench.sweep import Cell, Dataset, Sweep
+from canonode.errors import InputError
+from canonode.graph import Graph
+from canonode.methods.registry import METHODS
+from canonode.methods.trained import Trained, Traits
+
+COMPARED = ("dgi", "mvgrl", "grace", "gca", "bgrl", "cca-ssg")
+SIZES = (2000, 4000, 8000, 16_000, 32_000)
+# One width for all. The second epoch is the first that holds Adam's state as well.
+_SETTINGS = {"n_components": 128, "epochs": 2}
+_FEATURES, _EDGES_PER_NODE = 128, 5
+_TRAITS = ["compares", "MI estimator", "projector or predictor", "asymmetric", "negatives", "space for pairs"]
+
+
+def measured_entrants(entrants: Sequence[Entrant]) -> list[Entrant]:
+    for entrant in entrants:
+        _traits(entrant)
+    return [replace(entrant, changes=_SETTINGS | entrant.changes) for entrant in entrants]
+
+
+def memory_cells(sweep: Sweep, entrants: Sequence[Entrant], sizes: Sequence[int]) -> list[Cell]:
+    graphs = (Dataset(f"{size} random nodes", _random_graph(size)) for size in sizes)
+    return replace(sweep, n_seeds=1, probed=False).cells(graphs, measured_entrants(entrants))
+
+
+def comparison_rows(
+    entrants: Sequence[Entrant], sizes: Sequence[int], cells: Sequence[Cell]
+) -> list[list[str]]:
+    rows = [["method", *_TRAITS, *(f"MB at N = {size:,}" for size in sizes), "note"]]
+    for at, entrant in enumerate(entrants):
+        own = cells[at :: len(entrants)]
+        traits = [value if isinstance(value, str) else "yes" if value else "no" for value in _traits(entrant)]
+        notes = dict.fromkeys(filter(None, (cell.problem for cell in own)))
+        rows.append([entrant.label, *traits, *map(_megabytes, own), "; ".join(notes)])
+    return rows
+
+
+def _traits(entrant: Entrant) -> Traits:
+    kind = METHODS.get(entrant.name)
+    if kind is None or not issubclass(kind, Trained):
+        known = ", ".join(name for name, kind in METHODS.items() if issubclass(kind, Trained))
+        raise InputError(f"{entrant.name!r} has no row in the comparison. Use some of: {known}.")
+    return kind._traits
+
+
+def _megabytes(cell: Cell) -> str:
+    used = (cell.runs[0].gpu_bytes or cell.runs[0].fit_bytes) if cell.runs else None
+    return "not run" if used is None else f"{used / 1e6:.0f}"
+
+
+def _random_graph(n_nodes: int) -> Graph:
+    rng = np.random.default_rng(0)
+    ends = rng.integers(n_nodes, size=(2, n_nodes * _EDGES_PER_NODE))
+    adjacency = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(n_nodes, n_nodes))
+    return Graph.from_arrays(adjacency, rng.standard_normal((n_nodes, _FEATURES), np.float32))

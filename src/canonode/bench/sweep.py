@@ -1,0 +1,115 @@
+"""Fills the cells of a table: from the stored runs, and by doing those that are missing."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from canonode.bench.entrants import Entrant
+from canonode.bench.results import Request, Results, Run
+from canonode.bench.supervisor import RunError, Supervisor
+from canonode.bench.worker import Job
+from canonode.graph import Graph
+from canonode.methods.base import EpochCallback
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A graph, or the reason why it could not be had. Only a named one has recipes and published figures."""
+
+    title: str
+    graph: Graph | None
+    name: str | None = None
+    problem: str | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the content, so that the runs on an edited graph are not taken for those on the old one."""
+        assert self.graph is not None
+        digest = hashlib.sha256()
+        for part in _content(self.graph):
+            digest.update(part)
+        return digest.hexdigest()
+
+
+@dataclass
+class Cell:
+    """One method on one data set. `stopped` is the run that the time limit ended, if any."""
+
+    dataset: str
+    dataset_name: str | None
+    entrant: Entrant
+    recipe: str | None
+    runs: list[Run] = field(default_factory=list)
+    stopped: Run | None = None
+    problem: str | None = None
+    failed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """Without a supervisor, it only looks runs up. `announce` shows the progress of the run that it names."""
+
+    results: Results
+    supervisor: Supervisor | None
+    announce: Callable[[str], AbstractContextManager[EpochCallback]]
+    n_seeds: int
+    device: str = "auto"
+    use_recipes: bool = True
+    probed: bool = True
+
+    def cells(self, datasets: Iterable[Dataset], entrants: Sequence[Entrant]) -> list[Cell]:
+        return [self.cell(dataset, entrant) for dataset in datasets for entrant in entrants]
+
+    def cell(self, dataset: Dataset, entrant: Entrant) -> Cell:
+        recipe = entrant.recipe_for(dataset.name) if self.use_recipes else None
+        cell = Cell(dataset.title, dataset.name, entrant, recipe, problem=dataset.problem)
+        if dataset.graph is None:
+            return cell
+        source = entrant.source_digest()
+        for seed in range(self.n_seeds):
+            request = Request(
+                dataset.title, dataset.digest, entrant.name, source, entrant.changes, recipe, seed
+            )
+            run = self.results.find(request)
+            if self.supervisor is not None and _is_due(run, self.supervisor.time_limit):
+                job = Job(entrant, dataset.graph, recipe, seed, self.device, self.probed)
+                try:
+                    with self.announce(f"{entrant.label} on {dataset.title}, seed {seed}") as on_epoch:
+                        run = self.supervisor.run(job, on_epoch)
+                except RunError as error:
+                    cell.problem, cell.failed = str(error), True
+                    break
+                self.results.add(request, run)
+            if run is not None and run.seconds is None:
+                cell.stopped = run
+                break
+            if run is not None:
+                cell.runs.append(run)
+        return cell
+
+
+def _is_due(stored: Run | None, time_limit: float) -> bool:
+    """A run that a limit stopped is tried again under a longer one."""
+    return stored is None or (stored.time_limit is not None and stored.time_limit < time_limit)
+
+
+def _content(graph: Graph) -> Iterator[bytes]:
+    for part in (graph.adjacency, graph.features, graph.labels, *(graph.split or ())):
+        arrays: list[Any] = [] if part is None else [part]
+        if sparse.issparse(part):
+            arrays = [np.asarray(index, "<i8") for index in (arrays[0].indptr, arrays[0].indices)] + [
+                arrays[0].data
+            ]
+        yield repr([array.shape for array in arrays]).encode()
+        yield from (array.tobytes() for array in arrays)
+    if graph.columns is not None:
+        for about, column in zip(graph.columns.schema, graph.columns.columns, strict=True):
+            yield repr((about.name, about.metadata, column.to_pylist())).encode()
