@@ -6,7 +6,10 @@ import pytest
 from canonode.cli.demo import run_demo
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs" / name for name in ("cca-ssg.md", "models.md", "python.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# This one shows examples on a reader's own files.
+ILLUSTRATED = ("your-data.md",)
+RUNNABLE = [page for page in PAGES if page.name not in ILLUSTRATED and "```python" in page.read_text("utf-8")]
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +19,7 @@ def demo_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_python_examples_run_on_the_demo_tables(page, demo_folder, monkeypatch):
     monkeypatch.chdir(demo_folder)
     examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
@@ -26,9 +29,11 @@ def test_python_examples_run_on_the_demo_tables(page, demo_folder, monkeypatch):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for name, anchor in re.findall(
             r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
         ):
             headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(encoding="utf-8"), re.MULTILINE)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]

@@ -24,6 +24,11 @@ def degrees(graph, seed, width=2):
     print("chatter")
     return np.random.default_rng(seed).normal(size=(graph.n_nodes, width))
 
+def flat(graph, seed):
+    import warnings, canonode, scipy.sparse
+    warnings.warn("It is flat. Mend it.", canonode.CanonodeWarning)
+    return scipy.sparse.eye_array(graph.n_nodes)
+
 def hungry(graph, seed):
     np.ones(300_000_000, np.uint8).sum()
     return degrees(graph, seed)
@@ -87,6 +92,25 @@ def test_it_runs_only_what_is_missing_or_has_changed(bench):
     Path("nodes.csv").write_text(Path("nodes.csv").read_text().replace("apple", "plum"))
     rows, ran = bench("--methods raw --no-run")
     assert (rows["raw"]["accuracy"], rows["raw"]["note"], ran) == ("", "not run", [])
+
+
+def test_a_run_with_outdated_settings_is_marked_until_it_is_run_again(bench):
+    bench("--methods raw")
+    (path,) = Path("canonode-bench").iterdir()
+    path.write_text(path.read_text().replace('"n_components": "auto"', '"n_components": 7'))
+    assert "n_components=7, which has changed" in bench("--methods raw")[0]["raw"]["note"]
+    rows, ran = bench("--methods raw --rerun")
+    assert (rows["raw"]["note"], rows["raw"]["deviation"], len(ran)) == ("", "", 1)
+
+
+def test_a_warning_stays_with_its_run(bench):
+    for _ in range(2):
+        assert bench("--methods own.py:flat")[0]["own.py:flat"]["note"] == "It is flat"
+
+
+def test_methods_that_need_features_are_no_failure_without_them(bench):
+    rows, _ = bench("--ignore size --ignore about --methods mlp raw auto")
+    assert [row["note"] for row in rows.values()] == ["not run: it needs node features"] * 2 + [""]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -228,6 +252,7 @@ def test_a_damaged_run_is_named_and_kept(bench, refused, tables, damage, message
         ("--study ablation --plot a.gif", "a.gif.*png"),
         ("--plot a.png", "--study ablation"),
         ("--results nodes.csv", "Cannot keep results in nodes.csv"),
+        ("--no-run --rerun", "contradict"),
         ("--no-run", "no folder of results"),
     ],
 )
@@ -239,3 +264,4 @@ def test_a_bad_request_is_refused_before_any_run(refused, tables, options, messa
 def test_a_graph_needs_its_edges_and_its_labels(refused, tables):
     assert "--label" in refused("bench", *tables[:3])
     assert "no EDGES" in refused("bench", *tables[1:])
+    assert "a column of categories" in refused("bench", *tables[:3], "--label", "size")

@@ -195,3 +195,18 @@ def test_gaes_sampled_loss_is_unbiased(monkeypatch):
         draws = np.array([objective.draw_loss().item() for _ in range(400)])
         exact = gae_loss(Dense(model, graph, None), copy.deepcopy(model.encoder_).double()).item()
     assert abs(draws.mean() - exact) < 3 * draws.std() / 20 < 0.01 * exact
+
+
+@pytest.mark.parametrize("method", ["dgi", "mvgrl", "grace", "gca", "bgrl", "gae"])
+def test_bfloat16_keeps_the_first_gradient_on_tiny_features(planted, method):
+    graph = planted(120)
+    graph = cn.Graph.from_arrays(graph.adjacency, graph.features.toarray() / 50)
+    gradients = []
+    for dtype in (torch.float32, torch.bfloat16):
+        model, setup = set_up(method, {}, graph, dtype=dtype)
+        objective = model._objective(setup)
+        objective.draw_loss().backward()
+        parameters = torch.nn.ModuleList(objective.modules).parameters()
+        gradients.append([parameter.grad for parameter in parameters if parameter.dim() == 2])
+    for exact, rounded in zip(*gradients, strict=True):
+        assert (rounded - exact).norm() < 0.2 * exact.norm()

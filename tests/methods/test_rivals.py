@@ -61,7 +61,13 @@ def test_walks_follow_the_edges_by_weight(weights):
     adjacency = np.zeros((7, 7))
     adjacency[2, 3:6], adjacency[0, 1] = weights, weights[0] ** -1
     edges = cn.Graph.from_arrays(adjacency).adjacency
-    walks = np.vstack(list(deepwalk.random_walks(edges, 500, 9, np.random.default_rng(0))))
+    walks = np.vstack(
+        [
+            block
+            for blocks in deepwalk.random_walks(edges, 500, 9, np.random.default_rng(0))
+            for block in blocks
+        ]
+    )
     assert np.bincount(walks[:, 0]).tolist() == [500] * 7
     steps = sparse.coo_array(
         (np.ones(walks[:, 1:].size), (walks[:, :-1].ravel(), walks[:, 1:].ravel()))
@@ -169,3 +175,25 @@ def test_recipes_are_valid_and_belong_to_their_method():
         cn.make_model("bgrl", recipe="cora")
     with pytest.raises(cn.InputError, match="'deepwalk' has no recipe 'cora'"):
         cn.make_model("deepwalk", recipe="cora")
+
+
+def test_raw_does_not_let_a_tables_largest_unit_drown_the_rest(planted, tmp_path):
+    graph, rng = planted(), np.random.default_rng(0)
+    rows = [
+        f"{node},{rng.normal(5e4, 2e4):.1f},{'abcd'[group]},{group}"
+        for node, group in enumerate(graph.labels)
+    ]
+    (tmp_path / "nodes.csv").write_text("\n".join(["id,income,kind,group", *rows]))
+    (tmp_path / "edges.csv").write_text("source,target\n0,1\n1,2\n")
+    table = cn.read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", label="group")
+    with pytest.warns(cn.CanonodeWarning, match="drowns"):
+        unscaled = cn.embed(table, "raw", feature_scaling="none")
+    assert standard_probe(cn.embed(table, "raw"), table).test > standard_probe(unscaled, table).test + 0.5
+
+
+def test_deepwalk_reports_each_round(planted):
+    calls = []
+    cn.make_model("deepwalk", n_walks=3, walk_length=4).fit(
+        planted(), on_epoch=lambda *news: calls.append(news[:2])
+    )
+    assert calls == [(1, 3), (2, 3), (3, 3)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, median, pstdev
 
 from canonode._version import __version__
-from canonode.bench.published import published_accuracy
+from canonode.bench.published import published_accuracy, published_caveat
 from canonode.bench.results import Run
 from canonode.bench.sweep import Cell
 from canonode.bench.worker import STANDARD
@@ -32,20 +32,20 @@ def accuracy_rows(cells: Sequence[Cell], probe: str, *, joined: bool = True) -> 
     ]
     for cell in cells:
         name, spread = probe_name(cell, probe), accuracy_of(cell, probe)
-        figures = [f"{value:.2f}" for value in spread] if spread else []
-        peaks = [run.peak_bytes for run in cell.runs if run.peak_bytes]
+        figures = [f"{value:.2f}" for value in spread[: len(cell.runs)]] if spread else []
+        peaks = [peak for run in cell.runs if (peak := run.gpu_bytes or run.peak_bytes)]
         rows.append(
             [
                 cell.dataset,
                 cell.entrant.label,
-                *([" ± ".join(figures) or "not run"] if joined else figures or ["", ""]),
+                *([" ± ".join(figures) or "not run"] if joined else [*figures, "", ""][:2]),
                 str(published_accuracy(cell.entrant.name, cell.dataset_name) or ""),
                 name,
                 "recipe" if cell.recipe else "defaults",
                 str(len(cell.runs)),
                 f"{median(run.seconds or 0 for run in cell.runs):.1f}" if cell.runs else "",
                 f"{max(peaks) / 1e6:.0f}" if peaks else "",
-                note_on(cell),
+                "; ".join(filter(None, [*notes_on(cell), *_remarks(cell)])),
             ]
         )
     return rows
@@ -65,23 +65,34 @@ def accuracy_of(cell: Cell, probe: str) -> tuple[float, float] | None:
     return (fmean(values), pstdev(values)) if values else None
 
 
-def note_on(cell: Cell) -> str:
+def notes_on(cell: Cell) -> list[str]:
+    """Why runs are missing, and why those that are there may not be what was asked for."""
     notes = []
     if cell.problem:
         notes.append(f"{'failed' if cell.failed else 'not run'}: {cell.problem}")
     if cell.stopped:
-        notes.append(
-            f"{'later seeds ' * bool(cell.runs)}not run: {_duration(cell.stopped)} a seed{_command(cell)}"
-        )
+        which = "later seeds not run" if cell.runs else "not run"
+        notes.append(f"{which}: {_duration(cell.stopped)} a seed{_command(cell)}")
     if not (cell.runs or notes):
         notes.append("not run")
-    if older := {str(run.environment.get("canonode")) for run in cell.runs} - {__version__}:
-        notes.append(f"run with Canonode {', '.join(sorted(older))}")
-    if full := cell.entrant.shortened_from(cell.recipe):
-        notes.append(f"shortened from {full:,} epochs")
+    for run in cell.runs:
+        if (version := run.environment.get("canonode")) != __version__:
+            notes.append(f"run with Canonode {version}")
+        if outdated := cell.entrant.outdated(cell.recipe, run.settings):
+            notes.append(f"run with {', '.join(outdated)}, which has changed since, so use --rerun")
     if len({str(run.environment) for run in cell.runs}) > 1:
         notes.append("the seeds ran with different versions, machines or threads")
-    return "; ".join(notes)
+    return list(dict.fromkeys(notes))
+
+
+def _remarks(cell: Cell) -> list[str | None]:
+    """What to know before comparing the accuracy with another."""
+    full = cell.entrant.shortened_from(cell.recipe)
+    return [
+        f"shortened from {full:,} epochs" if full else None,
+        *dict.fromkeys(str(warning).partition(". ")[0] for run in cell.runs for warning in run.warnings),
+        published_caveat(cell.entrant.name, cell.dataset_name),
+    ]
 
 
 def _duration(run: Run) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from canonode.bench.accuracy import notes_on
 from canonode.bench.entrants import Entrant
 from canonode.bench.sweep import Cell, Dataset, Sweep
 from canonode.errors import InputError
@@ -39,7 +40,7 @@ def comparison_rows(
     for at, entrant in enumerate(entrants):
         own = cells[at :: len(entrants)]
         traits = [value if isinstance(value, str) else "yes" if value else "no" for value in _traits(entrant)]
-        notes = dict.fromkeys(filter(None, (cell.problem for cell in own)))
+        notes = dict.fromkeys(note for cell in own for note in notes_on(cell))
         rows.append([entrant.label, *traits, *map(_megabytes, own), "; ".join(notes)])
     return rows
 

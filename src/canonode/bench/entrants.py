@@ -68,20 +68,27 @@ class Entrant:
 
     def build(self, recipe: str | None, seed: int, device: str) -> Embedder | Reference:
         """The unfitted model, with every value checked."""
-        if fixed := {"random_state", "device"} & self.changes.keys():
-            raise InputError(f"{self.label} sets {min(fixed)}. Use --seeds and --device.")
-        kind, parameters = self._kind(), {**self.changes, "random_state": seed, "device": device}
-        model: Embedder | Reference
-        check_names(self.name, parameters, self.parameter_names())
-        if issubclass(kind, Reference):
-            model = kind(**{**kind._recipes.get(recipe or "", {}), **parameters})
-        elif self.name == UNTRAINED:
-            model = make_model("cca-ssg", recipe=recipe, **{**parameters, "epochs": 0})
-        else:
-            model = make_model(self.name, recipe=recipe, **parameters)
+        model = self._unchecked(recipe, seed, device)
         model._check_parameters()
         model._require_libraries()
         return model
+
+    def outdated(self, recipe: str | None, stored: dict[str, Any]) -> list[str]:
+        """The settings of a stored run that a run today would not have, since a default or recipe changed."""
+        now = {} if self.function else self._unchecked(recipe, 0, "auto").get_params()
+        names = sorted(now.keys() & stored.keys() - {"random_state", "device"})
+        return [f"{name}={stored[name]}" for name in names if stored[name] != now[name]]
+
+    def _unchecked(self, recipe: str | None, seed: int, device: str) -> Embedder | Reference:
+        if fixed := {"random_state", "device"} & self.changes.keys():
+            raise InputError(f"{self.label} sets {min(fixed)}. Use --seeds and --device.")
+        kind, parameters = self._kind(), {**self.changes, "random_state": seed, "device": device}
+        check_names(self.name, parameters, self.parameter_names())
+        if issubclass(kind, Reference):
+            return kind(**{**kind._recipes.get(recipe or "", {}), **parameters})
+        if self.name == UNTRAINED:
+            return make_model("cca-ssg", recipe=recipe, **{**parameters, "epochs": 0})
+        return make_model(self.name, recipe=recipe, **parameters)
 
     def _kind(self) -> type[Embedder] | type[Reference]:
         if self.name.endswith(".py"):

@@ -38,6 +38,16 @@ def published_accuracy(method: str, dataset: str | None) -> float | None:
     return dict(zip(PAPER_DATASETS, _ACCURACIES.get(method, ()), strict=False)).get(dataset or "")
 
 
+def published_caveat(method: str, dataset: str | None) -> str | None:
+    if published_accuracy(method, dataset) is None:
+        return None
+    if method == "bgrl":
+        return "the published figure is from BGRL's README, with twice the labels"
+    if method == "deepwalk" and dataset in PAPER_DATASETS[:3]:
+        return "the published figure may be for DeepWalk with features"
+    return None
+
+
 def published_probe(method: str, recipe: str | None) -> Probe | None:
     """The probe that belongs to a method's recipe. Without one, the standard probe stands in."""
     if recipe is None:

@@ -44,6 +44,8 @@ class Run:
     environment: dict[str, Any]
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     epochs: int | None = None
+    last_loss: float | None = None
+    warnings: list[str] = field(default_factory=list)
     seconds: float | None = None
     peak_bytes: int | None = None
     fit_bytes: int | None = None
@@ -103,8 +105,8 @@ def _checked(run: Run) -> Run:
     sizes = (run.seconds, run.peak_bytes, run.fit_bytes, run.gpu_bytes, run.time_limit, run.estimated_seconds)
     if not all(0 <= value <= 1 for value in accuracies) or not all(0 <= (size or 0) < 1e30 for size in sizes):
         raise ValueError("a figure is out of range")
-    if not isinstance(run.environment, dict):
-        raise ValueError("its environment is not a mapping")
+    if (type(run.settings), type(run.environment), type(run.warnings)) != (dict, dict, list):
+        raise ValueError("its settings, environment or warnings have the wrong type")
     if (run.seconds is None) == (run.time_limit is None):
         raise ValueError("it needs either its seconds or its time limit")
     return run

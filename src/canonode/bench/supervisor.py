@@ -5,28 +5,29 @@ from __future__ import annotations
 import math
 import multiprocessing
 import time
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from multiprocessing.connection import Connection
-from statistics import median
 from typing import Any
-from warnings import warn
 
 from canonode.bench.results import Run
 from canonode.bench.worker import Job, work
-from canonode.errors import CanonodeError, CanonodeWarning
+from canonode.errors import CanonodeError
 from canonode.evaluation.supervised import REFERENCES
 from canonode.methods.base import EpochCallback
 
 _EPOCHS_FOR_AN_ESTIMATE = 4
-_RECENT_EPOCHS = 20
+# An estimate this near the limit may come from a busy moment, so then the clock decides.
+_SURE_MARGIN = 1.25
 
 
 class RunError(CanonodeError):
     """One run failed, which leaves the others worth doing."""
+
+
+class UnsuitedError(RunError):
+    """The method does not apply to the graph, which is nobody's mistake."""
 
 
 class Supervisor:
@@ -56,17 +57,17 @@ class Supervisor:
             process.join()
 
     def _follow(self, worker: Connection, on_epoch: EpochCallback) -> Run:
-        started, deadline, estimate = None, math.inf, None
-        ends: deque[float] = deque(maxlen=_RECENT_EPOCHS)
+        started, deadline, estimate, first_end = None, math.inf, None, 0.0
+        warnings: list[str] = []
         while worker.poll(None if math.isinf(deadline) else min(max(deadline - time.monotonic(), 0), 1e6)):
             kind, content = worker.recv()
             if kind == "done":
                 assert isinstance(content, Run)
-                return content
-            if kind == "failed":
-                raise RunError(content)
+                return replace(content, warnings=warnings)
+            if kind in ("failed", "unsuited"):
+                raise (RunError if kind == "failed" else UnsuitedError)(content)
             if kind == "warning":
-                warn(content, CanonodeWarning, stacklevel=2)
+                warnings.append(content)
             elif kind == "started":
                 started, deadline = content, time.monotonic() + self.time_limit
             elif kind == "fitted":
@@ -74,12 +75,12 @@ class Supervisor:
             elif started is not None:
                 epoch, epochs, loss, seconds = content
                 on_epoch(epoch, epochs, loss)
-                ends.append(seconds)
-                if len(ends) >= _EPOCHS_FOR_AN_ESTIMATE:
-                    pace = median(later - earlier for earlier, later in pairwise(ends))
-                    estimate = seconds + (epochs - epoch) * pace
+                first_end = first_end or seconds
+                if epoch >= _EPOCHS_FOR_AN_ESTIMATE:
+                    estimate = seconds + (epochs - epoch) * (seconds - first_end) / (epoch - 1)
                 # How long a method that may stop early takes shows only by waiting.
-                if (seconds if started.may_stop_early else estimate or seconds) > self.time_limit:
+                is_hopeless = not started.may_stop_early and (estimate or 0) > _SURE_MARGIN * self.time_limit
+                if is_hopeless or seconds > self.time_limit:
                     break
         assert isinstance(started, Run)
         return replace(started, time_limit=self.time_limit, estimated_seconds=estimate)

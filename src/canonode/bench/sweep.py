@@ -14,7 +14,7 @@ from scipy import sparse
 
 from canonode.bench.entrants import Entrant
 from canonode.bench.results import Request, Results, Run
-from canonode.bench.supervisor import RunError, Supervisor
+from canonode.bench.supervisor import RunError, Supervisor, UnsuitedError
 from canonode.bench.worker import Job
 from canonode.graph import Graph
 from canonode.methods.base import EpochCallback
@@ -64,6 +64,7 @@ class Sweep:
     device: str = "auto"
     use_recipes: bool = True
     probed: bool = True
+    rerun: bool = False
 
     def cells(self, datasets: Iterable[Dataset], entrants: Sequence[Entrant]) -> list[Cell]:
         return [self.cell(dataset, entrant) for dataset in datasets for entrant in entrants]
@@ -78,14 +79,14 @@ class Sweep:
             request = Request(
                 dataset.title, dataset.digest, entrant.name, source, entrant.changes, recipe, seed
             )
-            run = self.results.find(request)
+            run = None if self.rerun else self.results.find(request)
             if self.supervisor is not None and _is_due(run, self.supervisor.time_limit):
                 job = Job(entrant, dataset.graph, recipe, seed, self.device, self.probed)
                 try:
                     with self.announce(f"{entrant.label} on {dataset.title}, seed {seed}") as on_epoch:
                         run = self.supervisor.run(job, on_epoch)
                 except RunError as error:
-                    cell.problem, cell.failed = str(error), True
+                    cell.problem, cell.failed = str(error), not isinstance(error, UnsuitedError)
                     break
                 self.results.add(request, run)
             if run is not None and run.seconds is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import os
 import platform
@@ -30,6 +31,7 @@ from canonode.evaluation.probes import ProbeScore, standard_probe, usable_split
 from canonode.evaluation.supervised import Reference
 from canonode.graph import Graph
 from canonode.kernels.hardware import resolve_device, resolve_dtype
+from canonode.methods.node_inputs import NoFeaturesError
 
 STANDARD, SUPERVISED = "standard", "supervised"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torch_geometric", "gensim")
@@ -46,7 +48,7 @@ class Job:
 
 
 def work(parent: Connection) -> None:
-    """Take a job, and send (kind, content) pairs that end with "done" or "failed"."""
+    """Take a job, and send (kind, content) pairs that end with "done", "unsuited" or "failed"."""
     # Ctrl-C reaches the parent too, which ends this. A user's prints must not land in the table.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
@@ -58,6 +60,8 @@ def work(parent: Connection) -> None:
         job = parent.recv()
         try:
             parent.send(("done", _run(job, parent.send)))
+        except NoFeaturesError:
+            parent.send(("unsuited", "it needs node features"))
         except Exception as error:
             if not isinstance(error, CanonodeError | MemoryError | BrokenPipeError):
                 traceback.print_exc()
@@ -79,10 +83,10 @@ def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
     device = resolve_device(job.device)
     run = Run(settings=settings, environment=_environment(device), may_stop_early="patience" in settings)
     send(("started", run))
-    before, start, epochs = _peak_bytes(), time.perf_counter(), []
+    before, start, losses = _peak_bytes(), time.perf_counter(), []
 
     def on_epoch(epoch: int, n_epochs: int, loss: float) -> None:
-        epochs.append(epoch)
+        losses.append(loss)
         send(("epoch", (epoch, n_epochs, loss, time.perf_counter() - start)))
 
     scores: dict[str, ProbeScore] = {}
@@ -106,7 +110,8 @@ def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
     return replace(
         run,
         scores={name: score._asdict() for name, score in scores.items()},
-        epochs=len(epochs) or None,
+        epochs=len(losses) or None,
+        last_loss=losses[-1] if losses and math.isfinite(losses[-1]) else None,
         seconds=seconds,
         peak_bytes=peak,
         fit_bytes=None if peak is None or before is None else peak - before,

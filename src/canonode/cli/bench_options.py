@@ -43,6 +43,7 @@ class BenchOptions:
     time_limit: Annotated[
         float | None, _option("--time-limit", "SECONDS", "Give a longer fit an estimate in place of a score.")
     ] = None
+    rerun: Annotated[bool, _option("--rerun", "", "Run again, and replace the stored runs.")] = False
     no_run: Annotated[bool, _option("--no-run", "", "Show the stored runs only.")] = False
     sizes: Annotated[list[str] | None, _option("--sizes", "N...", "The node counts of the comparison.")] = (
         None

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from canonode.bench import ablation, comparison
 from canonode.bench.accuracy import PROBES, accuracy_rows
 from canonode.bench.entrants import ALL_NAMES, Entrant
@@ -22,6 +24,7 @@ from canonode.cli.model_options import parse_settings
 from canonode.cli.progress import stage
 from canonode.errors import CanonodeError, InputError
 from canonode.evaluation.probes import usable_split
+from canonode.graph import Graph
 from canonode.io.datasets import DownloadError, load_dataset
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import EpochCallback
@@ -36,7 +39,7 @@ def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
     entrants = _entrants(options)
     sizes = [_size(text) for text in items_of(options.sizes)] or comparison.SIZES
     is_comparison = options.study == "comparison"
-    datasets = [] if is_comparison else _datasets(files, items_of(options.datasets))
+    datasets = [] if is_comparison else _datasets(files, items_of(options.datasets), options.seeds)
     _check_entrants(comparison.measured_entrants(entrants) if is_comparison else entrants, datasets, options)
     results = Results(options.results)
     results.open(for_writing=not options.no_run)
@@ -51,6 +54,7 @@ def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
         n_seeds=options.seeds,
         device=options.device,
         use_recipes=not options.defaults,
+        rerun=options.rerun,
     )
     if is_comparison:
         cells = comparison.memory_cells(sweep, entrants, sizes)
@@ -73,6 +77,8 @@ def _check(files: GraphOptions | None, options: BenchOptions) -> None:
     check_integer("--seeds", options.seeds, 1, _MAX_SEEDS)
     if options.time_limit is not None:
         check_number("--time-limit", options.time_limit, positive=True)
+    if options.rerun and options.no_run:
+        raise InputError("--rerun and --no-run contradict each other. Give one of them.")
     resolve_device(options.device)
     for what, given, studies in (
         ("--methods", options.methods, ("accuracy", "comparison")),
@@ -113,8 +119,8 @@ def _check_entrants(entrants: Sequence[Entrant], datasets: Sequence[Dataset], op
             entrant.build(recipe, 0, options.device)
 
 
-def _datasets(files: GraphOptions | None, names: list[str]) -> list[Dataset]:
-    datasets = [] if files is None else [Dataset(Path(files.edges).name, files.read())]
+def _datasets(files: GraphOptions | None, names: list[str], n_seeds: int) -> list[Dataset]:
+    datasets = [] if files is None else [Dataset(Path(files.edges).name, files.read_aloud())]
     for name in dict.fromkeys(name.lower() for name in names or ([] if files else ["cora"])):
         try:
             with stage(f"Loading {name}"):
@@ -124,13 +130,25 @@ def _datasets(files: GraphOptions | None, names: list[str]) -> list[Dataset]:
     if all(dataset.graph is None for dataset in datasets):
         raise InputError(datasets[0].problem)
     for dataset in datasets:
-        if dataset.graph is not None and dataset.graph.labels is None:
-            raise InputError(
-                f"{dataset.title} has no labels to score against. Name their column with --label."
-            )
         if dataset.graph is not None:
-            usable_split(dataset.graph, 0)
+            _check_labels(dataset.title, dataset.graph, n_seeds)
     return datasets
+
+
+def _check_labels(title: str, graph: Graph, n_seeds: int) -> None:
+    if graph.labels is None:
+        raise InputError(f"{title} has no labels to score against. Name their column with --label.")
+    labels = graph.labels[graph.labels >= 0]
+    if 2 * (n_classes := len(np.unique(labels))) > len(labels) >= 10:
+        raise InputError(
+            f"{title} has {n_classes:,} classes among {len(labels):,} labelled nodes, so most cannot be "
+            "learned. Give --label a column of categories."
+        )
+    for seed in range(n_seeds):
+        try:
+            usable_split(graph, seed)
+        except InputError as error:
+            raise InputError(f"{title}, seed {seed}: {error}") from error
 
 
 def _size(text: str) -> int:

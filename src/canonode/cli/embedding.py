@@ -28,7 +28,7 @@ def embed_files(
     _check_outputs(output, model_path, files.files)
     with stage("Starting"):
         model = options.build()
-    graph = _read(files)
+    graph = files.read_aloud()
     with stage("Fitting") as show_epoch:
         vectors = model.fit_transform(graph, on_epoch=show_epoch)
     for note in model.notes_:
@@ -48,7 +48,7 @@ def transform_files(model_path: str, files: GraphOptions, output: str, device: s
         model = load(model_path)
         if device is not None:
             model.set_params(device=device)._check_parameters()
-    graph = _read(files)
+    graph = files.read_aloud()
     with stage("Transforming"):
         vectors = model.transform(graph)
     with stage("Writing"):
@@ -68,15 +68,6 @@ def _check_outputs(output: str, model_path: str | None, inputs: list[str]) -> No
         raise InputError(
             f"-o {output} and --save-model {model_path} are the same file. Give each its own name."
         ) from error
-
-
-def _read(files: GraphOptions) -> Graph:
-    graph = files.read()
-    for source in graph.sources:
-        remark(f"Read {source}")
-    for note in graph.notes:
-        remark(f"Note: {note}")
-    return graph
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from canonode.cli.lines import remark
 from canonode.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,6 +92,15 @@ class GraphOptions:
             from canonode.io.reading import read_graph
 
             return read_graph(**options)
+
+    def read_aloud(self) -> "Graph":
+        """Read, and say how each file was understood."""
+        graph = self.read()
+        for source in graph.sources:
+            remark(f"Read {source}")
+        for note in graph.notes:
+            remark(f"Note: {note}")
+        return graph
 
 
 def takes_groups(command: Callable[..., None]) -> Callable[..., None]:

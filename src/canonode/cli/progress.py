@@ -1,5 +1,6 @@
 """A spinner or a bar on a terminal, and a few plain lines in a log."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -45,7 +46,7 @@ class _EpochBar(BarColumn):
 
 
 def _epoch_line(epoch: int, epochs: int, loss: float) -> str:
-    return f"Epoch {epoch:>{len(str(epochs))}}/{epochs}, loss {loss:#.5g}"
+    return f"Epoch {epoch:>{len(str(epochs))}}/{epochs}" + ("" if math.isnan(loss) else f", loss {loss:#.5g}")
 
 
 def _log_epoch(epoch: int, epochs: int, loss: float) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.multiclass import OneVsRestClassifier
@@ -144,7 +145,14 @@ def usable_split(graph: Graph, seed: int) -> Split:
 
 
 def _checked_vectors(vectors: ArrayLike, graph: Graph) -> NDArray[Any]:
-    matrix = np.asarray(vectors, dtype=np.float32)
+    try:
+        matrix = np.asarray(
+            sparse.csr_array(vectors).toarray() if sparse.issparse(vectors) else vectors, np.float32
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The vectors are not a matrix of numbers ({error}). Give a row for each node."
+        ) from error
     if matrix.ndim != 2 or len(matrix) != graph.n_nodes:
         raise InputError(
             f"The vectors have shape {matrix.shape}. Give a row for each of the {graph.n_nodes:,} nodes."

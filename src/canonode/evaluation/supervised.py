@@ -22,7 +22,7 @@ from canonode.kernels.dropout import DroppedFeatures
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import in_units, typical_weight
 from canonode.methods.base import EpochCallback, draw_seed
-from canonode.methods.node_inputs import NodeInputs, check_input_parameters
+from canonode.methods.node_inputs import NodeInputs, NoFeaturesError, check_input_parameters
 from canonode.methods.recipes import RECIPES
 from canonode.methods.trained import MAX_EPOCHS
 from canonode.methods.training import seeded_globally
@@ -160,7 +160,10 @@ class MLP(Reference):
         self, graph: Graph, labels: Tensor, split: Split, seed: int, on_epoch: EpochCallback | None
     ) -> Tensor:
         device = labels.device
-        features = DroppedFeatures(NodeInputs.fit(graph, self.feature_scaling, None, seed, device)[1], device)
+        inputs, matrix = NodeInputs.fit(graph, self.feature_scaling, None, seed, device)
+        if inputs.structure is not None and type(self) is MLP:  # It must not see the edges that way either.
+            raise NoFeaturesError
+        features = DroppedFeatures(matrix, device)
         weight = torch.nn.init.xavier_uniform_(
             torch.empty(features.width, self._first_width(), device=device)
         )

@@ -55,7 +55,8 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def fit(self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None) -> Self:
         """Learn from the graph, never from its labels. `y` is there for scikit-learn and is ignored.
 
-        A method that trains calls `on_epoch(epoch, epochs, loss)` after each epoch.
+        A method that trains calls `on_epoch(epoch, epochs, loss)` after each epoch. DeepWalk does
+        so after each round of walks, with NaN for the loss.
         """
         self.fit_transform(graph, on_epoch=on_epoch)
         return self
@@ -178,7 +179,8 @@ def _warn_if_collapsed(vectors: Vectors) -> None:
         return
     warnings.warn(
         f"The vectors have collapsed: {symptom}. Check that the features or the edges differ between "
-        "nodes, and for a trained method that decorrelation is above 0.",
+        "nodes, and that no column drowns the others. If the method trains, lower learning_rate, or "
+        "keep CCA-SSG's decorrelation above 0.",
         CanonodeWarning,
         stacklevel=3,
     )

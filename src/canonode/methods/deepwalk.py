@@ -1,8 +1,10 @@
 """DeepWalk (Perozzi et al., KDD 2014) on gensim, alone and beside the features."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -66,12 +68,12 @@ class DeepWalk(Embedder):
         self._require_libraries()
         from gensim.models import Word2Vec
 
-        def walks() -> Iterator[NDArray[np.int64]]:
+        def rounds() -> Iterator[Iterator[NDArray[np.int64]]]:
             return random_walks(graph.adjacency, self.n_walks, self.walk_length, np.random.default_rng(seed))
 
         # Drawing the same walks twice costs little, and saves holding them all.
         names, visits = np.arange(graph.n_nodes).astype(str).astype(object), np.zeros(graph.n_nodes, np.int64)
-        for block in walks():
+        for block in chain.from_iterable(rounds()):
             np.add.at(visits, block.ravel(), 1)
         model = Word2Vec(
             vector_size=int(self.n_components),
@@ -84,8 +86,13 @@ class DeepWalk(Embedder):
             seed=seed,
         )
         model.build_vocab_from_freq(dict(zip(names, visits.tolist(), strict=True)))
-        sentences = _Once(walk for block in walks() for walk in names[block].tolist())
-        model.train(sentences, total_examples=graph.n_nodes * self.n_walks, epochs=1)
+        rates = np.linspace(model.alpha, model.min_alpha, self.n_walks + 1).tolist()
+        for done, blocks in enumerate(rounds()):
+            sentences = _Once(walk for block in blocks for walk in names[block].tolist())
+            first, last = rates[done : done + 2]
+            model.train(sentences, total_examples=graph.n_nodes, epochs=1, start_alpha=first, end_alpha=last)
+            if on_epoch is not None:
+                on_epoch(done + 1, self.n_walks, math.nan)  # Gensim's running loss saturates.
         self._keys = node_keys(graph).to_numpy(zero_copy_only=False)
         self._table: NDArray[np.float32] = model.wv[names.tolist()]
         self.summary_ = f"{self.n_walks} walks of {self.walk_length} from each node"
@@ -147,14 +154,18 @@ class DeepWalkWithFeatures(DeepWalk):
 
 def random_walks(
     adjacency: sparse.csr_array, n_walks: int, length: int, rng: np.random.Generator
-) -> Iterator[NDArray[np.int64]]:
-    """Blocks of walks, one in each row. A step picks an edge by its weight, and a lone node stays put."""
+) -> Iterator[Iterator[NDArray[np.int64]]]:
+    """Rounds of one walk from each node, each as blocks with a walk in each row.
+
+    A step picks an edge by its weight, and a lone node stays put.
+    """
     first, degrees = adjacency.indptr[:-1], np.diff(adjacency.indptr)
     is_uniform = not adjacency.nnz or adjacency.data.min() == adjacency.data.max()
     # Each row's shares add up to 1, so that no row is lost in the rounding of a heavier one.
     totals = np.repeat(adjacency.astype(np.float64).sum(1), degrees)
     running = np.concatenate([[0], np.cumsum(adjacency.data / totals)])
-    for _ in range(n_walks):
+
+    def one_round() -> Iterator[NDArray[np.int64]]:
         order = rng.permutation(len(degrees))
         for start in range(0, len(order), _WALKS_AT_ONCE):
             walks = np.repeat(order[start : start + _WALKS_AT_ONCE, None], length, 1)
@@ -169,6 +180,8 @@ def random_walks(
                     )
                 walks[moving, step] = adjacency.indices[first[here] + np.minimum(offsets, degrees[here] - 1)]
             yield walks
+
+    return (one_round() for _ in range(n_walks))
 
 
 @dataclass

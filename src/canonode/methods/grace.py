@@ -75,7 +75,9 @@ class GRACE(TwoViews):
         projector = Projector(self.n_components, self.projector_width, setup.generator).to(setup.device)
 
         def draw_loss() -> Tensor:
-            first, second = encoder._view_trunks(*setup.views.draw(augmentations, setup.dtype))
-            return info_nce_loss(projector(first.values), projector(second.values), self.temperature)
+            views = encoder._view_trunks(*setup.views.draw(augmentations, setup.dtype))
+            # The projector's biases can dwarf the differences between nodes, which bfloat16 would erase.
+            first, second = (projector(view.values.float()) for view in views)
+            return info_nce_loss(first, second, self.temperature)
 
         return Objective([encoder, projector], draw_loss)

@@ -17,6 +17,14 @@ from canonode.methods.structure import Structure
 from canonode.parameters import check_choice
 
 
+class NoFeaturesError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The graph has no usable node features, and this method needs them. Give a node table, or use a "
+            "method that works from the edges alone, such as 'auto' or 'deepwalk'."
+        )
+
+
 def check_input_parameters(feature_scaling: Any, text_model: Any) -> None:
     check_choice("feature_scaling", feature_scaling, SCALINGS)
     if text_model is not None and not isinstance(text_model, str | PathLike):

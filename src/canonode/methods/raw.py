@@ -11,30 +11,32 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from canonode.errors import InputError
-from canonode.features.featurizer import Featurizer
+from canonode.features.featurizer import SCALINGS, Featurizer
 from canonode.features.matrices import dense
 from canonode.graph import Graph, Matrix
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, EpochCallback
-from canonode.methods.node_inputs import check_input_parameters
+from canonode.methods.node_inputs import NoFeaturesError, check_input_parameters
 from canonode.nn.encoders import MAX_WIDTH
-from canonode.parameters import check_integer, check_shape
+from canonode.parameters import check_choice, check_integer, check_shape
 
 _MAX_VALUES = 2**30
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RawFeatures(Embedder):
-    """The features, with text and categories encoded and numbers left unscaled. It runs on the processor.
+    """The features themselves. It runs on the processor.
 
     Args:
         n_components: "auto" keeps every column, and a number keeps that many singular directions.
+        feature_scaling: As in `CCASSG`, or "tables": a matrix is left as it is, and the columns of a table
+            get the "auto" scaling, since the one with the largest unit would drown the others.
     """
 
     _method = "raw"
 
     n_components: int | str = "auto"
-    feature_scaling: str = "none"
+    feature_scaling: str = "tables"
     text_model: str | None = None
     device: str = "auto"
     random_state: int | None = None
@@ -42,17 +44,18 @@ class RawFeatures(Embedder):
     def _check_parameters(self) -> None:
         if self.n_components != "auto":
             check_integer("n_components", self.n_components, 1, MAX_WIDTH)
-        check_input_parameters(self.feature_scaling, self.text_model)
+        check_choice("feature_scaling", self.feature_scaling, ("tables", *SCALINGS))
+        check_input_parameters("auto", self.text_model)
         resolve_device(self.device)
 
     def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
         text_model = self.text_model and str(self.text_model)
-        self._featurizer, features = Featurizer.fit(graph, self.feature_scaling, text_model)
+        scaling = self.feature_scaling
+        if scaling == "tables":
+            scaling = "auto" if graph.columns is not None and graph.columns.num_columns else "none"
+        self._featurizer, features = Featurizer.fit(graph, scaling, text_model)
         if features is None:
-            raise InputError(
-                "The graph has no usable node features, and this method needs them. Give a node table, or "
-                "use a method that works from the edges alone, such as 'auto' or 'deepwalk'."
-            )
+            raise NoFeaturesError
         self._basis = None
         if self.n_components != "auto":
             width = int(self.n_components)
@@ -73,7 +76,8 @@ class RawFeatures(Embedder):
         if features.shape[0] * features.shape[1] > _MAX_VALUES:
             raise InputError(
                 f"{features.shape[0]:,} vectors of {features.shape[1]:,} features are past the limit of "
-                f"{_MAX_VALUES:,} values. Set n_components (--dim) to keep only the main directions."
+                f"{_MAX_VALUES:,} values. Leave wide columns out or, with the method 'raw', keep only the "
+                "main directions by n_components (--dim)."
             )
         return torch.from_numpy(features.copy() if isinstance(features, np.ndarray) else dense(features))
 

@@ -66,7 +66,7 @@ def info_nce_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """GRACE's loss: each node against every other row of both views, by cosine."""
     rows = unit_length(torch.cat([first, second]))
     matches = (rows[: len(first)] * rows[len(first) :]).sum(1).mean() / temperature
-    return log_partitions(rows.to(first.dtype), temperature).mean() - matches
+    return log_partitions(rows, temperature).mean() - matches
 
 
 def unit_length(rows: Tensor) -> Tensor:
