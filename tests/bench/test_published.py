@@ -54,6 +54,8 @@ def test_the_cross_validated_probes_fit_on_their_share_of_the_nodes(task, method
         OneVsRestClassifier(LogisticRegression(C=2.0**power, solver="liblinear"))
         for power in range(-10, 9 + parts)
     ]
-    best = max(models, key=lambda model: cross_val_score(model, x[train], y[train], cv=halvings).mean())
+    best = max(
+        models, key=lambda model: cross_val_score(model, x[train], np.eye(4)[y[train]], cv=halvings).mean()
+    )
     expected = best.fit(x[train], y[train]).score(x[split.test], y[split.test])
     assert published_probe(method, "photo").score(vectors, graph, 0).test == expected

@@ -110,18 +110,20 @@ def cross_validated_probe(
     """One-against-the-rest logistic regression on unit-length vectors, with C from 2⁻¹⁰ to 2¹⁰.
 
     GRACE chooses C by five folds of the training nodes. BGRL, `with_validation`, trains on those nodes
-    too, and chooses by five random halvings. The validation score is that of the choice.
+    too, and chooses by five random halvings. As in their code, a node counts in that choice only if every
+    class's classifier is right about it, which favours a large C. That count is the validation score.
     """
     matrix, labels, split = _checked_vectors(vectors, graph), _labels(graph), usable_split(graph, seed)
     train = np.concatenate(split[:2]) if with_validation else split.train
     folds = ShuffleSplit(5, test_size=0.5, random_state=seed) if with_validation else 5
+    classes = np.unique(labels[train])
     search = GridSearchCV(
         OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=seed)),
         {"estimator__C": 2.0 ** np.arange(-10, 11 if with_validation else 10)},
         cv=folds,
-    ).fit(normalize(matrix[train]), labels[train])
-    test = search.score(normalize(matrix[split.test]), labels[split.test])
-    return ProbeScore(float(search.best_score_), float(test))
+    ).fit(normalize(matrix[train]), labels[train, None] == classes)
+    guesses = classes[search.predict_proba(normalize(matrix[split.test])).argmax(1)]
+    return ProbeScore(float(search.best_score_), float(np.mean(guesses == labels[split.test])))
 
 
 def _labels(graph: Graph) -> NDArray[np.int64]:

@@ -148,7 +148,11 @@ class MLP(Reference):
         """What follows the first product, what follows the activation, and the other arguments of both."""
         from torch_geometric.nn import Linear
 
-        return torch.nn.Identity(), Linear(self.hidden, n_classes, weight_initializer="glorot"), ()
+        return (
+            torch.nn.Identity(),
+            Linear(self.hidden, n_classes, bias=False, weight_initializer="glorot"),
+            (),
+        )
 
     def _first_width(self) -> int:
         return self.hidden
