@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -208,10 +209,15 @@ class GCN(MLP):
 
     def _layers(self, graph: Graph, n_classes: int, device: torch.device) -> tuple[Any, Any, tuple[Any, ...]]:
         from torch_geometric.nn import GCNConv
+        from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-        first, second = (GCNConv(self.hidden, width, cached=True) for width in (self.hidden, n_classes))
+        ends, weights = gcn_norm(*_edge_list(graph, device), graph.n_nodes)
+        # As a sparse matrix it is one product. As a list it is a message for each edge, and far slower.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Torch calls the layout beta.
+            matrix = torch.sparse_coo_tensor(ends, weights, check_invariants=True).coalesce().to_sparse_csr()
+        first, second = (GCNConv(self.hidden, width, normalize=False) for width in (self.hidden, n_classes))
         first.lin = torch.nn.Identity()
-        return first, second, _edge_list(graph, device)
+        return first, second, (matrix,)
 
 
 _VELICKOVIC = {"epochs": 100_000, "stopping": "both", "patience": 100}

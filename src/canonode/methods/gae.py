@@ -16,7 +16,7 @@ from canonode.methods.training import Objective
 from canonode.nn.encoders import MAX_WIDTH, GCNEncoder
 from canonode.parameters import check_integer
 
-_PUBLISHED = {"n_components": 16, "feature_scaling": "none"}
+_PUBLISHED = {"n_components": 16, "epochs": 200, "learning_rate": 0.01, "feature_scaling": "none"}
 _ANCHORS = 256
 
 
@@ -33,8 +33,8 @@ class GAE(Trained):
     _recipes: ClassVar[dict[str, dict[str, Any]]] = dict.fromkeys(("cora", "citeseer", "pubmed"), _PUBLISHED)
 
     n_components: int = 128
-    epochs: int = 200
-    learning_rate: float = 0.01
+    # At this width the published step size, ten times the default, ruins the vectors of dense graphs.
+    epochs: int = 100
 
     def _check_parameters(self) -> None:
         check_integer("n_components", self.n_components, 1, MAX_WIDTH // 2)
