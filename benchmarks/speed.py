@@ -49,9 +49,9 @@ def time_training(graph: Graph, name: str, precision: str) -> tuple[float, float
 
 
 def peak_gigabytes(name: str, precision: str) -> float:
-    CCASSG.from_recipe(name, precision=precision, device="cpu", random_state=0).fit_transform(
-        load_dataset(name)
-    )
+    """Over ten epochs and the read-out. Later epochs reuse the first ones' buffers."""
+    model = CCASSG.from_recipe(name, epochs=10, precision=precision, device="cpu", random_state=0)
+    model.fit_transform(load_dataset(name))
     return (
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     )

@@ -15,7 +15,7 @@ from canonode.methods.registry import METHODS
 from canonode.methods.trained import Trained, Traits
 
 COMPARED = ("dgi", "mvgrl", "grace", "gca", "bgrl", "cca-ssg")
-SIZES = (2000, 4000, 8000, 16_000, 32_000)
+SIZES = (2000, 4000, 8000, 16_000)
 # One width for all. The second epoch is the first that holds Adam's state as well.
 _SETTINGS = {"n_components": 128, "epochs": 2}
 _FEATURES, _EDGES_PER_NODE = 128, 5
