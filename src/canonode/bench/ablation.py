@@ -56,7 +56,10 @@ def plot_ablation(cells: Sequence[Cell], probe: str, path: str) -> None:
         for axes, (name, values) in zip(of_curves, _CURVES.values(), strict=True):
             _draw(axes, values, own, probe, fmt="o-")
             axes.set(xlabel=name, xscale="linear" if values is _RATES else "log")
-            axes.set_xticks(values, [f"{value:g}" for value in values])
+            axes.set_xticks(
+                values,
+                [f"{value:.0e}".replace("-0", "-") if 0 < value < 0.01 else f"{value:g}" for value in values],
+            )
             axes.minorticks_off()
     of_terms.set(ylabel="test accuracy, %", xlim=(-0.5, len(_BARS) - 0.5))
     of_terms.set_xticks(range(len(_BARS)), list(_BARS), rotation=20, ha="right")
