@@ -75,9 +75,8 @@ class GraphOptions:
     def files(self) -> list[str]:
         return [self.edges, *(self.nodes or ())]
 
-    def read(self) -> "Graph":
-        from canonode.cli.progress import stage
-
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments of `read_graph`."""
         options = asdict(self)
         for name in _ONE_FOR_EACH_FILE:
             # An empty value leaves that file to the guess.
@@ -88,6 +87,12 @@ class GraphOptions:
             if not column:
                 raise InputError(f"--role is {setting!r}. Give COLUMN=ROLE, such as zip=category.")
             options["roles"][column] = role
+        return options
+
+    def read(self) -> "Graph":
+        from canonode.cli.progress import stage
+
+        options = self.arguments()
         with stage("Reading"):
             from canonode.io.reading import read_graph
 

@@ -1,0 +1,1 @@
+"""Graphs larger than memory or one machine: stores, row blocks, batches and ranks."""

@@ -1,0 +1,75 @@
+"""How much memory and disk there is, and sizes as people write them."""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from canonode.errors import InputError
+
+_SIZE = re.compile(r"(\d+(?:\.\d*)?|\.\d+) *([kmgt])(i?)b?", re.IGNORECASE)
+# For each version of cgroups: the files of the limit and the usage, and the page cache's entries.
+_CGROUP_FILES = (
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
+)
+
+
+def parse_size(option: str, text: str) -> int:
+    """The bytes in "6GB", "512M" or "1.5GiB"."""
+    match = _SIZE.fullmatch(text.strip())
+    if match is None or not 0 < float(match[1]) < math.inf:
+        raise InputError(f"{option} is {text!r}. Give a size with its unit, such as 6GB or 800MB.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1))
+
+
+def shown_size(size: float) -> str:
+    for unit, name in ((1e12, "TB"), (1e9, "GB")):
+        if size >= unit:
+            return f"{size / unit:,.1f} {name}"
+    return f"{size / 1e6:.0f} MB" if size >= 1e6 else f"{size / 1e3:.3g} kB"
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """What this process can still take, within its container's limit. Page cache counts as free."""
+    return max(min([_free_on_the_machine(root), *_free_in_cgroups(root)]), 0)
+
+
+def _free_on_the_machine(root: Path) -> int:
+    with suppress(OSError, KeyError, ValueError):
+        return 1024 * _table(root / "proc/meminfo")["MemAvailable:"]
+    if sys.platform == "win32":
+        import ctypes
+
+        installed = ctypes.c_ulonglong()
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(installed))
+        return 1024 * installed.value * 2 // 3 or sys.maxsize
+    # Elsewhere only the installed memory is known.
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 2 // 3
+
+
+def _free_in_cgroups(root: Path) -> Iterator[int]:
+    """A limit may sit on any ancestor, and a container sees its own group as the top one."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for _, controllers, name in (line.split(":", 2) for line in memberships):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        limit, usage, cache = _CGROUP_FILES[bool(controllers)]
+        group = Path(name.lstrip("/"))
+        for ancestor in (group, *group.parents):
+            folder = root / "sys/fs/cgroup" / controllers / ancestor
+            # The limit is the word "max" where there is none.
+            with suppress(OSError, ValueError):
+                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                counts = _table(folder / "memory.stat")
+                yield free + sum(counts.get(kind, 0) for kind in cache)
+
+
+def _table(path: Path) -> dict[str, int]:
+    return {name: int(value) for name, value, *_ in map(str.split, path.read_text().splitlines())}
