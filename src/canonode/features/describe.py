@@ -9,6 +9,7 @@ import numpy as np
 
 from canonode.features.plan import make_plan
 from canonode.features.roles import Reading
+from canonode.features.samples import NodeData
 from canonode.graph import Graph
 from canonode.io.wording import counted
 
@@ -30,7 +31,8 @@ class ColumnRole(NamedTuple):
 
 def describe_columns(graph: Graph) -> list[ColumnRole]:
     """The roles that `Featurizer.fit` gives, with the scaling "auto", to the matrix and then the table."""
-    plan = make_plan(graph)
+    data = NodeData.of(graph)
+    plan = make_plan(data.sample())
     described = [
         ColumnRole("feature matrix", role, f"{counted(width, 'column')}{', left out' * (role == 'constant')}")
         for role, width in plan.matrix_roles.items()
@@ -47,6 +49,9 @@ def describe_columns(graph: Graph) -> list[ColumnRole]:
         gaps = 0 if left_out else sum(_gaps(reading) for _, reading in run)
         detail = _with_gaps(counted(len(run), "column") + ", left out" * left_out, gaps)
         described.append(ColumnRole(f"{run[0][0]} … {run[-1][0]}", role, detail))
+    if data.is_sampled:
+        where = f" (in a sample of {len(data.sampled_nodes):,} nodes)"
+        return [column._replace(detail=column.detail + where) for column in described]
     return described
 
 

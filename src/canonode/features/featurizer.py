@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
+from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.features.matrices import divide_rows, row_sums, side_by_side, stored_values
+from canonode.features.matrices import divide_rows, row_sums, side_by_side, stacked, stored_values
 from canonode.features.plan import Part, make_plan
+from canonode.features.samples import NodeData, Rows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import Source
 from canonode.graph import Graph, Matrix
@@ -56,10 +59,20 @@ class Featurizer:
     def fit(
         cls, graph: Graph, scaling: str = "auto", text_model: str | None = None
     ) -> tuple[Featurizer, Matrix | None]:
-        """Give the fitted object and the graph's matrix, which is None without a usable feature."""
-        if scaling not in SCALINGS:
-            raise InputError(f"The feature scaling is {scaling!r}. Use one of: {', '.join(SCALINGS)}.")
-        plan = make_plan(graph, scaled=scaling == "auto", text_model=text_model)
+        """Give the fitted object and the graph's matrix, which is None without a usable feature.
+
+        A large graph is fitted on a fixed sample of its nodes.
+        """
+        featurizer, blocks = cls.fit_blocks(NodeData.of(graph), scaling, text_model)
+        return featurizer, stacked(blocks, graph.n_nodes)
+
+    @classmethod
+    def fit_blocks(
+        cls, data: NodeData, scaling: str, text_model: str | None, gather_bytes: int = 0
+    ) -> tuple[Featurizer, Iterator[Matrix]]:
+        """`fit`, with the matrix as blocks of rows that are made when they are asked for."""
+        check_scaling(scaling)
+        plan = make_plan(data.sample(), scaled=scaling == "auto", text_model=text_model)
         scalers = [part.scaler.fit(part.raw) for part in plan.parts]
         matrices = [scaler.apply(part.raw) for scaler, part in zip(scalers, plan.parts, strict=True)]
         blocks = tuple(
@@ -69,12 +82,22 @@ class Featurizer:
         notes = plan.notes
         if text_model is not None and not any(block.role == "text" for block in blocks):
             notes.append(f"The text model {text_model!r} was not used, because no column holds free text.")
+        if data.is_sampled:
+            size = len(data.sampled_nodes)
+            notes.append(
+                f"The features were fitted on a sample of {size:,} of the {data.n_nodes:,} nodes, and notes on "
+                "columns describe that sample. Categories, tags and words that it lacks count as gaps."
+            )
         featurizer = cls(scaling, blocks, tuple(notes))
-        return featurizer, featurizer._join(matrices)
+        return featurizer, featurizer._row_blocks(data, featurizer._join(matrices), gather_bytes)
 
     def transform(self, graph: Graph) -> Matrix | None:
         """The matrix of another graph. Each row depends only on its node's data and on what was fitted."""
-        return self._join([block.scaler.apply(block.source.read(graph)) for block in self._blocks])
+        return stacked(self.transform_blocks(NodeData.of(graph)), graph.n_nodes)
+
+    def transform_blocks(self, data: NodeData, gather_bytes: int = 0) -> Iterator[Matrix]:
+        """`transform`, as blocks of rows."""
+        return self._row_blocks(data, self._apply(data.sample()), gather_bytes)
 
     @property
     def width(self) -> int:
@@ -127,7 +150,17 @@ class Featurizer:
                 "If a newer version wrote it, upgrade Canonode."
             ) from error
 
-    def _join(self, matrices: list[Matrix]) -> Matrix | None:
+    def _row_blocks(self, data: NodeData, of_sample: Matrix | None, gather_bytes: int) -> Iterator[Matrix]:
+        """The sample's density settles the layout of all blocks."""
+        if of_sample is None or not data.is_sampled:
+            return iter([] if of_sample is None else [of_sample])
+        apply = partial(self._apply, as_sparse=sparse.issparse(of_sample))
+        return (block for block in map(apply, data.blocks(gather_bytes)) if block is not None)
+
+    def _apply(self, rows: Rows, as_sparse: bool | None = None) -> Matrix | None:
+        return self._join([block.scaler.apply(block.source.read(rows)) for block in self._blocks], as_sparse)
+
+    def _join(self, matrices: list[Matrix], as_sparse: bool | None = None) -> Matrix | None:
         if not matrices:
             return None
         unscaled = []
@@ -140,7 +173,12 @@ class Featurizer:
             sums = np.sum([row_sums(matrix, np.abs(stored_values(matrix))) for matrix in unscaled], axis=0)
             for matrix in unscaled:
                 divide_rows(matrix, sums)
-        return side_by_side(matrices)
+        return side_by_side(matrices, as_sparse)
+
+
+def check_scaling(scaling: str) -> None:
+    if scaling not in SCALINGS:
+        raise InputError(f"The feature scaling is {scaling!r}. Use one of: {', '.join(SCALINGS)}.")
 
 
 def _restore(saved: dict[str, Any], union: Any) -> Any:

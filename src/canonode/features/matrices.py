@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,10 +41,12 @@ def from_columns(columns: Sequence[NDArray[np.float64]]) -> Raw:
     return sparse.csc_array((values, np.concatenate(rows), starts), shape=shape).tocsr()
 
 
-def side_by_side(parts: Sequence[Matrix]) -> Matrix:
-    """Join float32 blocks, which it may reuse, in the layout that suits the result's density."""
-    filled = sum(np.count_nonzero(stored_values(part)) for part in parts)
-    if filled >= _SPARSE_BELOW * sum(part.shape[0] * part.shape[1] for part in parts):
+def side_by_side(parts: Sequence[Matrix], as_sparse: bool | None = None) -> Matrix:
+    """Join float32 blocks, which it may reuse. Unless it is given, the layout suits the result's density."""
+    filled = 0 if as_sparse is False else sum(np.count_nonzero(stored_values(part)) for part in parts)
+    if as_sparse is None:
+        as_sparse = bool(filled < _SPARSE_BELOW * sum(part.shape[0] * part.shape[1] for part in parts))
+    if not as_sparse:
         arrays = [dense(part) for part in parts]
         return np.ascontiguousarray(arrays[0] if len(arrays) == 1 else np.hstack(arrays))
     blocks = [sparse.csr_array(part) for part in parts]
@@ -55,6 +58,20 @@ def side_by_side(parts: Sequence[Matrix]) -> Matrix:
         joined.indices = joined.indices.astype(np.int32, copy=False)
         joined.indptr = joined.indptr.astype(np.int32, copy=False)
     return joined
+
+
+def stacked(blocks: Iterator[Matrix], n_rows: int) -> Matrix | None:
+    """Blocks of rows, all dense or all sparse, as one matrix."""
+    first = next(blocks, None)
+    if first is None or first.shape[0] == n_rows:
+        return first
+    if not isinstance(first, np.ndarray):
+        return sparse.vstack([first, *blocks], format="csr")
+    matrix, start = np.empty((n_rows, first.shape[1]), np.float32), 0
+    for block in chain([first], blocks):
+        matrix[start : start + len(block)] = block
+        start += len(block)
+    return matrix
 
 
 def row_sums(matrix: Matrix, values: NDArray[Any]) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from canonode.features.cells import Column, column_at, flat_table
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.number_groups import group_numbers
 from canonode.features.roles import UNUSABLE, Reading, detect_role
+from canonode.features.samples import Rows
 from canonode.features.scalers import Counts, Embedding, Robust, Scaler, Unscaled
 from canonode.features.sources import (
     CategorySource,
@@ -27,7 +28,6 @@ from canonode.features.sources import (
     WordSource,
 )
 from canonode.features.text_model import encode_text
-from canonode.graph import Graph
 from canonode.io.wording import listed
 
 _CONSTANT = Reading("constant", remark="never varies")
@@ -70,17 +70,17 @@ class Plan:
         return notes
 
 
-def make_plan(graph: Graph, scaled: bool = True, text_model: str | None = None) -> Plan:
+def make_plan(rows: Rows, scaled: bool = True, text_model: str | None = None) -> Plan:
     """Blocks come in this order: the matrix, numbers, dates, then the other columns as the table has them."""
     plan = Plan()
-    if graph.features is not None:
-        for role, scaler, positions in _number_blocks(graph.features, scaled):
+    if rows.features is not None:
+        for role, scaler, positions in _number_blocks(rows.features, scaled):
             plan.matrix_roles[role] = len(positions)
             if scaler is not None:
-                source = MatrixSource(int(graph.features.shape[1]), positions)
-                plan.parts.append(Part(role, source, take_columns(graph.features, positions), scaler))
-    if graph.columns is not None:
-        table = flat_table(graph.columns)
+                source = MatrixSource(int(rows.features.shape[1]), positions)
+                plan.parts.append(Part(role, source, take_columns(rows.features, positions), scaler))
+    if rows.columns is not None:
+        table = flat_table(rows.columns)
         plan.names = table.column_names
         plan.readings = [detect_role(column_at(table, at)) for at in range(table.num_columns)]
         _add_numbers(plan, scaled)

@@ -29,10 +29,10 @@ from canonode.features.cells import (
 from canonode.features.dates import read_dates
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.roles import unread_remark
+from canonode.features.samples import Rows
 from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
 from canonode.features.text_model import encode_text
 from canonode.features.vectors import read_number_lists
-from canonode.graph import Graph
 from canonode.io.wording import listed
 
 # A few new nodes may well have only new terms; this many suggest another spelling of the column.
@@ -47,14 +47,14 @@ class MatrixSource:
     matrix_width: int
     positions: NDArray[np.int64]
 
-    def read(self, graph: Graph) -> Raw:
-        if graph.features is None or graph.features.shape[1] != self.matrix_width:
-            found = "none" if graph.features is None else f"one with {graph.features.shape[1]:,}"
+    def read(self, rows: Rows) -> Raw:
+        if rows.features is None or rows.features.shape[1] != self.matrix_width:
+            found = "none" if rows.features is None else f"one with {rows.features.shape[1]:,}"
             raise InputError(
                 f"The model was fitted on a feature matrix with {self.matrix_width:,} columns, but this "
                 f"graph has {found}. Give the same features, in the same form and order."
             )
-        return take_columns(graph.features, self.positions)
+        return take_columns(rows.features, self.positions)
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class NumberSource:
     names: NDArray[Any]
     decimal_marks: NDArray[Any]
 
-    def read(self, graph: Graph) -> Raw:
+    def read(self, rows: Rows) -> Raw:
         values = []
-        for column, mark in zip(_find(graph, self.names), self.decimal_marks, strict=True):
+        for column, mark in zip(_find(rows, self.names), self.decimal_marks, strict=True):
             values.append(read_numbers(column, shown_mark(column, mark or None)))
-            _warn_of_unread(column, values[-1], "number")
+            _warn_of_unread(rows, column, values[-1], "number")
         return from_columns(values)
 
 
@@ -81,16 +81,16 @@ class DateSource:
     names: NDArray[Any]
     orders: NDArray[Any]
 
-    def read(self, graph: Graph) -> Raw:
+    def read(self, rows: Rows) -> Raw:
         values = []
-        for column, order in zip(_find(graph, self.names), self.orders, strict=True):
+        for column, order in zip(_find(rows, self.names), self.orders, strict=True):
             dates = read_dates(column, order or None)
             if dates.ambiguous.any():
                 raise InputError(
                     f"The date {first_example(column, dates.ambiguous)} in the column {column.name!r} could "
                     "start with the day or the month. Write the dates as YYYY-MM-DD."
                 )
-            _warn_of_unread(column, dates.days, "date")
+            _warn_of_unread(rows, column, dates.days, "date")
             values.append(dates.days)
         return from_columns(values)
 
@@ -101,14 +101,14 @@ class CategorySource:
     name: str
     vocabulary: NDArray[Any]
 
-    def read(self, graph: Graph) -> Raw:
-        [column] = _find(graph, [self.name])
+    def read(self, rows: Rows) -> Raw:
+        [column] = _find(rows, [self.name])
         counts, terms = count_categories(column)
         # A spreadsheet turns the code 02134 into 2134.
         known = pa.array(self.vocabulary, pa.large_string())
         exact, loose = pc.index_in(terms, known), pc.index_in(_unpadded(terms), _unpadded(known))
         terms = pc.coalesce(known.take(pc.coalesce(exact, loose)), terms)
-        return _known_terms(column, TermCounts(counts, terms), self.vocabulary)
+        return _known_terms(rows, column, TermCounts(counts, terms), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,9 @@ class TagSource:
     vocabulary: NDArray[Any]
     delimiter: str | None
 
-    def read(self, graph: Graph) -> Raw:
-        [column] = _find(graph, [self.name])
-        return _known_terms(column, count_tags(column, self.delimiter), self.vocabulary)
+    def read(self, rows: Rows) -> Raw:
+        [column] = _find(rows, [self.name])
+        return _known_terms(rows, column, count_tags(column, self.delimiter), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,9 @@ class WordSource:
     name: str
     vocabulary: NDArray[Any]
 
-    def read(self, graph: Graph) -> Raw:
-        [column] = _find(graph, [self.name])
-        return _known_terms(column, count_words(column), self.vocabulary)
+    def read(self, rows: Rows) -> Raw:
+        [column] = _find(rows, [self.name])
+        return _known_terms(rows, column, count_words(column), self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,8 @@ class TextModelSource:
     model: str
     length: int
 
-    def read(self, graph: Graph) -> Raw:
-        [column] = _find(graph, [self.name])
+    def read(self, rows: Rows) -> Raw:
+        [column] = _find(rows, [self.name])
         vectors = encode_text(column, self.model)
         if vectors.shape[1] != self.length:
             raise InputError(
@@ -160,8 +160,8 @@ class VectorSource:
     name: str
     length: int
 
-    def read(self, graph: Graph) -> Raw:
-        [column] = _find(graph, [self.name])
+    def read(self, rows: Rows) -> Raw:
+        [column] = _find(rows, [self.name])
         lists = read_number_lists(column)
         if lists is None:
             found = "items that are not numbers"
@@ -187,9 +187,9 @@ Source: TypeAlias = (
 )
 
 
-def _find(graph: Graph, names: Iterable[str]) -> Iterator[Column]:
+def _find(rows: Rows, names: Iterable[str]) -> Iterator[Column]:
     """The named columns. An exact name wins over one that differs in case or outer spaces."""
-    table = pa.table({}) if graph.columns is None else flat_table(graph.columns)
+    table = pa.table({}) if rows.columns is None else flat_table(rows.columns)
     headers, wanted = table.column_names, list(names)
     exact = {header: at for at, header in enumerate(headers)}
     loose = {key: at for at, key in enumerate(_name_keys(headers))}
@@ -214,9 +214,9 @@ def _unpadded(terms: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(terms, r"^0+(\d+)$", r"\1")
 
 
-def _known_terms(column: Column, found: TermCounts, vocabulary: NDArray[Any]) -> Raw:
+def _known_terms(rows: Rows, column: Column, found: TermCounts, vocabulary: NDArray[Any]) -> Raw:
     counts, has_terms = found.restricted_to(vocabulary), np.diff(found.counts.indptr) > 0
-    if not counts.nnz and has_terms.sum() >= _MANY_ROWS:
+    if not rows.quiet and not counts.nnz and has_terms.sum() >= _MANY_ROWS:
         message = (
             f"The model knows nothing in the column {column.name!r}, which has cells such as "
             f"{first_example(column, has_terms)}. It was fitted on {listed(vocabulary.tolist(), 3)}."
@@ -225,8 +225,7 @@ def _known_terms(column: Column, found: TermCounts, vocabulary: NDArray[Any]) ->
     return counts
 
 
-def _warn_of_unread(column: Column, values: NDArray[np.float64], role: str) -> None:
-    gaps = np.isnan(values)
-    if gaps.any() and (unread := gaps & filled(column.cells)).any():
+def _warn_of_unread(rows: Rows, column: Column, values: NDArray[np.float64], role: str) -> None:
+    if not rows.quiet and (gaps := np.isnan(values)).any() and (unread := gaps & filled(column.cells)).any():
         message = f"The column {column.name!r} {unread_remark(column, unread, role)}."
         warnings.warn(message, CanonodeWarning, stacklevel=2)

@@ -29,7 +29,7 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
             with suppress(OSError):
                 temporary.unlink()
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> None:
@@ -46,7 +46,7 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
             raise InputError(f"Cannot write {path}: the file is read-only. Choose another name.")
         _new_file_beside(target).unlink()
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
@@ -69,7 +69,7 @@ def _new_file_beside(target: Path) -> Path:
     return temporary
 
 
-def _unwritable(path: str | os.PathLike[str], error: OSError) -> InputError:
+def unwritable(path: str | os.PathLike[str], error: OSError) -> InputError:
     reason = os.strerror(error.errno) if error.errno else str(error)
     return InputError(
         f"Cannot write {path}: {reason}. Any earlier file of that name is intact. "

@@ -19,6 +19,7 @@ from canonode.io.ids import as_keys, loose_keys
 from canonode.io.network import Network
 from canonode.io.objects import network_from_object
 from canonode.io.options import Column, Options, option
+from canonode.io.store import is_store, open_store
 from canonode.io.table import Sheet, Table, columns_named
 from canonode.io.wording import counted
 
@@ -50,7 +51,7 @@ def read_graph(
     Args:
         edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
             pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
-            AnnData.
+            AnnData. Or a store from `canonode prepare`, which takes no other argument.
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
@@ -70,6 +71,9 @@ def read_graph(
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
     """
+    if is_store(edges):
+        refuse_reading_options(locals())
+        return open_store(edges).graph()
     given = [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
     ignored = () if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore)
     if not isinstance(roles, Mapping | None):
@@ -112,6 +116,17 @@ def read_graph(
         name for name in ignored if name not in network.ignored or columns_named(node_tables, name)
     )
     return assemble(network, tables, replace(shared, ignore=ignored))
+
+
+def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
+    """Check that `read_graph`'s arguments, whose edges are a store, ask for nothing else."""
+    for name, value in arguments.items():
+        is_unset = value is None or (isinstance(value, list | tuple | dict) and not value)
+        if not (name == "edges" or is_unset or (name == "bipartite" and not value)):
+            raise InputError(
+                f"{arguments['edges']} is a store, whose files were read when it was prepared. Drop "
+                f"{option(name)}, or prepare it again with that option."
+            )
 
 
 def as_graph(graph: Any) -> Graph:
