@@ -6,7 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from canonode.kernels import contrast, dense
 from canonode.kernels.activations import leaky_rectify
 from canonode.kernels.pagerank import PageRank
-from canonode.kernels.smoothing import Smoother
+from canonode.kernels.smoothing import Operator, Smoother
 
 
 def random_matrix(*shape, dtype=torch.float64):
@@ -68,7 +68,8 @@ def test_pagerank_matches_the_inverse(planted, teleport):
     looped = graph.adjacency.toarray() + np.eye(300)
     normalised = looped / np.sqrt(np.outer(looped.sum(0), looped.sum(0)))
     exact = teleport * np.linalg.inv(np.eye(300) - (1 - teleport) * normalised)
-    pagerank = PageRank(Smoother(graph.adjacency, torch.device("cpu")).with_loops(), teleport)
+    smoother = Smoother(graph.adjacency, torch.device("cpu"))
+    pagerank = PageRank(smoother.matrix(Operator.with_loops()), teleport)
     assert np.linalg.norm(pagerank(torch.eye(300)).numpy() - exact, 2) < pagerank.tolerance
 
     kept = pagerank.thresholded(0.01).toarray()

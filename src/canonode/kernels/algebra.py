@@ -8,14 +8,24 @@ import torch
 from torch import Tensor
 
 from canonode.kernels.dense import GramSum, matmul
-from canonode.kernels.memory import row_blocks
+from canonode.kernels.memory import new_like, row_blocks
 
 # Rows are of order 1, so anything shorter than this is rounding error and has no direction.
 _SHORTEST_ROW = 1e-6
 
 
 def unit_rows_(matrix: Tensor) -> Tensor:
-    return matrix.div_(torch.linalg.vector_norm(matrix, dim=1, keepdim=True).clamp_min_(_SHORTEST_ROW))
+    return matrix.div_(row_lengths(matrix))
+
+
+def unit_rows(matrix: Tensor) -> Tensor:
+    return torch.div(matrix, row_lengths(matrix), out=new_like(matrix))
+
+
+def row_lengths(matrix: Tensor) -> Tensor:
+    """A column that is safe to divide by."""
+    lengths: Tensor = torch.linalg.vector_norm(matrix, dim=1, keepdim=True)
+    return lengths.clamp_min_(_SHORTEST_ROW)
 
 
 def covariance(matrix: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,16 +68,14 @@ class Projection:
     weight: Tensor
 
     @classmethod
-    def whitening(cls, matrix: Tensor, ridge: float) -> Projection:
+    def whitening(cls, mean: Tensor, moment: Tensor, ridge: float) -> Projection:
         """Evens out the variance of all directions, except those weaker than `ridge` times the average."""
-        mean, moment = covariance(matrix)
-        return cls(mean, inverse_root(moment, ridge).to(matrix.dtype))
+        return cls(mean, inverse_root(moment, ridge).to(mean.dtype))
 
     @classmethod
-    def principal(cls, matrix: Tensor, width: int) -> Projection:
+    def principal(cls, mean: Tensor, moment: Tensor, width: int) -> Projection:
         """The `width` directions of most variance, followed by zeros if there are fewer."""
-        mean, moment = covariance(matrix)
-        directions = leading_eigenpairs(moment)[1][:, :width].to(matrix.dtype)
+        directions = leading_eigenpairs(moment)[1][:, :width].to(mean.dtype)
         return cls(mean, torch.nn.functional.pad(directions, (0, width - directions.shape[1])))
 
     def __call__(self, matrix: Tensor) -> Tensor:

@@ -35,12 +35,12 @@ def reusing_memory() -> Iterator[None]:
         spare.clear()
 
 
-def new_matrix(n_rows: int, n_columns: int, like: Tensor) -> Tensor:
-    """An uninitialised matrix with the type and device of `like`."""
+def new_matrix(n_rows: int, n_columns: int, like: Tensor, *, pooled: bool = True) -> Tensor:
+    """An uninitialised matrix with the type and device of `like`. Unless `pooled`, its memory is not reused."""
     size = n_rows * n_columns * like.element_size()
     if like.device.type != "cpu" or size <= _POOLED_BYTES:
         return like.new_empty((n_rows, n_columns))
-    spare = _spare_buffers.get()
+    spare = _spare_buffers.get() if pooled else None
     buffer = _take_buffer(spare or [], size + _ALIGNMENT)
     start = -buffer.ctypes.data % _ALIGNMENT
     window = buffer[start : start + size]

@@ -1,7 +1,12 @@
 """Averaging over the neighbours of an undirected graph, without gradients."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
@@ -16,9 +21,44 @@ def typical_weight(adjacency: sparse.csr_array) -> float:
 
 
 def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
-    """Weights as multiples of `unit`. Self-loops weigh 1, so the unit that a user chose must not matter."""
-    weights = np.minimum(adjacency.data / np.float64(unit), _HEAVIEST_EDGE).astype(np.float32)
+    weights = weights_in_units(adjacency.data, unit)
     return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
+
+
+def weights_in_units(weights: NDArray[np.float32], unit: float) -> NDArray[np.float32]:
+    """Weights as multiples of `unit`. Self-loops weigh 1, so the unit that a user chose must not matter."""
+    return np.minimum(weights / np.float64(unit), _HEAVIEST_EDGE).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The adjacency matrix, with or without self-loops, scaled by degrees."""
+
+    loops: bool
+    is_symmetric: bool
+    extra_degree: float = 0.0
+
+    @classmethod
+    def neighbour_mean(cls) -> Operator:
+        """Δ⁻¹ A, which gives a node without edges zeros."""
+        return cls(loops=False, is_symmetric=False)
+
+    @classmethod
+    def neighbour_sum(cls) -> Operator:
+        """Δ^-1/2 A Δ^-1/2."""
+        return cls(loops=False, is_symmetric=True)
+
+    @classmethod
+    def with_loops(cls, extra_degree: float = 0.0) -> Operator:
+        """The same with self-loops. Extra degree stops small dangling pieces from dominating."""
+        return cls(loops=True, is_symmetric=True, extra_degree=extra_degree)
+
+    def scales(self, degrees: Tensor) -> tuple[Tensor, Tensor]:
+        """The factors of the rows, and of the columns."""
+        counted = (degrees + (self.loops + self.extra_degree)).clamp_min_(1e-30)
+        if self.is_symmetric:
+            return counted.rsqrt_(), counted
+        return counted.reciprocal_(), torch.ones_like(degrees)
 
 
 class Smoother:
@@ -28,24 +68,14 @@ class Smoother:
         loops = sparse.eye_array(adjacency.shape[0], dtype=np.float32, format="csr")
         self._plain = Csr.from_scipy(adjacency, device, torch.float32)
         self._looped = Csr.from_scipy(adjacency + loops, device, torch.float32)
+        self._matrices: dict[Operator, Csr] = {}
         self.degrees = self._plain.row_sums()
 
-    def neighbour_mean(self) -> Csr:
-        """Δ⁻¹ A, which gives a node without edges zeros."""
-        return self._plain.scaled(self.degrees.clamp_min(1e-30).reciprocal(), torch.ones_like(self.degrees))
-
-    def neighbour_sum(self) -> Csr:
-        """Δ^-1/2 A Δ^-1/2."""
-        return _symmetric(self._plain, self.degrees.clamp_min(1e-30))
-
-    def with_loops(self, extra_degree: float = 0.0) -> Csr:
-        """The same with self-loops. Extra degree stops small dangling pieces from dominating."""
-        return _symmetric(self._looped, self.degrees + (1 + extra_degree))
-
-    def log_degrees(self) -> Tensor:
-        """Two columns: the log of each node's degree, and the mean of that over its neighbours."""
-        own = self.degrees.log1p()[:, None]
-        return torch.cat([own, self.neighbour_mean() @ own], 1)
+    def matrix(self, operator: Operator) -> Csr:
+        if operator not in self._matrices:
+            unscaled = self._looped if operator.loops else self._plain
+            self._matrices[operator] = unscaled.scaled(*operator.scales(self.degrees))
+        return self._matrices[operator]
 
 
 def diffuse(operator: Csr, start: Tensor, steps: int, teleport: float = 0.0) -> Tensor:
@@ -56,8 +86,3 @@ def diffuse(operator: Csr, start: Tensor, steps: int, teleport: float = 0.0) -> 
         if teleport:
             current.lerp_(start, teleport)
     return current
-
-
-def _symmetric(matrix: Csr, degrees: Tensor) -> Csr:
-    scale = degrees.rsqrt()
-    return matrix.scaled(scale, scale)

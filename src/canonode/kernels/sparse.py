@@ -58,19 +58,21 @@ class Csr:
         for rows in row_blocks(out):
             starts = self.starts[rows.start : rows.stop + 1]
             entries = slice(int(starts[0]), int(starts[-1]))
-            # A weighted bag of embeddings is this very product, and far faster than torch.sparse.
-            block = embedding_bag(
-                self.columns[entries],
-                dense,
-                starts - entries.start,
-                mode="sum",
-                per_sample_weights=values[entries],
-                include_last_offset=True,
-            )
+            block = bag_sums(starts - entries.start, self.columns[entries], values[entries], dense)
             if len(block) == len(out):
                 return block
             out[rows] = block
         return out
+
+
+def bag_sums(starts: Tensor, columns: Tensor, values: Tensor | None, dense: Tensor) -> Tensor:
+    """A CSR matrix times `dense`. Without values, its entries are 1."""
+    if dense.numel() >= 2**31:  # Some back ends compute addresses in the type of the indices.
+        starts, columns = starts.long(), columns.long()
+    # A weighted bag of embeddings is this very product, and far faster than torch.sparse.
+    return embedding_bag(
+        columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
 
 
 def sparse_product(matrix: Csr, transposed: Csr, dense: Tensor) -> Tensor:

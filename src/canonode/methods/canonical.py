@@ -12,7 +12,6 @@ from torch import Tensor
 from canonode.graph import Matrix
 from canonode.kernels.algebra import (
     Projection,
-    covariance,
     inverse_root,
     leading_eigenpairs,
     orthonormalised,
@@ -20,8 +19,9 @@ from canonode.kernels.algebra import (
 )
 from canonode.kernels.dense import cross_product, matmul
 from canonode.kernels.memory import as_tensor
-from canonode.kernels.smoothing import Smoother
+from canonode.kernels.smoothing import Operator
 from canonode.kernels.sparse import Csr
+from canonode.scale.space import Space, Tall
 
 _POWER_ITERATIONS = 2
 # In mean eigenvalues. It leaves weak directions unwhitened, since they are mostly noise.
@@ -39,7 +39,6 @@ class _Features:
     """Products with a dense or sparse feature matrix."""
 
     def __init__(self, matrix: Matrix, device: torch.device) -> None:
-        self.width = matrix.shape[1]
         self._matrix, self._device = matrix, device
         self._rows: Csr | Tensor
         if isinstance(matrix, np.ndarray):
@@ -58,6 +57,9 @@ class _Features:
         if isinstance(self._rows, Csr):
             return self._columns @ values
         return cross_product(self._rows, values)
+
+    def column_sums(self) -> Tensor:
+        return self.transposed_times(torch.ones(self._matrix.shape[0], 1, device=self._device).float())[:, 0]
 
     def present(self) -> Tensor:
         """Which rows have any feature at all."""
@@ -83,8 +85,9 @@ class CanonicalMap:
     @classmethod
     def fit(
         cls,
-        matrix: Matrix,
-        smoother: Smoother,
+        space: Space,
+        matrix: Tall,
+        n_features: int,
         width: int,
         generator: torch.Generator,
         *,
@@ -92,36 +95,39 @@ class CanonicalMap:
         solve: bool,
     ) -> CanonicalMap:
         """Find at most `width` coordinates. Without `solve` they are just the basis, for the ablation."""
-        device = smoother.degrees.device
-        kinks = _draw_kinks(matrix.shape[1], width, generator) if lift else None
-        features = _lifted(matrix, kinks, device)
+        kinks = _draw_kinks(n_features, width, generator) if lift else None
+        features = space.map(lambda block: _lifted(block, kinks, space.device), matrix)
+        mean = (space.total(_Features.column_sums, features) / space.n_nodes).float()
         if kinks is not None:
-            basis = _lift_basis(features, matrix.shape[1], device)
-        elif features.width <= width:
-            basis = torch.eye(features.width, dtype=torch.float32, device=device)
+            basis = _lift_basis(space, features, mean, n_features)
+        elif n_features <= width:
+            basis = torch.eye(n_features, dtype=torch.float32, device=space.device)
         else:
-            basis = _smooth_basis(features, smoother, width, generator)
-        own = _centred_(features.times(basis))
-        directions, correlations, trust = _solve(own, smoother.neighbour_sum(), generator)
-        weight = matmul(basis, directions) if solve else basis
-        share = torch.full((len(own), 1), 1 / len(own), dtype=torch.float32, device=device)
-        return cls(kinks, Projection(features.transposed_times(share)[:, 0], weight), correlations, trust)
+            basis = _smooth_basis(space, features, mean, width, generator)
+        directions, correlations, trust = _solve(space, _centred_in(space, features, mean, basis), generator)
+        return cls(
+            kinks, Projection(mean, matmul(basis, directions) if solve else basis), correlations, trust
+        )
 
-    def __call__(self, matrix: Matrix, device: torch.device) -> Tensor:
-        features = _lifted(matrix, self.kinks, device)
-        mean, weight = self.projection.mean.to(device), self.projection.weight.to(device)
-        coordinates = unit_rows_(features.times(weight).sub_(mean @ weight))
-        # A node without features would otherwise get minus the mean, and pass that on to its neighbours.
-        return coordinates.mul_(features.present()[:, None])
+    def __call__(self, space: Space, matrix: Tall) -> Tall:
+        mean, weight = self.projection.mean.to(space.device), self.projection.weight.to(space.device)
+        offset = mean @ weight
+
+        def coordinates(block: Matrix) -> Tensor:
+            features = _lifted(block, self.kinks, space.device)
+            # A node without features would otherwise get minus the mean, and pass that on to its neighbours.
+            return unit_rows_(features.times(weight).sub_(offset)).mul_(features.present()[:, None])
+
+        return space.keep(space.map(coordinates, matrix))
 
 
-def _solve(own: Tensor, neighbour_sum: Csr, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
+def _solve(space: Space, own: Tall, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ as far as ρ can be trusted."""
-    moment = covariance(own)[1]
+    moment = space.covariance(own)[1]
 
-    def across_edges(rows: Tensor) -> Tensor:
-        product = cross_product(rows, neighbour_sum @ rows).double() / len(rows)
-        return (product + product.T) / 2
+    def across_edges(rows: Tall) -> Tensor:
+        product = space.total(cross_product, rows, space.smooth(Operator.neighbour_sum(), rows))
+        return (product + product.T) / (2 * space.n_nodes)
 
     def eigenpairs(shared: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
         whitening = inverse_root(moment, ridge)
@@ -131,8 +137,8 @@ def _solve(own: Tensor, neighbour_sum: Csr, generator: torch.Generator) -> tuple
     shared = across_edges(own)
     correlations = eigenpairs(shared, _RIDGE)[0]
     # A random sign on each row keeps C and breaks all true agreement, which shows what chance gives.
-    signs = 2 * torch.randint(2, (len(own), 1), generator=generator).to(own) - 1
-    chance = eigenpairs(across_edges(own * signs), _RIDGE)[0][0]
+    signs = space.drawn(lambda n_rows: 2 * torch.randint(2, (n_rows, 1), generator=generator).float() - 1)
+    chance = eigenpairs(across_edges(space.map(torch.mul, own, signs)), _RIDGE)[0][0]
     best = correlations[0].abs().clamp_min(1e-12)
     # As the best correlation nears chance, fade back to the features as they are.
     trust = max(1 - float(chance / best) ** 4, 1e-3)
@@ -145,18 +151,23 @@ def _solve(own: Tensor, neighbour_sum: Csr, generator: torch.Generator) -> tuple
     )
 
 
-def _smooth_basis(features: _Features, smoother: Smoother, width: int, generator: torch.Generator) -> Tensor:
+def _smooth_basis(
+    space: Space, features: Tall, mean: Tensor, width: int, generator: torch.Generator
+) -> Tensor:
     """The main directions of the lightly smoothed features, by randomised power iteration."""
-    operator = smoother.with_loops()
-    basis = torch.randn(features.width, width, generator=generator, dtype=torch.float32).to(
-        operator.values.device
-    )
+    basis = torch.randn(len(mean), width, generator=generator, dtype=torch.float32).to(space.device)
     for _ in range(_POWER_ITERATIONS):
-        values = _centred_(features.times(basis))
+        values = _centred_in(space, features, mean, basis)
         for _ in range(2):
-            values.lerp_(operator @ values, _BASIS_SMOOTHING)
-        basis = orthonormalised(features.transposed_times(_centred_(values)))
+            values = space.smooth(Operator.with_loops(), values, teleport=1 - _BASIS_SMOOTHING)
+        centred = space.map(space.mean(values).neg_().add, values)
+        basis = orthonormalised(space.total(_Features.transposed_times, features, centred)).float()
     return basis
+
+
+def _centred_in(space: Space, features: Tall, mean: Tensor, basis: Tensor) -> Tall:
+    offset = mean @ basis
+    return space.keep(space.map(lambda block: block.times(basis).sub_(offset), features))
 
 
 def _draw_kinks(n_features: int, width: int, generator: torch.Generator) -> Tensor:
@@ -173,10 +184,10 @@ def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> _Feat
     return _Features(torch.cat([plain, matmul(plain, kinks[:-1]).add_(kinks[-1]).relu_()], 1).numpy(), device)
 
 
-def _lift_basis(features: _Features, n_plain: int, device: torch.device) -> Tensor:
+def _lift_basis(space: Space, features: Tall, mean: Tensor, n_plain: int) -> Tensor:
     """The plain columns, and with like variance the part of the lift that they do not already explain."""
-    basis = torch.eye(features.width, dtype=torch.float32, device=device)
-    moment = covariance(_centred_(features.times(basis)))[1]
+    basis = torch.eye(len(mean), dtype=torch.float32, device=space.device)
+    moment = space.covariance(space.map(lambda block: block.times(basis), features))[1]
     plain, mixed, lifted = moment[:n_plain, :n_plain], moment[:n_plain, n_plain:], moment[n_plain:, n_plain:]
     root = inverse_root(plain, 1e-3)
     explained = root.T @ mixed
@@ -185,7 +196,3 @@ def _lift_basis(features: _Features, n_plain: int, device: torch.device) -> Tens
     basis[:n_plain, n_plain:] = -root @ explained
     basis[:, n_plain:] *= (min(_FULL_LIFT_FEATURES / n_plain, 1) * plain.trace() / unexplained).sqrt().float()
     return basis
-
-
-def _centred_(values: Tensor) -> Tensor:
-    return values.sub_(values.mean(0))

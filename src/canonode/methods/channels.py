@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from canonode.kernels.algebra import Projection, unit_rows_
+from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
 from canonode.kernels.memory import new_matrix
-from canonode.kernels.smoothing import Smoother, diffuse
+from canonode.kernels.smoothing import Operator
+from canonode.scale.space import Space, Tall
 
 _STEPS = 8
 # The neighbour and community channels use only the strongest coordinates.
@@ -31,16 +32,14 @@ class Mix:
     weights: dict[str, float]
 
     @classmethod
-    def read(
-        cls,
-        coordinates: Tensor,
-        trust: float,
-        smoother: Smoother,
-        mean_degree: float,
-        without: Collection[str],
-    ) -> Mix:
-        cosines = (coordinates * (smoother.neighbour_mean() @ coordinates)).sum(1)
-        agreement = float(cosines.sum() / (cosines != 0).sum().clamp_min(1))
+    def read(cls, space: Space, coordinates: Tall, trust: float, without: Collection[str]) -> Mix:
+        def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
+            cosines = (own * neighbours).sum(1)
+            return torch.stack([cosines.sum().double(), (cosines != 0).sum().double()])
+
+        neighbours = space.smooth(Operator.neighbour_mean(), coordinates)
+        total, count = space.total(sum_and_count, coordinates, neighbours).tolist()
+        agreement, mean_degree = total / max(count, 1), 2 * space.n_edges / space.n_nodes
         # The mean cosine across an edge is the share of a row that neighbours can supply. The less that
         # is, the more the features and the edges each say something that the other does not.
         distinct = max(1 - abs(agreement), 0.4)
@@ -58,7 +57,7 @@ class Mix:
             "degree": 0.2 * support,
         }
         kept = {name: weight for name, weight in weights.items() if name not in without}
-        return cls(agreement, 0.25 * distinct, _STEPS, float(smoother.degrees.mean()), kept)
+        return cls(agreement, 0.25 * distinct, _STEPS, float(space.mean(space.degrees)), kept)
 
 
 @dataclass(frozen=True)
@@ -71,41 +70,66 @@ class Channels:
     degree: Projection
 
     @classmethod
-    def fit(cls, coordinates: Tensor, smoother: Smoother, mix: Mix) -> tuple[Channels, Tensor]:
-        variances = coordinates[:, :_NARROW].var(0)
+    def fit(cls, space: Space, coordinates: Tall, mix: Mix) -> tuple[Channels, Tall]:
+        variances = _variances(
+            space.covariance(_first_columns(space, coordinates, _NARROW))[1], space
+        ).float()
         scales = (variances + 1e-2 * variances.mean() + 1e-12).rsqrt()
-        far = _far_smoothed(coordinates, scales, smoother, mix)
-        degrees = smoother.log_degrees()
-        spread = degrees[:, 0].std().clamp_min(0.1)
-        degree = Projection(
-            degrees.mean(0), torch.eye(2, dtype=degrees.dtype, device=degrees.device) / spread
-        )
-        channels = cls(mix, scales, Projection.whitening(far, _COMMUNITY_RIDGE), degree)
-        return channels, channels._join(coordinates, far, smoother)
+        far, degrees = _far_smoothed(space, coordinates, scales, mix), _log_degrees(space)
+        mean, moment = space.covariance(degrees)
+        spread = max(float(_variances(moment, space)[0].clamp_min(0).sqrt()), 0.1)
+        degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
+        channels = cls(mix, scales, Projection.whitening(*space.covariance(far), _COMMUNITY_RIDGE), degree)
+        return channels, channels._joined(space, coordinates, far, degrees)
 
-    def __call__(self, coordinates: Tensor, smoother: Smoother) -> Tensor:
-        return self._join(
-            coordinates, _far_smoothed(coordinates, self.community_scales, smoother, self.mix), smoother
-        )
+    def __call__(self, space: Space, coordinates: Tall) -> Tall:
+        far = _far_smoothed(space, coordinates, self.community_scales.to(space.device), self.mix)
+        return self._joined(space, coordinates, far, _log_degrees(space))
 
-    def _join(self, coordinates: Tensor, far: Tensor, smoother: Smoother) -> Tensor:
-        mix = self.mix
+    def _joined(self, space: Space, coordinates: Tall, far: Tall, degrees: Tall) -> Tall:
+        diffusion = space.smooth(Operator.with_loops(), coordinates, self.mix.steps, self.mix.teleport)
+        narrow = _first_columns(space, coordinates, len(self.community_scales))
+        neighbours = space.smooth(Operator.neighbour_sum(), narrow)
+        return space.map(self._join, coordinates, neighbours, diffusion, far, degrees)
+
+    def _join(
+        self, own: Tensor, neighbours: Tensor, diffusion: Tensor, far: Tensor, degrees: Tensor
+    ) -> Tensor:
         parts = {
-            "own": coordinates,
-            "neighbours": unit_rows_(smoother.neighbour_sum() @ coordinates[:, : len(self.community_scales)]),
-            "diffusion": unit_rows_(diffuse(smoother.with_loops(), coordinates, mix.steps, mix.teleport)),
-            "community": unit_rows_(self.community(far)),
-            "degree": self.degree(smoother.log_degrees()),
+            "own": own,
+            "neighbours": neighbours,
+            "diffusion": diffusion,
+            "community": self.community(far),
+            "degree": self.degree(degrees),
         }
-        names = [name for name in parts if name in mix.weights]
+        names = [name for name in parts if name in self.mix.weights]
         widths = [parts[name].shape[1] for name in names]
-        joined = new_matrix(len(coordinates), sum(widths), coordinates)
+        joined = new_matrix(len(own), sum(widths), own)
         for name, columns in zip(names, joined.split(widths, 1), strict=True):
-            torch.mul(parts[name], mix.weights[name], out=columns)
+            length = 1 if name in ("own", "degree") else row_lengths(parts[name])
+            torch.mul(parts[name], self.mix.weights[name] / length, out=columns)
         return joined
 
 
-def _far_smoothed(coordinates: Tensor, scales: Tensor, smoother: Smoother, mix: Mix) -> Tensor:
+def joined_width(n_coordinates: int) -> int:
+    return 2 * n_coordinates + 2 * min(n_coordinates, _NARROW) + 2
+
+
+def _far_smoothed(space: Space, coordinates: Tall, scales: Tensor, mix: Mix) -> Tall:
     """Evenly weighted coordinates, smoothed until the graph's communities are most of what is left."""
-    even = unit_rows_(coordinates[:, : len(scales)] * scales.to(coordinates.device))
-    return unit_rows_(diffuse(smoother.with_loops(mix.extra_degree), even, _COMMUNITY_STEPS))
+    even = space.map(lambda block: unit_rows_(block[:, : len(scales)] * scales), coordinates)
+    return space.map(unit_rows, space.smooth(Operator.with_loops(mix.extra_degree), even, _COMMUNITY_STEPS))
+
+
+def _log_degrees(space: Space) -> Tall:
+    """Two columns: the log of each node's degree, and the mean of that over its neighbours."""
+    own = space.map(torch.log1p, space.degrees)
+    return space.map(lambda *both: torch.cat(both, 1), own, space.smooth(Operator.neighbour_mean(), own))
+
+
+def _first_columns(space: Space, matrix: Tall, count: int) -> Tall:
+    return space.map(lambda block: block[:, :count], matrix)
+
+
+def _variances(moment: Tensor, space: Space) -> Tensor:
+    return moment.diagonal() * space.n_nodes / (space.n_nodes - 1)

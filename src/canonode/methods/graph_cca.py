@@ -14,13 +14,14 @@ from canonode.graph import Graph
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.memory import reusing_memory
-from canonode.kernels.smoothing import Smoother
 from canonode.methods.base import Embedder, EpochCallback
 from canonode.methods.canonical import CanonicalMap
 from canonode.methods.channels import Channels, Mix
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_integer, check_shape
+from canonode.scale.job import Job
+from canonode.scale.space import Space, Tall, WholeSpace
 
 _DEFAULT_WIDTH = 512
 _LEAST_BASIS = 320
@@ -93,40 +94,59 @@ class GraphCCA(Embedder):
 
     def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
         device = resolve_device(self.device)
-        asked = None if self.n_components == "auto" else int(self.n_components)
         self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
-        smoother = Smoother(self._inputs.adjacency(graph), device)
+        space = WholeSpace(self._inputs.adjacency(graph), device)
+        return space.whole(self._fit_in(space, space.rows_of(features), seed))
+
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall:
+        self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
+        return self._fit_in(job.space, features, seed)
+
+    def _transform(self, graph: Graph) -> Tensor:
+        features = self._inputs.transform(graph)
+        space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
+        return space.whole(self._transform_in(space, space.rows_of(features)))
+
+    def _transform_blocks(self, job: Job) -> Tall:
+        features = self._inputs.transform_blocks(job)
+        return self._transform_in(job.space, features)
+
+    def _fit_in(self, space: Space, features: Tall, seed: int) -> Tall:
         with reusing_memory():
             self._canonical = CanonicalMap.fit(
+                space,
                 features,
-                smoother,
-                max(_LEAST_BASIS, (asked or 0) // 2),
+                self._inputs.width,
+                self._basis_width(),
                 torch.Generator().manual_seed(seed),
-                lift=features.shape[1] < _LIFT_BELOW and "lift" not in self._without,
+                lift=self._inputs.width < _LIFT_BELOW and "lift" not in self._without,
                 solve="cca" not in self._without,
             )
-            coordinates = self._canonical(features, device)
-            mix = Mix.read(
-                coordinates, self._canonical.trust, smoother, 2 * graph.n_edges / graph.n_nodes, self._without
-            )
-            self._channels, joined = Channels.fit(coordinates, smoother, mix)
-        self._output = Projection.principal(
-            joined, asked or min(_DEFAULT_WIDTH, joined.shape[1], graph.n_nodes - 1)
-        )
+            coordinates = self._canonical(space, features)
+            mix = Mix.read(space, coordinates, self._canonical.trust, self._without)
+            self._channels, joined = Channels.fit(space, coordinates, mix)
+        mean, moment = space.covariance(joined)
+        self._output = Projection.principal(mean, moment, self._output_width(len(mean), space.n_nodes))
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in mix.weights.items())
         self.summary_ = (
             f"{self._inputs.summary}; neighbours agree {mix.agreement:.2f}, so smoothing returns "
             f"{mix.teleport:.0%} a step; weights: {weights}"
         )
         self.notes_ = self._inputs.notes
-        return self._output(joined)
+        return space.map(self._output, joined)
 
-    def _transform(self, graph: Graph) -> Tensor:
-        device = resolve_device(self.device)
-        features, smoother = self._inputs.transform(graph), Smoother(self._inputs.adjacency(graph), device)
+    def _transform_in(self, space: Space, features: Tall) -> Tall:
         with reusing_memory():
-            joined = self._channels(self._canonical(features, device), smoother)
-        return self._output(joined)
+            joined = self._channels(space, self._canonical(space, features))
+        return space.map(self._output, joined)
+
+    def _basis_width(self) -> int:
+        return _LEAST_BASIS if self.n_components == "auto" else max(_LEAST_BASIS, int(self.n_components) // 2)
+
+    def _output_width(self, n_joined: int, n_nodes: int) -> int:
+        if self.n_components == "auto":
+            return min(_DEFAULT_WIDTH, n_joined, n_nodes - 1)
+        return int(self.n_components)
 
     def _state(self) -> dict[str, Any]:
         parts = {

@@ -11,7 +11,7 @@ from torch import Tensor
 from canonode.graph import Matrix
 from canonode.kernels.pagerank import PageRank
 from canonode.kernels.propagation import Propagation
-from canonode.kernels.smoothing import Smoother
+from canonode.kernels.smoothing import Operator, Smoother
 from canonode.kernels.sparse import Csr
 from canonode.methods.dgi import DGI, true_and_corrupted
 from canonode.methods.trained import Setup, Traits
@@ -57,7 +57,8 @@ class MVGRL(DGI):
 
     def _lay_out(self, features: Matrix, adjacency: sparse.csr_array, device: torch.device) -> Any:
         # A view with dropped edges is directed, and the solver needs a symmetric matrix.
-        pagerank = PageRank(Smoother((adjacency + adjacency.T) / 2, device).with_loops(), self.teleport)
+        smoother = Smoother((adjacency + adjacency.T) / 2, device)
+        pagerank = PageRank(smoother.matrix(Operator.with_loops()), self.teleport)
         diffusion = pagerank if self.threshold is None else _sparsified(pagerank, self.threshold, device)
         return _TwoOperators(self.encoder_, features, adjacency, diffusion, device)
 

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import torch
 from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.features.featurizer import SCALINGS, Featurizer
 from canonode.graph import Graph, Matrix
-from canonode.kernels.smoothing import Smoother, in_units, typical_weight
-from canonode.methods.structure import Structure
+from canonode.kernels.smoothing import in_units, typical_weight
+from canonode.methods.structure import Structure, find_positions
 from canonode.parameters import check_choice
+from canonode.scale.featurizing import fitted_features, transformed_features
+from canonode.scale.job import Features, Job
+from canonode.scale.space import Tall, WholeSpace
 
 
 class NoFeaturesError(InputError):
@@ -45,8 +49,32 @@ class NodeInputs:
         unit = typical_weight(graph.adjacency)
         if features is not None:
             return cls(featurizer, None, unit), features
-        structure = Structure.fit(graph, Smoother(in_units(graph.adjacency, unit), device), seed)
-        return cls(featurizer, structure, unit), structure.positions
+        space = WholeSpace(in_units(graph.adjacency, unit), device)
+        positions = space.whole(find_positions(space, seed)).cpu().numpy()
+        return cls(featurizer, Structure.of(graph, positions), unit), positions
+
+    @classmethod
+    def fit_blocks(cls, job: Job, scaling: str, text_model: str | None, seed: int) -> tuple[NodeInputs, Tall]:
+        """Like `fit`, for a store. It opens the job's space. The blocks are NumPy or SciPy matrices."""
+        store, unit = job.store, job.store.weight_unit
+        featurizer, features = fitted_features(store, scaling, text_model and str(text_model), job.folder)
+        job.open_space(unit)
+        if features is not None:
+            return cls(featurizer, None, unit), Features(features)
+        positions = job.whole(find_positions(job.space, seed))
+        # Every id as a Python string takes much memory, and only a saved model has a use for them.
+        structure = (
+            Structure.of(store.graph(), positions) if job.saves_model else Structure(np.empty(0), positions)
+        )
+        return cls(featurizer, structure, unit), Features(positions)
+
+    def transform_blocks(self, job: Job) -> Tall:
+        job.open_space(self.weight_unit)
+        if self.structure is not None:
+            return Features(self.structure.place(job.store.graph()))
+        features = transformed_features(job.store, self.featurizer, job.folder)
+        assert features is not None
+        return Features(features)
 
     def transform(self, graph: Graph) -> Matrix:
         features = self.featurizer.transform(graph) if self.structure is None else self.structure.place(graph)

@@ -17,18 +17,48 @@ from scipy.sparse.csgraph import dijkstra
 from canonode.errors import CanonodeWarning
 from canonode.graph import Graph, node_keys
 from canonode.io.ids import match_ids
-from canonode.kernels.algebra import Projection, unit_rows_
+from canonode.kernels.algebra import Projection, unit_rows, unit_rows_
 from canonode.kernels.memory import reusing_memory
-from canonode.kernels.smoothing import Smoother, diffuse
+from canonode.kernels.smoothing import Operator
 from canonode.parameters import check_shape
+from canonode.scale.space import Space, Tall
 
-_WIDTH = 128
+WIDTH = 128
 _STEPS_PER_ROUND = 5
 _RIDGE = 0.2
 _EXTRA_DEGREE_SHARE = 0.5
 _FINAL_STEPS = 20
 _FINAL_TELEPORT = 0.02
 _REFINEMENTS = 10
+
+
+def find_positions(space: Space, seed: int) -> Tall:
+    """Smooth random columns, and keep whitening them: the CCA objective by subspace iteration.
+
+    Rescaling the rows each round stops the columns from settling on small corners of the graph.
+    """
+    generator = torch.Generator().manual_seed(seed)
+
+    def where_linked(positions: Tall) -> Tall:
+        """A node without edges has no place, and noise would make one up."""
+        return space.map(lambda block, degrees: block * (degrees > 0), positions, space.degrees)
+
+    def whitened(positions: Tall) -> Tall:
+        whitening = Projection.whitening(*space.covariance(positions), _RIDGE)
+        return space.keep(space.map(lambda block: unit_rows_(whitening(block)), positions))
+
+    positions = where_linked(
+        space.drawn(lambda n_rows: torch.randn(n_rows, WIDTH, generator=generator, dtype=torch.float32))
+    )
+    operator = Operator.with_loops(_EXTRA_DEGREE_SHARE * float(space.mean(space.degrees)))
+    with reusing_memory():
+        # Distances grow with the logarithm of the node count, and the smoothing must span them.
+        for _ in range(math.ceil(math.log10(space.n_nodes) * 2)):
+            positions = space.smooth(operator, positions, _STEPS_PER_ROUND - 1)
+            # Half a step cancels what flips sign across edges, which would part users from their items.
+            positions = whitened(space.map(unit_rows, space.smooth(operator, positions, teleport=0.5)))
+        positions = space.smooth(Operator.with_loops(), positions, _FINAL_STEPS, _FINAL_TELEPORT)
+    return space.keep(where_linked(space.map(unit_rows, positions)))
 
 
 @dataclass(frozen=True)
@@ -39,26 +69,8 @@ class Structure:
     positions: NDArray[np.float32]
 
     @classmethod
-    def fit(cls, graph: Graph, smoother: Smoother, seed: int) -> Structure:
-        """Smooth random columns, and keep whitening them: the CCA objective by subspace iteration.
-
-        Rescaling the rows each round stops the columns from settling on small corners of the graph.
-        """
-        generator = torch.Generator().manual_seed(seed)
-        positions = torch.randn(graph.n_nodes, _WIDTH, generator=generator, dtype=torch.float32)
-        # A node without edges has no place, and noise would make one up.
-        positions = positions.to(smoother.degrees.device) * (smoother.degrees > 0)[:, None]
-        operator = smoother.with_loops(_EXTRA_DEGREE_SHARE * float(smoother.degrees.mean()))
-        with reusing_memory():
-            # Distances grow with the logarithm of the node count, and the smoothing must span them.
-            for _ in range(math.ceil(math.log10(graph.n_nodes) * 2)):
-                positions = diffuse(operator, positions, _STEPS_PER_ROUND - 1)
-                # Half a step cancels what flips sign across edges, which would part users from their items.
-                positions = unit_rows_(positions.add_(operator @ positions))
-                positions = unit_rows_(Projection.whitening(positions, _RIDGE)(positions))
-            positions = unit_rows_(diffuse(smoother.with_loops(), positions, _FINAL_STEPS, _FINAL_TELEPORT))
-        positions *= (smoother.degrees > 0)[:, None]
-        return cls(node_keys(graph).to_numpy(zero_copy_only=False), positions.cpu().numpy())
+    def of(cls, graph: Graph, positions: NDArray[np.float32]) -> Structure:
+        return cls(node_keys(graph).to_numpy(zero_copy_only=False), positions)
 
     def place(self, graph: Graph) -> NDArray[np.float32]:
         """Known ids keep their positions, and each new node takes the average of its neighbours'."""

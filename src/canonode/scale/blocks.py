@@ -1,0 +1,198 @@
+"""A graph worked through in blocks of rows, by one process or several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from canonode.graph import Matrix
+from canonode.io.store import Store
+from canonode.kernels.algebra import covariance
+from canonode.kernels.memory import new_matrix
+from canonode.kernels.smoothing import Operator
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.edges import EdgeShare
+from canonode.scale.panels import Kept, Panel, Shelf, column_runs
+from canonode.scale.ranks import Ranks
+from canonode.scale.space import Space, Tall
+
+
+class Layout(NamedTuple):
+    """The rows in a block, the columns in a panel, and the bytes of panels that may stay in memory."""
+
+    block_rows: int
+    panel_width: int
+    room: int
+
+
+class BlockSpace(Space):
+    """Row-wise work runs block by block when its result is needed.
+
+    Propagation reads rows at random, but treats each column alone. So it takes one panel of columns
+    into memory at a time, and streams the edges past it.
+
+    Args:
+        bounds: Where each rank's rows begin, and the last one's end. By default the work is shared evenly.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        weight_unit: float,
+        layout: Layout,
+        ranks: Ranks,
+        folder: Path,
+        checkpoint: Checkpoint | None = None,
+        bounds: Sequence[int] | None = None,
+    ) -> None:
+        self.n_nodes, self.n_edges, self.device = store.n_nodes, store.n_edges, ranks.device
+        self.bounds = list(bounds or ranks.shares(store.starts))
+        self._ranks, self._layout = ranks, layout
+        self._edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
+        self.rows, self.halo = self._edges.rows, self._edges.halo
+        self.blocks = list(self._edges.blocks(layout.block_rows))
+        self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank)
+        degrees = torch.cat([self._edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
+        first = self.rows.start
+        self.degrees = Tall(lambda rows: degrees[rows.start - first : rows.stop - first])
+
+    def rows_of(self, matrix: Matrix) -> Tall:
+        return Tall(matrix.__getitem__)
+
+    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+        def skip(n_rows: int) -> None:
+            for start in range(0, n_rows, self._layout.block_rows):
+                draw(min(self._layout.block_rows, n_rows - start))
+
+        skip(self.rows.start)
+        blocks = (draw(rows.stop - rows.start) for rows in self.blocks)
+        result = self._kept(self._panel_widths(lambda: draw(0)), blocks)
+        # A resumed run has drawn none of them, and must leave the generator where the first did.
+        for _ in blocks:
+            pass
+        skip(self.n_nodes - self.rows.stop)
+        return result
+
+    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
+        return Tall(lambda rows: function(*(matrix.block(rows) for matrix in matrices)))
+
+    def keep(self, matrix: Tall) -> Tall:
+        if isinstance(matrix, Kept):
+            return matrix
+        return self._kept(
+            self._panel_widths(partial(self._first_row, matrix)), map(matrix.block, self.blocks)
+        )
+
+    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+        def add_up() -> Any:
+            terms = map(self.map(function, *matrices).block, self.blocks)
+            total = next(terms).to(torch.float64, copy=True)
+            for term in terms:
+                total += term
+            return self._ranks.sum_(total).cpu().numpy()
+
+        return torch.from_numpy(self._shelf.remember(add_up)).to(self.device)
+
+    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+        def sums_above_products(block: Tensor) -> Tensor:
+            # Each block is centred on its own mean, which keeps float32 exact enough in a single pass.
+            mean, moment = covariance(block)
+            wide = mean.double()
+            return torch.cat([wide[None], moment.addr_(wide, wide)]).mul_(len(block))
+
+        moments = self.total(sums_above_products, matrix) / self.n_nodes
+        return moments[0].float(), moments[1:].addr(moments[0], moments[0], alpha=-1)
+
+    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+        if teleport or not steps:
+            matrix = self.keep(matrix)
+        if not steps:
+            return matrix
+        panels: list[Panel] = []
+        for columns in column_runs(self._panel_widths(partial(self._first_row, matrix))):
+            start = Tall(partial(matrix.part, columns=columns))
+            fill = partial(self._smooth_panel, operator, start, steps, teleport)
+            panels += self._shelf.panels([columns.stop - columns.start], fill)
+        return Kept(panels, self.rows.start, self.device)
+
+    def gathered(self, matrix: Tall, *, everywhere: bool = False) -> Iterator[Tensor]:
+        """The blocks of all nodes in order, on rank 0 or on all. Every rank must run through this."""
+        ranks = self._ranks
+        if ranks.size == 1:
+            yield from map(matrix.block, self.blocks)
+            return
+        # Else each rank would begin its work only when its turn came.
+        matrix = self.keep(matrix)
+        like, step = self._first_row(matrix), int(ranks.gather(self._layout.block_rows).min())
+        for owner, (first, end) in enumerate(pairwise(self.bounds)):
+            is_own = owner == ranks.rank
+            for start in range(first, end, step) if everywhere or is_own or not ranks.rank else ():
+                rows = slice(start, min(start + step, end))
+                shape = (rows.stop - start, like.shape[1])
+                block = matrix.block(rows).contiguous() if is_own else like.new_empty(shape)
+                if everywhere:
+                    ranks.broadcast_(block, owner)
+                elif owner:
+                    ranks.swap(block if is_own else None, 0, None if is_own else block, owner)
+                if everywhere or not ranks.rank:
+                    yield block
+
+    def _smooth_panel(
+        self, operator: Operator, start: Tall, steps: int, teleport: float, panels: list[Panel]
+    ) -> None:
+        """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
+        by_row, by_column = operator.scales(self.degrees.block(self.rows))
+        current, *spare = (
+            new_matrix(self.halo.n_rows, panels[0].width, by_row, pooled=False) for _ in range(min(steps, 2))
+        )
+        for rows, own in self._own_blocks():
+            torch.mul(start.block(rows), by_column[own], out=current[own])
+        for remaining in reversed(range(steps)):
+            self.halo.fill_(current)
+            if not remaining:
+                spare.clear()
+            for rows, own in self._own_blocks():
+                block = self._edges.times(rows, current)
+                if operator.loops:
+                    block += current[own]
+                block *= by_row[own]
+                if teleport:
+                    block.lerp_(start.block(rows), teleport)
+                if remaining:
+                    torch.mul(block, by_column[own], out=spare[0][own])
+                else:
+                    panels[0].write(own, block)
+            if remaining:
+                current, spare[0] = spare[0], current
+
+    def _own_blocks(self) -> Iterator[tuple[slice, slice]]:
+        """Each block's rows in the graph, and in this rank's share."""
+        first = self.rows.start
+        return ((rows, slice(rows.start - first, rows.stop - first)) for rows in self.blocks)
+
+    def _kept(self, widths: list[int], blocks: Iterator[Tensor]) -> Tall:
+        def fill(panels: list[Panel]) -> None:
+            for (_, own), block in zip(self._own_blocks(), blocks, strict=True):
+                for panel, part in zip(panels, block.split(widths, 1), strict=True):
+                    panel.write(own, part)
+
+        return Kept(self._shelf.panels(widths, fill), self.rows.start, self.device)
+
+    def _first_row(self, matrix: Tall) -> Tensor:
+        return matrix.part(slice(self.rows.start, self.rows.start + 1), slice(0, 2**31))
+
+    def _panel_widths(self, sample: Callable[[], Tensor]) -> list[int]:
+        """Remembered, because a resumed run may have another layout and lack the matrix's sources."""
+
+        def cut() -> Any:
+            width, most = sample().shape[1], int(self._ranks.gather(self._layout.panel_width).min())
+            return np.diff([*range(0, width, most), width])
+
+        return [int(width) for width in self._shelf.remember(cut)]

@@ -1,0 +1,54 @@
+"""What a method is given to embed a store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from canonode.graph import Matrix
+from canonode.io.store import Store
+from canonode.scale.blocks import BlockSpace, Layout
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.panels import spooled
+from canonode.scale.ranks import Ranks
+from canonode.scale.space import Tall
+
+
+class Features(Tall):
+    """Node features that exist whole, in a mapped file."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__(matrix.__getitem__)
+        self.matrix = matrix
+
+
+@dataclass
+class Job:
+    """`folder` is this rank's own, for scratch files. The work runs on `ranks.device`."""
+
+    store: Store
+    ranks: Ranks
+    layout: Layout
+    folder: Path
+    checkpoint: Checkpoint | None = None
+    bounds: Sequence[int] | None = None
+    saves_model: bool = True
+    _pinned: list[Tall] = field(default_factory=list)
+
+    def open_space(self, weight_unit: float) -> None:
+        """Set `space`, in which an edge of this weight counts as 1."""
+        self.space = BlockSpace(
+            self.store, weight_unit, self.layout, self.ranks, self.folder, self.checkpoint, self.bounds
+        )
+
+    def whole(self, features: Tall) -> Matrix:
+        """The features of all nodes, mapped, for reading at random. Every rank must ask."""
+        if isinstance(features, Features):
+            return features.matrix
+        # A resumed run reads them again, so their panels must stay in the checkpoint.
+        self._pinned.append(features)
+        blocks = (np.asarray(block.cpu()) for block in self.space.gathered(features, everywhere=True))
+        return spooled(self.folder, blocks, np.float32).reshape(self.store.n_nodes, -1)

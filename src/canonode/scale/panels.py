@@ -1,0 +1,174 @@
+"""Where computed matrices wait: in panels of a few columns each, in memory while there is room, else on disk.
+
+Both a block of rows and a panel of columns are then read in long runs.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from itertools import accumulate, count, pairwise
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike, NDArray
+from torch import Tensor
+
+from canonode.kernels.memory import new_matrix
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.space import Tall
+
+_FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
+
+
+class MemoryPanel:
+    def __init__(self, n_rows: int, width: int) -> None:
+        self.width = width
+        self._values = new_matrix(n_rows, width, _FLOAT, pooled=False)
+
+    def read(self, rows: slice) -> Tensor:
+        return self._values[rows]
+
+    def write(self, rows: slice, block: Tensor) -> None:
+        self._values[rows] = block
+
+
+class FilePanel:
+    """Plain reads and writes. A mapping would fault page by page, and crash on a full disk."""
+
+    def __init__(self, width: int, open_file: Callable[[], IO[bytes]]) -> None:
+        self.width, self._open_file = width, open_file
+        self._file: IO[bytes] | None = None
+
+    def read(self, rows: slice) -> Tensor:
+        block = new_matrix(rows.stop - rows.start, self.width, _FLOAT)
+        self._at(rows.start).readinto(block.numpy())  # type: ignore[attr-defined]
+        return block
+
+    def write(self, rows: slice, block: Tensor) -> None:
+        self._at(rows.start).write(block.cpu().contiguous().numpy().data)
+
+    def _at(self, row: int) -> IO[bytes]:
+        if self._file is None:
+            self._file = self._open_file()
+            weakref.finalize(self, self._file.close)
+        self._file.seek(4 * row * self.width)
+        return self._file
+
+
+Panel = MemoryPanel | FilePanel
+
+
+class Kept(Tall):
+    """Panels side by side, holding the rows from `first_row` on."""
+
+    def __init__(self, panels: Sequence[Panel], first_row: int, device: torch.device) -> None:
+        self._panels, self._first_row, self._device = panels, first_row, device
+        self._columns = column_runs([panel.width for panel in panels])
+
+    def block(self, rows: slice) -> Tensor:  # type: ignore[override]
+        return self.part(rows, slice(0, self._columns[-1].stop))
+
+    def part(self, rows: slice, columns: slice) -> Tensor:
+        own = slice(rows.start - self._first_row, rows.stop - self._first_row)
+        parts = [
+            panel.read(own)[:, max(columns.start - held.start, 0) : columns.stop - held.start]
+            for panel, held in zip(self._panels, self._columns, strict=True)
+            if held.start < columns.stop and columns.start < held.stop
+        ]
+        return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).to(self._device)
+
+
+class Shelf:
+    """Makes panels and small results. With a checkpoint each is a numbered step, done only once.
+
+    A resumed run makes the same calls as the first, and gets the finished steps back without their work.
+    """
+
+    def __init__(
+        self, n_rows: int, room: int, folder: Path, checkpoint: Checkpoint | None, rank: int
+    ) -> None:
+        self._n_rows, self._room, self._folder = n_rows, room, folder
+        self._checkpoint, self._rank = checkpoint, rank
+        self._steps = count()
+        self._unwanted: list[Path] = []
+
+    def remember(self, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        """A result that all ranks share."""
+        return self._step(next(self._steps), compute)
+
+    def panels(self, widths: Sequence[int], fill: Callable[[list[Panel]], None]) -> list[Panel]:
+        if self._checkpoint is None:
+            panels = [self._new_panel(width) for width in widths]
+            fill(panels)
+            return panels
+        step = next(self._steps)
+        paths = [self._checkpoint.folder / f"{step}-{at}-{self._rank}.panel" for at in range(len(widths))]
+
+        def write() -> NDArray[Any]:
+            with ExitStack() as stack:
+                files = [stack.enter_context(path.open("wb")) for path in paths]
+                fill([FilePanel(width, lambda f=file: f) for width, file in zip(widths, files, strict=True)])  # type: ignore[misc]
+            for path in paths:
+                with path.open("rb+") as written:
+                    os.fsync(written.fileno())
+            return np.array(widths)
+
+        self._step(step, write)
+        return [self._saved_panel(path, width) for path, width in zip(paths, widths, strict=True)]
+
+    def _step(self, step: int, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        if self._checkpoint is None:
+            return compute()
+        state = self._checkpoint.load(f"step-{step}")
+        if state is None:
+            # Only once a later step is safe, since a failure also drops every matrix.
+            unwanted, self._unwanted[:] = list(self._unwanted), []
+            state = {"result": compute()}
+            self._checkpoint.save(f"step-{step}", state)
+            for path in unwanted:
+                path.unlink(missing_ok=True)
+        return np.asarray(state["result"])
+
+    def _new_panel(self, width: int) -> Panel:
+        size = 4 * self._n_rows * width
+        if size > self._room:
+            folder = self._folder
+            # A file without a name goes with the process, however that ends.
+            return FilePanel(width, lambda: tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        panel = MemoryPanel(self._n_rows, width)
+        self._make_room(-size)
+        weakref.finalize(panel, self._make_room, size)
+        return panel
+
+    def _make_room(self, size: int) -> None:
+        self._room += size
+
+    def _saved_panel(self, path: Path, width: int) -> Panel:
+        def open_whole() -> IO[bytes]:
+            assert self._checkpoint is not None
+            if not path.is_file() or path.stat().st_size != 4 * self._n_rows * width:
+                raise self._checkpoint.damaged(path)
+            return path.open("rb")
+
+        panel = FilePanel(width, open_whole)
+        weakref.finalize(panel, self._unwanted.append, path)
+        return panel
+
+
+def column_runs(widths: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([0, *accumulate(widths)])]
+
+
+def spooled(folder: Path, parts: Iterable[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+    """The parts end to end, as a flat array that lives in a nameless file."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for part in parts:
+            file.write(np.ascontiguousarray(part, dtype).data)
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r+")) if file.tell() else np.empty(0, dtype)

@@ -1,0 +1,114 @@
+"""Matrices with a row for each node, and the few operations that a method needs on them.
+
+A method written with these runs unchanged in memory, in row blocks and across ranks.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from canonode.graph import Matrix
+from canonode.kernels.algebra import covariance
+from canonode.kernels.smoothing import Operator, Smoother, diffuse
+
+
+class Tall:
+    """Gives any run of its rows, which the taker must leave unchanged."""
+
+    def __init__(self, block: Callable[[slice], Any]) -> None:
+        self.block = block
+
+    def part(self, rows: slice, columns: slice) -> Tensor:
+        values: Tensor = self.block(rows)[:, columns]
+        return values
+
+
+class Space(ABC):
+    """One graph's nodes and edges. A `function` gets the same rows of each matrix.
+
+    Attributes:
+        rows: The nodes that this process works on.
+        degrees: One column, with each node's sum of weights.
+    """
+
+    n_nodes: int
+    n_edges: int
+    device: torch.device
+    rows: slice
+    degrees: Tall
+
+    @abstractmethod
+    def rows_of(self, matrix: Matrix) -> Tall:
+        """A NumPy or SciPy matrix of all nodes, whose blocks stay of that kind."""
+
+    @abstractmethod
+    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+        """Random rows that depend on their position alone. `draw(n)` gives the next n."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
+        """A row-by-row function of the matrices. It may run again each time that the result is used."""
+
+    @abstractmethod
+    def keep(self, matrix: Tall) -> Tall:
+        """The same float32 matrix, computed only once."""
+
+    @abstractmethod
+    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+        """In float64 and for all nodes, a function that is a sum over rows."""
+
+    @abstractmethod
+    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+        """The column means, and the covariance in float64."""
+
+    @abstractmethod
+    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+        """Repeated products, of which the share `teleport` returns to `matrix` each step."""
+
+    def mean(self, matrix: Tall) -> Tensor:
+        return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
+
+
+class WholeSpace(Space):
+    """A graph in memory: one block, and everything computed at once."""
+
+    def __init__(self, adjacency: sparse.csr_array, device: torch.device) -> None:
+        self.n_nodes, self.n_edges, self.device = adjacency.shape[0], adjacency.nnz // 2, device
+        self.rows = slice(0, self.n_nodes)
+        self._smoother = Smoother(adjacency, device)
+        self.degrees = _held(self._smoother.degrees[:, None])
+
+    def whole(self, matrix: Tall) -> Tensor:
+        values: Tensor = matrix.block(self.rows)
+        return values
+
+    def rows_of(self, matrix: Matrix) -> Tall:
+        return _held(matrix)
+
+    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+        return _held(draw(self.n_nodes).to(self.device))
+
+    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
+        return _held(function(*map(self.whole, matrices)))
+
+    def keep(self, matrix: Tall) -> Tall:
+        return matrix
+
+    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+        return function(*map(self.whole, matrices)).double()
+
+    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+        return covariance(self.whole(matrix))
+
+    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+        return _held(diffuse(self._smoother.matrix(operator), self.whole(matrix), steps, teleport))
+
+
+def _held(whole: Any) -> Tall:
+    return Tall(lambda _: whole)
