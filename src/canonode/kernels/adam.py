@@ -1,8 +1,10 @@
 """Adam on torch's fused kernel. `torch.optim.Adam` imports the compiler, which outlasts a small fit."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.adam import adam
 
@@ -19,6 +21,20 @@ class Adam:
         self._weight_decay = weight_decay
         # Filled on first use, since a lazy module has no shapes before its first forward pass.
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
+
+    def state(self) -> dict[str, list[NDArray[Any]]]:
+        """The running means and step counts so far, by the parameters' places."""
+        return {
+            str(at): [part.cpu().numpy() for part in self._state[parameter]]
+            for at, parameter in enumerate(self._parameters)
+            if parameter in self._state
+        }
+
+    def restore(self, state: dict[str, list[NDArray[Any]]]) -> None:
+        for at, parts in state.items():
+            parameter = self._parameters[int(at)]
+            mean, square, count = (torch.tensor(part, device=parameter.device) for part in parts)
+            self._state[parameter] = mean, square, count.reshape(())
 
     @torch.no_grad()
     def step(self, share: float = 1.0) -> None:

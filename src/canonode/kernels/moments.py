@@ -1,18 +1,21 @@
 """Second moments of two views, and their gradients, in as few large products as possible."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from canonode.kernels.dense import GramSum, column_sums, linear, matmul
+from canonode.kernels.dense import GramSum, column_sums, cross_product, linear, matmul
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import new_like, new_matrix, row_blocks
 
 # Folding saves four products with the rows, and costs twelve with the weight.
 _FOLD_ABOVE_ROWS_PER_COLUMN = 4
+
+# From a sum over the rows at hand to the sum over all rows, with gradients.
+Total: TypeAlias = Callable[[Tensor], Tensor]
 
 
 class PairMoments(NamedTuple):
@@ -23,25 +26,38 @@ class PairMoments(NamedTuple):
     distance: Tensor
 
 
-def pair_moments(first: Tensor, second: Tensor, weight: Tensor | None = None) -> PairMoments:
+def pair_moments(
+    first: Tensor,
+    second: Tensor,
+    weight: Tensor | None = None,
+    n_rows: int | None = None,
+    total: Total = lambda part: part,
+) -> PairMoments:
     """The moments of two views, or of `first @ weight` and `second @ weight`, with gradients.
 
     With many rows, the weight is folded into the moments of the inputs and the products are never
     formed. Using the difference in place of AᵀB makes all three matrices symmetric, which halves
     their cost, and keeps bfloat16 accurate when the views nearly agree.
+
+    Views that are only a part of `n_rows` rows need the `total` that adds the other parts.
     """
-    if weight is not None and len(first) <= _FOLD_ABOVE_ROWS_PER_COLUMN * first.shape[1]:
+    n_rows = len(first) if n_rows is None else n_rows
+    if weight is not None and n_rows <= _FOLD_ABOVE_ROWS_PER_COLUMN * first.shape[1]:
         first, second, weight = linear(first, weight), linear(second, weight), None
-    if weight is None:
-        return PairMoments(*_Moments.apply(first, second, False))
-    moments = _Moments.apply(first, second, True)
-    folded = _Folded.apply(weight.to(first.dtype), *moments)
-    return PairMoments(*folded)
+    with torch.no_grad():
+        means = torch.stack([_in_parts(total(column_sums(view)) / n_rows, view) for view in (first, second)])
+    moments = map(total, _Moments.apply(first, second, means, weight is not None))
+    return PairMoments(*(moments if weight is None else _Folded.apply(weight.to(first.dtype), *moments)))
 
 
-def _mean_in_parts(view: Tensor) -> Tensor:
+def gram(rows: Tensor) -> Tensor:
+    """`rows.T @ rows`, with gradients."""
+    result: Tensor = _Gram.apply(rows)
+    return result
+
+
+def _in_parts(mean: Tensor, view: Tensor) -> Tensor:
     """Rows that add up to the column means. One bfloat16 row would leave an offset that biases gradients."""
-    mean = column_sums(view) / len(view)
     rough = mean.to(view.dtype)
     return rough[None] if rough.dtype == mean.dtype else torch.stack([rough, (mean - rough).to(view.dtype)])
 
@@ -51,7 +67,7 @@ def _centred_blocks(
 ) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
     """Blocks of A, B and A − B. Centring a cached block again is cheaper than storing it."""
     blocks = list(row_blocks(first))
-    scratch = new_matrix(3 * blocks[0].stop, first.shape[1], first).chunk(3)
+    scratch = new_matrix(3 * blocks[0].stop if blocks else 0, first.shape[1], first).chunk(3)
     for rows in blocks:
         a, b, difference = (part[: rows.stop - rows.start] for part in scratch)
         for view, mean, centred in zip((first, second), means, (a, b), strict=True):
@@ -65,8 +81,9 @@ class _Moments(torch.autograd.Function):
     """AᵀA, BᵀB and (A − B)ᵀ(A − B), the last either whole or as its diagonal."""
 
     @staticmethod
-    def forward(context: Any, first: Tensor, second: Tensor, whole: bool) -> tuple[Tensor, Tensor, Tensor]:
-        means = torch.stack([_mean_in_parts(first), _mean_in_parts(second)])
+    def forward(
+        context: Any, first: Tensor, second: Tensor, means: Tensor, whole: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
         context.save_for_backward(first, second, means)
         width = first.shape[1]
         of_first, of_second, of_difference = (GramSum(width, first) for _ in range(3))
@@ -82,7 +99,7 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
         first, second, means = context.saved_tensors
         of_first, of_second, of_difference = (
             (gradient + gradient.t()).to(first.dtype) for gradient in gradients
@@ -97,7 +114,20 @@ class _Moments(torch.autograd.Function):
             torch.neg(to_first[rows], out=to_second[rows])
             matmul(a, of_first, add=to_first[rows], out=to_first[rows])
             matmul(b, of_second, add=to_second[rows], out=to_second[rows])
-        return to_first, to_second, None
+        return to_first, to_second, None, None
+
+
+class _Gram(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        context.save_for_backward(rows)
+        return cross_product(rows, rows)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        (rows,) = context.saved_tensors
+        return matmul(rows, (gradient + gradient.T).to(rows.dtype))
 
 
 class _Folded(torch.autograd.Function):

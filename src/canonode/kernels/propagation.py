@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -54,10 +55,16 @@ class EdgeStructure:
     """Directed edges plus a loop of weight 1 on every node, sorted once for all later views.
 
     With `by_in_degree`, a source is scaled by its in-degree too. That differs only on directed edges.
+    With `n_sources`, the nodes are a share of a graph, and sources beyond them belong to other shares.
     """
 
     def __init__(
-        self, edge_index: Tensor, edge_weight: Tensor, n_nodes: int, by_in_degree: bool = False
+        self,
+        edge_index: Tensor,
+        edge_weight: Tensor,
+        n_nodes: int,
+        by_in_degree: bool = False,
+        n_sources: int | None = None,
     ) -> None:
         self._by_in_degree = by_in_degree
         self.n_edges = edge_index.shape[1]
@@ -66,16 +73,21 @@ class EdgeStructure:
         sources, targets = (torch.cat([ends, loops]) for ends in edge_index)
         weights = torch.cat([edge_weight, edge_weight.new_ones(n_nodes)])
         self._incoming = _Sorted.by(targets, sources, weights, n_nodes)
-        self._outgoing = _Sorted.by(sources, targets, weights, n_nodes)
+        self._outgoing = _Sorted.by(sources, targets, weights, n_sources or n_nodes)
 
-    def propagation(self, keep: Tensor | None = None) -> Propagation:
-        """The operator of the graph with only the edges in `keep`. Degrees count what is left."""
+    def propagation(
+        self, keep: Tensor | None = None, complete: Callable[[Tensor], Tensor] = lambda degrees: degrees
+    ) -> Propagation:
+        """The operator of the graph with only the edges in `keep`. Degrees count what is left.
+
+        For a share, `complete` adds the other shares' edges to the sources' out-degrees.
+        """
         if keep is not None:
             keep = torch.cat([keep, keep.new_ones(self.n_nodes)])
         incoming, targets = self._incoming.keeping(keep)
         outgoing, sources = self._outgoing.keeping(keep)
         of_target = incoming.row_sums().rsqrt()
-        of_source = of_target if self._by_in_degree else outgoing.row_sums().rsqrt()
+        of_source = of_target if self._by_in_degree else complete(outgoing.row_sums()).rsqrt()
         return Propagation(
             incoming.scaled(of_target, of_source, targets), outgoing.scaled(of_source, of_target, sources)
         )

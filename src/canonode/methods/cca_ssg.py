@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
+from torch import Tensor
 
-from canonode.kernels.hardware import resolve_dtype
+from canonode.errors import InputError
+from canonode.graph import Graph, Matrix
+from canonode.kernels.hardware import resolve_device, resolve_dtype
+from canonode.methods.base import EpochCallback
+from canonode.methods.batches import Batches
+from canonode.methods.footprint import Footprint
+from canonode.methods.node_inputs import NodeInputs
 from canonode.methods.recipes import RECIPES
+from canonode.methods.shards import Shard
 from canonode.methods.trained import Setup, Trained, Traits
-from canonode.methods.training import Objective, check_trainable, copy_of, seeded_globally
+from canonode.methods.training import Objective, Resumption, check_trainable, copy_of, seeded_globally
 from canonode.methods.views import Augmentation, CopiedViews
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.encoders import MAX_LAYERS, LayeredEncoder
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.ranks import Ranks
+from canonode.scale.sampling import Neighbours
+from canonode.scale.synced import average_gradients_
 
 _ENCODERS: dict[str, type[LayeredEncoder]] = {"gcn": GCNEncoder, "mlp": MLPEncoder}
+_BATCH_SIZES = (8192, 4096, 2048, 1024, 512, 256)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -34,7 +49,9 @@ class CCASSG(Trained):
         invariance: The weight of the loss's other term, which only an ablation changes.
         edge_drop: The chance that a view lacks one direction of an edge.
         feature_mask: The chance that a view lacks a feature column.
-        epochs: The number of full-batch Adam steps.
+        epochs: The number of Adam steps, each on the whole graph or on one batch.
+        batch_size: The nodes in a step, drawn at random. None takes them all.
+        fanout: The most neighbours that a node in a batch reads in each layer.
         learning_rate: Adam's step size.
         weight_decay: Adam's L2 penalty.
         feature_scaling: "auto" reads the scaling from the data, "none" keeps numbers as they are, and
@@ -65,6 +82,8 @@ class CCASSG(Trained):
     invariance: float = 1.0
     edge_drop: float = 0.4
     feature_mask: float = 0.2
+    batch_size: int | None = None
+    fanout: int = 10
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -75,7 +94,97 @@ class CCASSG(Trained):
             check_choice("encoder", self.encoder, _ENCODERS)
         else:
             check_trainable(self.encoder)
+        check_integer("fanout", self.fanout, 1, 2**20)
+        if self.batch_size is not None:
+            check_integer("batch_size", self.batch_size, 2, 2**40)
+            self._require_own_encoder(f"batch_size={self.batch_size}", "leave batch_size out")
         CCALoss(self.decorrelation, invariance=self.invariance)
+
+    def _require_own_encoder(self, use: str, remedy: str) -> None:
+        if not isinstance(self.encoder, str):
+            raise InputError(
+                f"The encoder {type(self.encoder).__name__} cannot be used with {use}, since its depth and "
+                f"what it makes of degrees are unknown. Use encoder='gcn' or 'mlp', or {remedy}."
+            )
+
+    def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
+        if self.batch_size is None:
+            return super()._fit(graph, seed, on_epoch)
+        device = resolve_device(self.device)
+        self._inputs, features = NodeInputs.fit(graph, self.feature_scaling, self.text_model, seed, device)
+        adjacency, ranks = self._inputs.adjacency(graph), Ranks()
+        neighbours = Neighbours(adjacency.indptr, adjacency.indices, adjacency.data.take, adjacency.sum(1))
+        self._train_on(partial(self._batches, features, neighbours, ranks), seed, on_epoch, ranks, None)
+        views = self._lay_out(features, adjacency, device)
+        self._after_training(views)
+        vectors: Tensor = views.whole()
+        return vectors
+
+    def _train_on(
+        self,
+        lay_out: Callable[[torch.device, torch.dtype], Batches | Shard],
+        seed: int,
+        on_epoch: EpochCallback | None,
+        ranks: Ranks,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        """Train a new encoder on this rank's part of each step."""
+        device, generator = resolve_device(self.device), torch.Generator().manual_seed(seed)
+        dtype = resolve_dtype(self.precision, device)
+        self.encoder_ = self._new_encoder(generator).to(device)
+        augmentation = Augmentation(self.edge_drop, self.feature_mask, generator)
+        loss = CCALoss(self.decorrelation, invariance=self.invariance)
+        objective = Objective(
+            [self.encoder_],
+            partial(lay_out(device, dtype).draw_loss, loss, augmentation),
+            before_step=partial(average_gradients_, ranks, list(self.encoder_.parameters())),
+        )
+        self._train(objective, on_epoch, None if checkpoint is None else Resumption(checkpoint, generator))
+        steps = "epochs" if self.batch_size is None else f"batches of {self.batch_size:,} nodes"
+        self._summarise(dtype, device, steps)
+
+    def _batches(
+        self, features: Matrix, neighbours: Neighbours, ranks: Ranks, device: torch.device, dtype: torch.dtype
+    ) -> Batches:
+        assert self.batch_size is not None
+        size, fanout = int(self.batch_size), int(self.fanout)
+        return Batches(self._own_encoder, features, neighbours, size, fanout, ranks, device, dtype)
+
+    @property
+    def _own_encoder(self) -> GCNEncoder | MLPEncoder:
+        assert isinstance(self.encoder_, GCNEncoder | MLPEncoder)
+        return self.encoder_
+
+    def _training_bytes(
+        self, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
+    ) -> int:
+        """A rank's peak. `n_edges` counts each edge once, and `feature_bytes` is for all nodes."""
+        footprint = self._footprint(n_nodes, n_edges, n_features, feature_bytes, n_ranks)
+        if self.batch_size is None:
+            return footprint.of_full_batch()
+        return footprint.of_batches(int(self.batch_size), int(self.fanout))
+
+    def _batch_size_for(
+        self, budget: int, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
+    ) -> int | None:
+        """The largest useful batch that trains in `budget` bytes a rank, or None if none does."""
+        footprint = self._footprint(n_nodes, n_edges, n_features, feature_bytes, n_ranks)
+        fitting = (size for size in _BATCH_SIZES if footprint.of_batches(size, int(self.fanout)) <= budget)
+        return next(fitting, None)
+
+    def _footprint(
+        self, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
+    ) -> Footprint:
+        return Footprint(
+            n_nodes,
+            0 if self.encoder == "mlp" else max(n_edges, 1),
+            n_features,
+            feature_bytes,
+            n_ranks,
+            width=int(self.n_components),
+            n_layers=int(self.n_layers),
+            value_bytes=resolve_dtype(self.precision, resolve_device(self.device)).itemsize,
+        )
 
     def _new_encoder(self, generator: torch.Generator) -> torch.nn.Module:
         if isinstance(self.encoder, torch.nn.Module):

@@ -15,7 +15,7 @@ from canonode.graph import Graph, Matrix
 from canonode.kernels.hardware import PRECISIONS, resolve_device, resolve_dtype
 from canonode.methods.base import Embedder, EpochCallback
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
-from canonode.methods.training import Objective, restore_weights, train, weights_of
+from canonode.methods.training import Objective, Resumption, restore_weights, train, weights_of
 from canonode.methods.views import lay_out
 from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
@@ -103,21 +103,32 @@ class Trained(Embedder):
         views = self._lay_out(features, adjacency, device)
         dtype = self._training_dtype(views, device)
         with self._global_randomness(seed, device):
-            self.loss_curve_ = train(
-                self._objective(Setup(views, features, adjacency, device, dtype, generator)),
-                epochs=int(self.epochs),
-                learning_rate=self.learning_rate,
-                weight_decay=self.weight_decay,
-                on_epoch=on_epoch,
+            self._train(
+                self._objective(Setup(views, features, adjacency, device, dtype, generator)), on_epoch
             )
             self._after_training(views)
             vectors: Tensor = views.whole()
+        self._summarise(dtype, device)
+        return vectors
+
+    def _train(
+        self, objective: Objective, on_epoch: EpochCallback | None, resumption: Resumption | None = None
+    ) -> None:
+        self.loss_curve_ = train(
+            objective,
+            epochs=int(self.epochs),
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            on_epoch=on_epoch,
+            resumption=resumption,
+        )
+
+    def _summarise(self, dtype: torch.dtype, device: torch.device, steps: str = "epochs") -> None:
         self.summary_ = (
-            f"{self._inputs.summary}; {len(self.loss_curve_)} epochs in "
+            f"{self._inputs.summary}; {len(self.loss_curve_)} {steps} in "
             f"{str(dtype).removeprefix('torch.')} on {device}"
         )
         self.notes_ = self._inputs.notes
-        return vectors
 
     def _transform(self, graph: Graph) -> Tensor:
         return self._encode(self._inputs.transform(graph), self._inputs.adjacency(graph))

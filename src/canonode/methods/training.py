@@ -17,8 +17,10 @@ from canonode.errors import InputError, TrainingError
 from canonode.kernels.adam import Adam
 from canonode.kernels.memory import reusing_memory
 from canonode.methods.base import EpochCallback
+from canonode.scale.checkpoint import Checkpoint
 
 _GLOBAL_GENERATOR = threading.RLock()
+_STATE_NAME = "training"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Objective:
     Attributes:
         patience: Stop after this many epochs without a new lowest loss, and restore the weights that had it.
         schedule: From the progress to the share of the step size.
+        before_step: May change the gradients.
         after_step: Is told the progress.
     """
 
@@ -36,7 +39,36 @@ class Objective:
     patience: int | None = None
     schedule: Callable[[float], float] = lambda _: 1.0
     decoupled_decay: bool = False
+    before_step: Callable[[], None] = lambda: None
     after_step: Callable[[float], None] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Keeps the progress of an objective that has no patience, and whose only randomness is `generator`."""
+
+    checkpoint: Checkpoint
+    generator: torch.Generator
+
+    def save(self, module: torch.nn.Module, optimiser: Adam, losses: list[float]) -> None:
+        state = {
+            "weights": weights_of(module),
+            "adam": optimiser.state(),
+            "generator": self.generator.get_state().numpy(),
+            "losses": np.array(losses),
+        }
+        self.checkpoint.save(_STATE_NAME, state)
+
+    def restore(self, module: torch.nn.Module, optimiser: Adam) -> list[float]:
+        """Go back to what was last saved, if anything was, and give the losses until then."""
+        state = self.checkpoint.load(_STATE_NAME)
+        if state is None:
+            return []
+        restore_weights(module, state["weights"])
+        optimiser.restore(state["adam"])
+        self.generator.set_state(torch.tensor(state["generator"]))
+        losses: list[float] = state["losses"].tolist()
+        return losses
 
 
 def train(
@@ -46,15 +78,17 @@ def train(
     learning_rate: float,
     weight_decay: float,
     on_epoch: EpochCallback | None,
+    resumption: Resumption | None = None,
 ) -> NDArray[np.float64]:
     """Take one Adam step on each drawn loss, and return the losses."""
-    module = torch.nn.ModuleList(objective.modules).train()
+    module = torch.nn.ModuleList(objective.modules)
     module.zero_grad()
     optimiser = Adam(module.parameters(), learning_rate, weight_decay, objective.decoupled_decay)
-    losses: list[float] = []
+    losses = [] if resumption is None else resumption.restore(module, optimiser)
+    module.train()
     lowest, lowest_at, best_weights = math.inf, 0, None
     with reusing_memory():
-        for done in range(epochs):
+        for done in range(len(losses), epochs):
             with torch.enable_grad():
                 loss = objective.draw_loss()
                 losses.append(loss.item())
@@ -66,8 +100,11 @@ def train(
                 loss.backward()
             if objective.patience is not None and losses[-1] < lowest:
                 lowest, lowest_at, best_weights = losses[-1], done, copy.deepcopy(module.state_dict())
+            objective.before_step()
             optimiser.step(objective.schedule(done / epochs))
             objective.after_step(done / epochs)
+            if resumption is not None and (done + 1 == epochs or resumption.checkpoint.is_due()):
+                resumption.save(module, optimiser, losses)
             if on_epoch is not None:
                 on_epoch(done + 1, epochs, losses[-1])
             if done - lowest_at == objective.patience:

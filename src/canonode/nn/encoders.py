@@ -1,7 +1,7 @@
 """The paper's two encoders. Training and `forward` run the same layers on the same kernels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -147,8 +147,14 @@ class GCNEncoder(LayeredEncoder):
 
     def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
         assert propagation is not None
-        values, pending = propagation(projected), None
-        for bias, weight in zip(self.hidden_biases, list(self.weights)[1:], strict=True):
+        return self._from_first_sums(propagation(projected), [propagation] * len(self.hidden_biases))
+
+    def _from_first_sums(self, sums: Tensor, propagations: Sequence[Callable[[Tensor], Tensor]]) -> Trunk:
+        """Continue from the first layer's sums over neighbours, with a propagation for each later layer."""
+        values, pending = sums, None
+        for bias, weight, propagation in zip(
+            self.hidden_biases, list(self.weights)[1:], propagations, strict=True
+        ):
             values = values if pending is None else linear(values, pending)
             # Propagating before the weight gives the same result, and leaves the last one free to fold.
             values, pending = propagation(add_bias_and_rectify_(values, bias)), weight
@@ -177,10 +183,15 @@ class MLPEncoder(LayeredEncoder):
         )
 
     def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
+        return self._normalised_by(batch_normalised, projected)
+
+    def _normalised_by(
+        self, normalise: Callable[[torch.nn.Module, Tensor], Tensor], projected: Tensor
+    ) -> Trunk:
         values, pending = projected, None
         for norm, weight in zip(self.norms, list(self.weights)[1:], strict=True):
             values = values if pending is None else linear(values, pending)
-            values, pending = batch_normalised(norm, values).relu_(), weight
+            values, pending = normalise(norm, values).relu_(), weight
         return Trunk(values, pending)
 
 

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from canonode.errors import InputError
-from canonode.kernels.moments import pair_moments
+from canonode.kernels.hardware import accumulator_dtype
+from canonode.kernels.moments import Total, gram, pair_moments
 from canonode.parameters import check_number
 
 # The published 1e-3 at width 512. Invariance sums D terms and decorrelation D², hence λ ∝ 1/D.
@@ -55,16 +56,43 @@ class CCALoss(torch.nn.Module):
             return self._of_moments(len(first), *pair_moments(first, second, weight))
 
     def _of_moments(self, n_nodes: int, first: Tensor, second: Tensor, distance: Tensor) -> Tensor:
-        width = len(distance)
-        identity = torch.eye(width, dtype=first.dtype, device=first.device)
+        identity = torch.eye(len(distance), dtype=first.dtype, device=first.device)
         squares, scales, penalties = [], [], []
         for moment in (first, second):
             square = moment.diagonal().clamp_min(0)
-            scale = (n_nodes * (square / (n_nodes - 1) + VARIANCE_GUARD)).rsqrt()
+            scale = _unit_scale(square, n_nodes)
             correlation = moment * scale * scale[:, None]
             penalties.append(torch.nn.functional.mse_loss(correlation, identity, reduction="sum"))
             squares.append(square)
             scales.append(scale)
         agreement = ((squares[0] + squares[1] - distance) / 2 * scales[0] * scales[1]).sum()
-        strength = _DECORRELATION_TIMES_WIDTH / width if self.decorrelation is None else self.decorrelation
-        return strength * (penalties[0] + penalties[1]) - self.invariance * agreement
+        return self._strength(len(distance)) * (penalties[0] + penalties[1]) - self.invariance * agreement
+
+    def _of_sample(self, first: Tensor, second: Tensor, n_rows: int, n_nodes: int, total: Total) -> Tensor:
+        """An estimate of the loss of `n_nodes` nodes from `n_rows` of them, of which `total` adds up parts.
+
+        A squared correlation is a sum over pairs of rows. In a batch, too many of those pair a row with
+        itself, which would add about D² / n_rows. So each kind of pair gets its share in the whole graph.
+        """
+        views, penalties = [], []
+        for view in (first, second):
+            wide = view.to(accumulator_dtype(view.dtype))
+            wide = wide - total(wide.sum(0)) / n_rows
+            rows = wide * _unit_scale(total(wide.square().sum(0)), n_rows)
+            correlation, squares = total(gram(rows)), rows.square()
+            diagonal = correlation.diagonal()
+            same = total(squares.sum(1).square().sum() - squares.square().sum())
+            distinct = (correlation - diagonal.diag()).square().sum() - same
+            off_diagonal = (same + distinct * (n_nodes - 1) / (n_rows - 1)) * (n_rows / n_nodes)
+            penalties.append(off_diagonal + (1 - diagonal).square().sum())
+            views.append(rows)
+        agreement = total((views[0] * views[1]).sum())
+        return self._strength(first.shape[1]) * (penalties[0] + penalties[1]) - self.invariance * agreement
+
+    def _strength(self, width: int) -> float:
+        return _DECORRELATION_TIMES_WIDTH / width if self.decorrelation is None else self.decorrelation
+
+
+def _unit_scale(squares: Tensor, n_rows: int) -> Tensor:
+    """Standardises centred columns with these sums of squares, and divides them by √n_rows."""
+    return (n_rows * (squares / (n_rows - 1) + VARIANCE_GUARD)).rsqrt()
