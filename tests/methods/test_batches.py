@@ -7,6 +7,7 @@ import torch
 import canonode as cn
 from canonode.evaluation import standard_probe
 from canonode.nn import CCALoss, GCNEncoder
+from canonode.scale.plan import BASELINE_BYTES, Budget, Size
 
 SMALL = {"n_components": 16, "precision": "float32", "random_state": 0, "device": "cpu"}
 
@@ -90,10 +91,18 @@ def test_a_users_module_is_refused_with_the_remedy(planted):
         cn.CCASSG(encoder=GCNEncoder(100, 8), batch_size=64).fit(planted())
 
 
-def test_the_batch_for_a_budget_fits_it_whatever_the_size_of_the_graph():
-    model, shape = cn.CCASSG(device="cpu"), (10**8, 10**9, 128, 512 * 10**8, 1)
-    assert model._training_bytes(*shape) > 10**8 * 512 * 4
-    small, large = (model._batch_size_for(budget, *shape) for budget in (5 * 10**8, 10**10))
-    assert small < large
-    assert model.set_params(batch_size=small)._training_bytes(*shape) <= 5 * 10**8
-    assert model._batch_size_for(10**6, *shape) is None
+def test_a_batch_is_chosen_only_where_full_batch_does_not_fit():
+    def adapted(n_nodes, budget, n_ranks=1, **given):
+        model, size = cn.CCASSG(device="cpu", **given), Size(n_nodes, 10 * n_nodes, 128, 512 * n_nodes)
+        said = model._adapt(size, Budget(budget, True), n_ranks)
+        assert BASELINE_BYTES + model._training_bytes(size, n_ranks) <= budget
+        assert (said is None) == (model.batch_size == given.get("batch_size"))
+        return model.batch_size
+
+    assert adapted(10**4, 4 * 10**9) is None
+    assert adapted(10**8, 10**9) < adapted(10**8, 10**10)
+    assert adapted(10**6, 10**10) is not None
+    assert adapted(10**6, 10**10, n_ranks=16) is None
+    assert adapted(10**8, 10**10, batch_size=300) == 300
+    with pytest.raises(cn.InputError, match=r"batches of 1,000,000 nodes needs at least .* lower batch_size"):
+        adapted(10**8, 10**9, batch_size=10**6)

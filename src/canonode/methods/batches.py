@@ -14,10 +14,12 @@ from canonode.graph import Matrix
 from canonode.kernels.dense import linear
 from canonode.kernels.inputs import prepare_inputs
 from canonode.kernels.memory import as_tensor
+from canonode.kernels.smoothing import weights_in_units
 from canonode.methods.views import Augmentation
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.augmentations import draw_survivors
 from canonode.nn.encoders import Trunk
+from canonode.scale.job import Job
 from canonode.scale.ranks import Ranks
 from canonode.scale.sampling import Neighbours
 from canonode.scale.synced import normalised_together, summed
@@ -33,7 +35,6 @@ class Batches:
     size: int
     fanout: int
     ranks: Ranks
-    device: torch.device
     dtype: torch.dtype
 
     def draw_loss(self, loss: CCALoss, augmentation: Augmentation) -> Tensor:
@@ -41,7 +42,9 @@ class Batches:
         n_nodes, width = self.features.shape
         size, generator = min(self.size, n_nodes), augmentation.generator
         of_batch, *keys = torch.randint(2**63 - 1, (4,), generator=generator).tolist()
-        masks = [draw_survivors(width, augmentation.feature_mask, generator, self.device) for _ in range(2)]
+        masks = [
+            draw_survivors(width, augmentation.feature_mask, generator, self.ranks.device) for _ in range(2)
+        ]
         batch = np.sort(np.random.default_rng(of_batch).choice(n_nodes, size, replace=False, shuffle=False))
         nodes = np.array_split(batch, self.ranks.size)[self.ranks.rank]
         if isinstance(self.encoder, GCNEncoder):
@@ -67,10 +70,10 @@ class Batches:
             hops.append(self.neighbours.sample(nodes, self.fanout, of_sample))
             nodes = hops[-1].sources
         outermost = hops.pop()
-        views = [outermost.view(edge_drop, key, self.device) for key in of_views]
+        views = [outermost.view(edge_drop, key, self.ranks.device) for key in of_views]
         if isinstance(self.features, np.ndarray):
             # Summing before the weight leaves far fewer rows to multiply, and needs no gradient.
-            rows = as_tensor(self.features[nodes], self.device).to(self.dtype)
+            rows = as_tensor(self.features[nodes], self.ranks.device).to(self.dtype)
             sums = [
                 linear(view @ rows, encoder.weights[0] * mask[:, None])
                 for view, mask in zip(views, masks, strict=True)
@@ -79,11 +82,23 @@ class Batches:
             sums = list(map(outermost.product, views, self._projected(nodes, masks)))
         return [
             encoder._from_first_sums(
-                values, [partial(hop.product, hop.view(edge_drop, key, self.device)) for hop in hops[::-1]]
+                values,
+                [partial(hop.product, hop.view(edge_drop, key, self.ranks.device)) for hop in hops[::-1]],
             )
             for values, key in zip(sums, of_views, strict=True)
         ]
 
     def _projected(self, nodes: NDArray[np.int64], masks: list[Tensor]) -> list[Tensor]:
-        inputs = prepare_inputs(self.features[nodes], self.device, self.dtype)
+        inputs = prepare_inputs(self.features[nodes], self.ranks.device, self.dtype)
         return list(inputs.masked_times(self.encoder.weights[0], *masks))
+
+
+def stored_neighbours(job: Job, weight_unit: float) -> Neighbours:
+    """The whole graph of the job's store, from which its unit was taken. Every rank must ask."""
+    store, weights = job.store, job.store.weights
+    if weights is None:
+        return Neighbours(store.starts, store.neighbours)
+    strengths = np.ravel(job.whole(job.space.degrees))
+    return Neighbours(
+        store.starts, store.neighbours, lambda at: weights_in_units(weights[at], weight_unit), strengths
+    )

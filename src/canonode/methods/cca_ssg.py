@@ -9,14 +9,16 @@ from functools import partial
 from typing import Any, ClassVar
 
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from canonode.errors import InputError
 from canonode.graph import Graph, Matrix
 from canonode.kernels.hardware import resolve_device, resolve_dtype
-from canonode.methods.base import EpochCallback
-from canonode.methods.batches import Batches
+from canonode.methods.base import EpochCallback, Scalable
+from canonode.methods.batches import Batches, stored_neighbours
 from canonode.methods.footprint import Footprint
+from canonode.methods.layerwise import read_out
 from canonode.methods.node_inputs import NodeInputs
 from canonode.methods.recipes import RECIPES
 from canonode.methods.shards import Shard
@@ -27,16 +29,19 @@ from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.encoders import MAX_LAYERS, LayeredEncoder
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
 from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.job import Job
+from canonode.scale.plan import Budget, Needs, Size
 from canonode.scale.ranks import Ranks
+from canonode.scale.resources import shown_size
 from canonode.scale.sampling import Neighbours
+from canonode.scale.space import Tall, WholeSpace
 from canonode.scale.synced import average_gradients_
 
 _ENCODERS: dict[str, type[LayeredEncoder]] = {"gcn": GCNEncoder, "mlp": MLPEncoder}
-_BATCH_SIZES = (8192, 4096, 2048, 1024, 512, 256)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CCASSG(Trained):
+class CCASSG(Trained, Scalable):
     """The method of Zhang, Wu, Yan, Wipf and Yu, NeurIPS 2021 (arXiv 2106.12484).
 
     Args:
@@ -112,79 +117,96 @@ class CCASSG(Trained):
             return super()._fit(graph, seed, on_epoch)
         device = resolve_device(self.device)
         self._inputs, features = NodeInputs.fit(graph, self.feature_scaling, self.text_model, seed, device)
-        adjacency, ranks = self._inputs.adjacency(graph), Ranks()
+        adjacency, ranks = self._inputs.adjacency(graph), Ranks(device=device)
         neighbours = Neighbours(adjacency.indptr, adjacency.indices, adjacency.data.take, adjacency.sum(1))
         self._train_on(partial(self._batches, features, neighbours, ranks), seed, on_epoch, ranks, None)
-        views = self._lay_out(features, adjacency, device)
-        self._after_training(views)
-        vectors: Tensor = views.whole()
-        return vectors
+        return self._read_out(features, adjacency, record=True)
+
+    def _encode(self, features: Matrix, adjacency: sparse.csr_array) -> Tensor:
+        if self.batch_size is None or not isinstance(self.encoder, str):
+            return super()._encode(features, adjacency)
+        self.encoder_.to(resolve_device(self.device))
+        return self._read_out(features, adjacency, record=False)
+
+    def _read_out(self, features: Matrix, adjacency: sparse.csr_array, *, record: bool) -> Tensor:
+        """The layers stay in main memory, since a graph that needs batches may not fit the GPU."""
+        space = WholeSpace(adjacency, torch.device("cpu"))
+        return space.whole(read_out(self._own_encoder, space, space.rows_of(features), record=record))
+
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall:
+        self._require_own_encoder("a store", "read the graph into memory")
+        self._inputs, features = NodeInputs.fit_blocks(job, self.feature_scaling, self.text_model, seed)
+        whole, unit = job.whole(features), self._inputs.weight_unit
+        if self.batch_size is None:
+            lay_out = partial(self._shard, job, whole)
+        else:
+            lay_out = partial(self._batches, whole, stored_neighbours(job, unit), job.ranks)
+        self._train_on(lay_out, seed, on_epoch, job.ranks, job.checkpoint)
+        return read_out(self._own_encoder, job.space, features, record=True)
+
+    def _transform_blocks(self, job: Job) -> Tall:
+        self._require_own_encoder("a store", "read the graph into memory")
+        features = self._inputs.transform_blocks(job)
+        return read_out(self._own_encoder.to(job.ranks.device), job.space, features)
 
     def _train_on(
         self,
-        lay_out: Callable[[torch.device, torch.dtype], Batches | Shard],
+        lay_out: Callable[[torch.dtype], Batches | Shard],
         seed: int,
         on_epoch: EpochCallback | None,
         ranks: Ranks,
         checkpoint: Checkpoint | None,
     ) -> None:
         """Train a new encoder on this rank's part of each step."""
-        device, generator = resolve_device(self.device), torch.Generator().manual_seed(seed)
+        device, generator = ranks.device, torch.Generator().manual_seed(seed)
         dtype = resolve_dtype(self.precision, device)
         self.encoder_ = self._new_encoder(generator).to(device)
         augmentation = Augmentation(self.edge_drop, self.feature_mask, generator)
         loss = CCALoss(self.decorrelation, invariance=self.invariance)
         objective = Objective(
             [self.encoder_],
-            partial(lay_out(device, dtype).draw_loss, loss, augmentation),
+            partial(lay_out(dtype).draw_loss, loss, augmentation),
             before_step=partial(average_gradients_, ranks, list(self.encoder_.parameters())),
         )
         self._train(objective, on_epoch, None if checkpoint is None else Resumption(checkpoint, generator))
+        self.encoder_.eval()
         steps = "epochs" if self.batch_size is None else f"batches of {self.batch_size:,} nodes"
         self._summarise(dtype, device, steps)
 
-    def _batches(
-        self, features: Matrix, neighbours: Neighbours, ranks: Ranks, device: torch.device, dtype: torch.dtype
-    ) -> Batches:
+    def _batches(self, features: Matrix, neighbours: Neighbours, ranks: Ranks, dtype: torch.dtype) -> Batches:
         assert self.batch_size is not None
         size, fanout = int(self.batch_size), int(self.fanout)
-        return Batches(self._own_encoder, features, neighbours, size, fanout, ranks, device, dtype)
+        return Batches(self._own_encoder, features, neighbours, size, fanout, ranks, dtype)
+
+    def _shard(self, job: Job, features: Matrix, dtype: torch.dtype) -> Shard:
+        return Shard(self._own_encoder, job, features, self._inputs.weight_unit, dtype)
 
     @property
     def _own_encoder(self) -> GCNEncoder | MLPEncoder:
         assert isinstance(self.encoder_, GCNEncoder | MLPEncoder)
         return self.encoder_
 
-    def _training_bytes(
-        self, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
-    ) -> int:
-        """A rank's peak. `n_edges` counts each edge once, and `feature_bytes` is for all nodes."""
-        footprint = self._footprint(n_nodes, n_edges, n_features, feature_bytes, n_ranks)
-        if self.batch_size is None:
-            return footprint.of_full_batch()
-        return footprint.of_batches(int(self.batch_size), int(self.fanout))
+    def _training_bytes(self, size: Size, n_ranks: int) -> int:
+        return self._footprint(size, n_ranks).of_training(self.batch_size)
 
-    def _batch_size_for(
-        self, budget: int, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
-    ) -> int | None:
-        """The largest useful batch that trains in `budget` bytes a rank, or None if none does."""
-        footprint = self._footprint(n_nodes, n_edges, n_features, feature_bytes, n_ranks)
-        fitting = (size for size in _BATCH_SIZES if footprint.of_batches(size, int(self.fanout)) <= budget)
-        return next(fitting, None)
+    def _whole_bytes(self, size: Size) -> int:
+        return self._footprint(size, 1).in_memory(self.batch_size)
 
-    def _footprint(
-        self, n_nodes: int, n_edges: int, n_features: int, feature_bytes: int, n_ranks: int
-    ) -> Footprint:
-        return Footprint(
-            n_nodes,
-            0 if self.encoder == "mlp" else max(n_edges, 1),
-            n_features,
-            feature_bytes,
-            n_ranks,
-            width=int(self.n_components),
-            n_layers=int(self.n_layers),
-            value_bytes=resolve_dtype(self.precision, resolve_device(self.device)).itemsize,
-        )
+    def _needs(self, size: Size) -> Needs:
+        return self._footprint(size, 1).of_read_out()
+
+    def _adapt(self, size: Size, budget: Budget, n_ranks: int) -> str | None:
+        given, footprint = self.batch_size, self._footprint(size, n_ranks)
+        self.batch_size = footprint.batch_size_within(budget, given, resolve_device(self.device))
+        if self.batch_size == given:
+            return None
+        full = shown_size(footprint.of_training(None))
+        return f"batch_size={self.batch_size}, since full batch would take {full}"
+
+    def _footprint(self, size: Size, n_ranks: int) -> Footprint:
+        shape = map(int, (self.n_components, self.n_layers, self.fanout))
+        dtype = resolve_dtype(self.precision, resolve_device(self.device))
+        return Footprint(size, n_ranks, self.encoder != "mlp", dtype.itemsize, *shape)
 
     def _new_encoder(self, generator: torch.Generator) -> torch.nn.Module:
         if isinstance(self.encoder, torch.nn.Module):

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from canonode.graph import Matrix
@@ -15,12 +14,12 @@ from canonode.kernels.inputs import prepare_inputs
 from canonode.kernels.memory import as_tensor
 from canonode.kernels.moments import pair_moments
 from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.kernels.smoothing import weights_in_units
 from canonode.methods.views import Augmentation
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.augmentations import draw_survivors
 from canonode.nn.encoders import Trunk
-from canonode.scale.halo import Halo
-from canonode.scale.ranks import Ranks
+from canonode.scale.job import Job
 from canonode.scale.synced import normalised_together, propagated, summed, with_halo
 
 _DRAWS_AT_ONCE = 1 << 20
@@ -36,38 +35,32 @@ def sums_features_first(n_features: int, width: int) -> bool:
 
 
 class Shard:
-    """Draws the very views that `MaskedViews` draws for the whole graph.
-
-    Args:
-        features: The rank's own rows.
-        adjacency: The rank's own rows, with columns in the halo's numbering. None for the MLP.
-    """
+    """Draws the very views that `MaskedViews` draws for the whole graph. `features` covers all nodes."""
 
     def __init__(
         self,
         encoder: GCNEncoder | MLPEncoder,
+        job: Job,
         features: Matrix,
-        adjacency: sparse.csr_array | None,
-        halo: Halo,
-        ranks: Ranks,
-        device: torch.device,
+        weight_unit: float,
         dtype: torch.dtype,
     ) -> None:
-        self._encoder, self._halo, self._ranks, self._device = encoder, halo, ranks, device
-        n_entries = 0 if adjacency is None else adjacency.nnz
-        sizes = ranks.gather(features.shape[0], n_entries)
-        self._n_nodes, self._n_entries = sizes.sum(0).tolist()
-        self._first_entry = int(sizes[: ranks.rank, 1].sum())
+        self._encoder, self._halo, self._ranks, self._device = (
+            encoder,
+            job.space.halo,
+            job.ranks,
+            job.ranks.device,
+        )
+        self._n_nodes, self._n_entries = job.store.n_nodes, len(job.store.neighbours)
+        self._first_entry = int(job.store.starts[job.space.rows.start])
         self._reached: Tensor | None = None
-        if adjacency is not None:
-            entries = adjacency.tocoo()
-            edge_index = as_tensor(np.stack([entries.col, entries.row]), device)
-            weights = as_tensor(entries.data, device)
-            self._edges = EdgeStructure(edge_index, weights, halo.n_own, n_sources=halo.n_rows)
-            if isinstance(features, np.ndarray) and sums_features_first(*encoder.weights[0].shape):
-                self._reached = with_halo(halo, as_tensor(features, device).to(dtype))
+        own = features[job.space.rows]
+        if isinstance(encoder, GCNEncoder):
+            self._edges = _own_edges(job, weight_unit)
+            if isinstance(own, np.ndarray) and sums_features_first(*encoder.weights[0].shape):
+                self._reached = with_halo(self._halo, as_tensor(own, self._device).to(dtype))
                 return
-        self._inputs = prepare_inputs(features, device, dtype)
+        self._inputs = prepare_inputs(own, self._device, dtype)
 
     def draw_loss(self, loss: CCALoss, augmentation: Augmentation) -> Tensor:
         first, second = self._trunks(augmentation)
@@ -118,3 +111,16 @@ class Shard:
     def _completed(self, out_degrees: Tensor) -> Tensor:
         self._halo.add_back_(out_degrees)
         return self._halo.fill_(out_degrees)
+
+
+def _own_edges(job: Job, weight_unit: float) -> EdgeStructure:
+    store, rows, halo, device = job.store, job.space.rows, job.space.halo, job.ranks.device
+    starts = store.starts[rows.start : rows.stop + 1]
+    entries = slice(int(starts[0]), int(starts[-1]))
+    sources = halo.local(store.neighbours[entries])
+    targets = np.repeat(np.arange(halo.n_own, dtype=sources.dtype), np.diff(starts))
+    given = np.ones(len(sources), np.float32) if store.weights is None else store.weights[entries]
+    edge_index, weights = np.stack([sources, targets]), weights_in_units(given, weight_unit)
+    return EdgeStructure(
+        as_tensor(edge_index, device), as_tensor(weights, device), halo.n_own, n_sources=halo.n_rows
+    )
