@@ -111,14 +111,20 @@ class Graph:
 
 def node_keys(graph: Graph) -> pa.Array:
     """Text that identifies each node across graphs, whether a file held its id as a number or as text."""
-    keys = pa.array(graph.ids).cast(pa.large_string())
-    if graph.ids.dtype == object and pc.all(pc.match_substring_regex(keys, r"^-?\d+\.0$")).as_py():
+    sides = None if graph.sides is None else pa.array(graph.sides, pa.large_string())
+    return text_keys(pa.array(graph.ids), sides)
+
+
+def text_keys(ids: pa.Array, sides: pa.Array | None = None) -> pa.Array:
+    """`node_keys`, from the columns."""
+    keys = ids.cast(pa.large_string())
+    if not pa.types.is_integer(ids.type) and pc.all(pc.match_substring_regex(keys, r"^-?\d+\.0$")).as_py():
         # Whole numbers that passed through a spreadsheet.
         keys = pc.utf8_slice_codeunits(keys, 0, -2)
-    if graph.sides is None:
+    if sides is None:
         return keys
     separator = pa.scalar("\x1f", pa.large_string())
-    return pc.binary_join_element_wise(pa.array(graph.sides, pa.large_string()), keys, separator)
+    return pc.binary_join_element_wise(sides.cast(pa.large_string()), keys, separator)
 
 
 class MergedEdges(NamedTuple):
@@ -156,15 +162,7 @@ def merge_edges(
     directed = sparse.coo_array((values, (sources, targets)), shape=(n_nodes, n_nodes)).tocsr()
     directed.eliminate_zeros()
     merged = directed.maximum(directed.T.tocsr())
-    if weights is not None and merged.nnz and merged.data.max() > _FLOAT32_MAX:
-        raise InputError(
-            f"An edge's weight comes to {merged.data.max():.3g}, past the limit of {_FLOAT32_MAX:.3g}. "
-            "Divide all weights by a common factor."
-        )
-    data = merged.data.astype(np.float32)
-    if weights is not None:
-        # A tiny weight, such as a p-value, must not round to no edge.
-        np.maximum(data, np.finfo(np.float32).tiny, out=data)
+    data = merged.data.astype(np.float32) if weights is None else stored_weights(merged.data)
     adjacency = sparse.csr_array((data, merged.indices, merged.indptr), shape=merged.shape)
     adjacency.sort_indices()
     return MergedEdges(
@@ -174,6 +172,16 @@ def merge_edges(
         repeats=n_positive - directed.nnz,
         mutual=directed.nnz - merged.nnz // 2,
     )
+
+
+def stored_weights(totals: NDArray[np.float64]) -> NDArray[np.float32]:
+    if (largest := totals.max(initial=0)) > _FLOAT32_MAX:
+        raise InputError(
+            f"An edge's weight comes to {largest:.3g}, past the limit of {_FLOAT32_MAX:.3g}. "
+            "Divide all weights by a common factor."
+        )
+    # A tiny weight, such as a p-value, must not round to no edge.
+    return np.maximum(totals.astype(np.float32), np.finfo(np.float32).tiny)
 
 
 def checked_features(features: Any, name: str = "features") -> Matrix | None:

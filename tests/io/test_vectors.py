@@ -11,9 +11,10 @@ from pyarrow import parquet
 
 from canonode.errors import InputError, MissingExtraError
 from canonode.graph import Graph
-from canonode.io import vectors as module
+from canonode.io import vector_blocks
 from canonode.io.reading import read_graph
-from canonode.io.vectors import check_vector_path, read_vectors, to_frame, write_vectors
+from canonode.io.vector_blocks import check_vector_path
+from canonode.io.vectors import read_vectors, to_frame, write_vectors
 
 ENDINGS = ["parquet", "npz", "csv", "tsv"]
 PAIR = np.array([[1, 2], [3, 4]], np.float32)
@@ -84,7 +85,7 @@ def test_vectors_saved_by_other_programs_are_read(text, write):
 def test_newer_and_truncated_files_are_refused(ending, tmp_path, monkeypatch):
     path = tmp_path / f"out.{ending}"
     with monkeypatch.context() as patch:
-        patch.setattr(module, "FORMAT_VERSION", 2)
+        patch.setattr(vector_blocks, "FORMAT_VERSION", 2)
         write_vectors(path, graph_of([1, 2]), PAIR)
     with pytest.raises(InputError, match="version 2, from a newer"):
         read_vectors(path)

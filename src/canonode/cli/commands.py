@@ -10,6 +10,7 @@ from canonode.cli.bench_options import BenchOptions, with_lists_spelled_out
 from canonode.cli.graph_options import GraphOptions, takes_groups
 from canonode.cli.lines import result
 from canonode.cli.model_options import ModelOptions
+from canonode.cli.scale_options import Memory, ScaleOptions, Scratch
 from canonode.errors import InputError
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,6 +23,10 @@ Output = Annotated[
 ]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda or cuda:N.")
+]
+TextModel = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A sentence-transformers model for text, in place of TF-IDF."),
 ]
 
 
@@ -95,16 +100,16 @@ def embed(
         ),
     ] = None,
     device: Device = None,
-    text_model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A sentence-transformers model for text, in place of TF-IDF."),
-    ] = None,
+    text_model: TextModel = None,
     save_model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Keep the fitted model, for canonode transform.")
     ] = None,
+    *,
+    scale: ScaleOptions,
 ) -> None:
     """Fit a model to a graph, and write a vector for each node."""
     from canonode.cli.embedding import embed_files
+    from canonode.cli.outputs import Outputs
 
     model = ModelOptions(
         method=method,
@@ -115,7 +120,7 @@ def embed(
         text_model=text_model,
         settings=settings or (),
     )
-    embed_files(graph, model, output, save_model)
+    embed_files(graph, model, Outputs(output, save_model), scale)
 
 
 @app.command()
@@ -125,11 +130,31 @@ def transform(
     graph: GraphOptions,
     output: Output,
     device: Device = None,
+    memory: Memory = None,
+    scratch: Scratch = None,
 ) -> None:
     """Put a grown or different graph into a saved model's space, without refitting."""
     from canonode.cli.embedding import transform_files
+    from canonode.cli.outputs import Outputs
 
-    transform_files(model, graph, output, device)
+    transform_files(model, graph, Outputs(output), device, ScaleOptions(memory, scratch))
+
+
+@app.command(epilog="Example: canonode prepare edges.parquet --nodes nodes.parquet -o graph.store")
+@takes_groups
+def prepare(
+    graph: GraphOptions,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="STORE", help="The folder to make.")],
+    feature_scaling: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, or none or row-sum for a recipe that asks for it.")
+    ] = "auto",
+    text_model: TextModel = None,
+    memory: Memory = None,
+) -> None:
+    """Stream tables of any size into a store, which every command takes as EDGES."""
+    from canonode.cli.preparing import prepare_files
+
+    prepare_files(graph, output, ScaleOptions(memory).memory_bytes, feature_scaling, text_model)
 
 
 @app.command()

@@ -15,6 +15,8 @@ from canonode.cli.embedding import embed_files
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result, results_table
 from canonode.cli.model_options import ModelOptions
+from canonode.cli.outputs import Outputs
+from canonode.cli.scale_options import ScaleOptions
 from canonode.cli.shop import generate_tables
 from canonode.errors import InputError
 from canonode.io.atomic import atomic_output
@@ -38,8 +40,9 @@ def run_demo(folder_name: str) -> None:
     remark(f"Generated {len(products)} products, and the pairs that were bought together, in {folder}")
 
     files = GraphOptions(edges=str(edges), nodes=[str(nodes)], label=_LABEL)
-    graph, vectors = embed_files(files, ModelOptions(), str(output))
-    _print_neighbours([products[sku] for sku in graph.ids], vectors)
+    embed_files(files, ModelOptions(), Outputs(str(output)), ScaleOptions())
+    skus, vectors, _ = read_vectors(output)
+    _print_neighbours([products[sku] for sku in skus], vectors)
     result()
     result("The same, as a command to try on your own tables:")
     arguments = ["embed", str(edges), "--nodes", str(nodes), "--label", _LABEL, "-o", str(output)]

@@ -2,93 +2,67 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark, result
+from canonode.cli.lines import remark
 from canonode.cli.model_options import ModelOptions
+from canonode.cli.outputs import Outputs
 from canonode.cli.progress import stage
-from canonode.errors import InputError
-from canonode.graph import Graph
-from canonode.io.atomic import atomic_output, check_output
-from canonode.io.vectors import check_vector_path, write_vectors
-from canonode.io.wording import counted
+from canonode.cli.scale_options import ScaleOptions, rank_and_count
+from canonode.io.vectors import write_vectors
 
 if TYPE_CHECKING:
-    from canonode.methods.base import Embedder, Vectors
+    from canonode.methods.base import Embedder
 
 
-def embed_files(
-    files: GraphOptions, options: ModelOptions, output: str, model_path: str | None = None
-) -> tuple[Graph, Vectors]:
-    start = time.perf_counter()
-    _check_outputs(output, model_path, files.files)
+def embed_files(files: GraphOptions, options: ModelOptions, outputs: Outputs, scale: ScaleOptions) -> None:
+    _check(outputs, files.files, scale)
     with stage("Starting"):
         model = options.build()
-    graph = files.read_aloud()
-    with stage("Fitting") as show_epoch:
-        vectors = model.fit_transform(graph, on_epoch=show_epoch)
-    for note in model.notes_:
-        remark(f"Note: {note}")
-    with stage("Writing"), _saved_with_the_vectors(model, model_path):
-        write_vectors(output, graph, vectors)
-    _close(model, graph, vectors, start, output + (f" and the model to {model_path}" if model_path else ""))
-    return graph, vectors
+    _run(model, files, outputs, scale)
 
 
-def transform_files(model_path: str, files: GraphOptions, output: str, device: str | None) -> None:
-    start = time.perf_counter()
-    _check_outputs(output, None, [model_path, *files.files])
+def transform_files(
+    model_path: str, files: GraphOptions, outputs: Outputs, device: str | None, scale: ScaleOptions
+) -> None:
+    _check(outputs, [model_path, *files.files], scale)
     with stage("Loading the model"):
         from canonode.methods.registry import load
 
         model = load(model_path)
         if device is not None:
             model.set_params(device=device)._check_parameters()
+    _run(model, files, outputs, scale)
+
+
+def _check(outputs: Outputs, inputs: list[str], scale: ScaleOptions) -> None:
+    scale.check()
+    if rank_and_count()[0] == 0:
+        outputs.check(inputs)
+
+
+def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
+    """Fit the model unless it is fitted, and write the graph's vectors."""
+    from canonode.cli.planning import plan_in_one_piece
+    from canonode.cli.streaming import run_in_blocks
+    from canonode.methods.base import Scalable
+
+    plan = plan_in_one_piece(model, files, outputs, scale)
+    if plan is None:
+        assert isinstance(model, Scalable)
+        run_in_blocks(model, files, outputs, scale)
+        return
     graph = files.read_aloud()
-    with stage("Transforming"):
-        vectors = model.transform(graph)
-    with stage("Writing"):
-        write_vectors(output, graph, vectors)
-    _close(model, graph, vectors, start, output)
-
-
-def _check_outputs(output: str, model_path: str | None, inputs: list[str]) -> None:
-    check_vector_path(output)
-    check_output(output, inputs)
-    if model_path is None:
-        return
-    check_output(model_path, inputs)
-    try:
-        check_output(model_path, [output])
-    except InputError as error:
-        raise InputError(
-            f"-o {output} and --save-model {model_path} are the same file. Give each its own name."
-        ) from error
-
-
-@contextmanager
-def _saved_with_the_vectors(model: Embedder, path: str | None) -> Iterator[None]:
-    """Put the model in place only once the block has finished, so that an earlier pair still matches."""
-    if path is None:
-        yield
-        return
-    with atomic_output(path) as pending:
-        try:
-            model.save(pending)
-        except InputError as error:
-            # The outer block words a failed write again, with the user's name for the file.
-            raise (error.__cause__ if isinstance(error.__cause__, OSError) else error) from None
-        yield
-
-
-def _close(model: Embedder, graph: Graph, vectors: Vectors, start: float, destination: str) -> None:
-    result(f"Model: {model.summary_}")
-    result(
-        f"Embedded {counted(graph.n_nodes, 'node')} and {counted(graph.n_edges, 'edge')} in "
-        f"{time.perf_counter() - start:.1f} s. Wrote vectors of {counted(vectors.shape[1], 'dimension')} "
-        f"to {destination}"
-    )
+    remark(plan)
+    if model.__sklearn_is_fitted__():
+        with stage("Transforming"):
+            vectors = model.transform(graph)
+    else:
+        with stage("Fitting") as show_epoch:
+            vectors = model.fit_transform(graph, on_epoch=show_epoch)
+        for note in model.notes_:
+            remark(f"Note: {note}")
+    with stage("Writing"), outputs.saving(model):
+        write_vectors(outputs.vectors, graph, vectors)
+    outputs.announce(model, graph.n_nodes, graph.n_edges, vectors.shape[1])

@@ -13,6 +13,7 @@ from canonode.errors import InputError
 
 if TYPE_CHECKING:
     from canonode.graph import Graph
+    from canonode.io.store import Store
 
 _GRAPH = "Graph (a COLUMN is a header, or a position from 0; -1 is the last)"
 _DIALECT = "Dialect (one value for all files, or one for each, edges first)"
@@ -27,7 +28,7 @@ def _option(flag: str, metavar: str, text: str, panel: str = _GRAPH) -> Any:
 class GraphOptions:
     """The arguments of `read_graph`, as the command line spells them."""
 
-    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table or a graph file.")]
+    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table, a graph file or a store.")]
     nodes: Annotated[
         list[str] | None, _option("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
     ] = None
@@ -99,13 +100,26 @@ class GraphOptions:
             return read_graph(**options)
 
     def read_aloud(self) -> "Graph":
-        """Read, and say how each file was understood."""
         graph = self.read()
+        self.say_what_was_read(graph)
+        return graph
+
+    def open_store(self) -> "Store":
+        from canonode.io.store import open_store
+
+        if any(value for name, value in asdict(self).items() if name != "edges"):
+            raise InputError(
+                f"{self.edges} is a store, which was read when it was prepared. Drop the reading options, or "
+                "prepare it again with them."
+            )
+        return open_store(self.edges)
+
+    @staticmethod
+    def say_what_was_read(graph: "Graph | Store") -> None:
         for source in graph.sources:
             remark(f"Read {source}")
         for note in graph.notes:
             remark(f"Note: {note}")
-        return graph
 
 
 def takes_groups(command: Callable[..., None]) -> Callable[..., None]:

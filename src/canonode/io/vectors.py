@@ -5,9 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
-import zipfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,23 +17,24 @@ from pyarrow import csv
 from canonode.errors import InputError, MissingExtraError
 from canonode.graph import Graph, checked_features
 from canonode.io.arrays import read_archive
-from canonode.io.atomic import atomic_output
 from canonode.io.cells import plain
 from canonode.io.delimited import line_finder, read_delimited
 from canonode.io.dialect import Dialect
 from canonode.io.frames import load_parquet, stored_table
 from canonode.io.header import is_numeric
-from canonode.io.ids import as_keys, as_numpy, escape_formulas, id_column, unescape_formulas
+from canonode.io.ids import as_keys, as_numpy, id_column, unescape_formulas
 from canonode.io.numbers import parse_numbers
 from canonode.io.options import Options
 from canonode.io.table import Table, columns_named
 from canonode.io.unpacking import ZIP_SIGNATURE, Content, read_content
+from canonode.io.vector_blocks import (
+    FORMAT_VERSION,
+    VERSION_KEY,
+    check_vector_path,
+    dimension_names,
+    write_blocks,
+)
 from canonode.io.wording import shown
-
-FORMAT_VERSION = 1
-_VERSION_KEY = b"canonode.vectors"
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_ENDINGS = (".parquet", *_DELIMITERS, ".npz")
 
 
 class Vectors(NamedTuple):
@@ -46,23 +45,16 @@ class Vectors(NamedTuple):
     sides: NDArray[Any] | None = None
 
 
-def check_vector_path(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in _ENDINGS:
-        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(_ENDINGS)}.")
-
-
 def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
     """Write a vector for each of the graph's nodes, in the format that the ending picks."""
     check_vector_path(path)
-    matrix, ending = _checked(graph, vectors), Path(path).suffix.lower()
     keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
-    with atomic_output(path) as temporary:
-        if ending == ".parquet":
-            _write_parquet(temporary, keys, matrix)
-        elif ending == ".npz":
-            _write_npz(temporary, keys, matrix)
-        else:
-            _write_text(temporary, keys, matrix, _DELIMITERS[ending])
+    write_blocks(
+        path,
+        graph.n_nodes,
+        lambda rows: {name: pa.array(column[rows]) for name, column in keys.items()},
+        [_checked(graph, vectors)],
+    )
 
 
 def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
@@ -75,7 +67,7 @@ def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
     index = pd.Index(graph.ids, name="id")
     if graph.sides is not None:
         index = pd.MultiIndex.from_arrays([graph.sides, index], names=["side", "id"])
-    return pd.DataFrame(matrix, index=index, columns=_dimension_names(matrix.shape[1]))
+    return pd.DataFrame(matrix, index=index, columns=dimension_names(matrix.shape[1]))
 
 
 def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
@@ -88,62 +80,13 @@ def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
     return matrix
 
 
-def _dimension_names(count: int) -> list[str]:
-    return [f"v{dimension}" for dimension in range(count)]
-
-
-def _write_parquet(path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32]) -> None:
-    from pyarrow import parquet
-
-    vector = pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
-    table = pa.table({**keys, "vector": vector}, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
-    with path.open("wb") as file:
-        parquet.write_table(
-            table, file, use_dictionary=["side"], row_group_size=max(2**24 // matrix.shape[1], 1)
-        )
-
-
-def _write_npz(path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32]) -> None:
-    # An object array would be pickled.
-    arrays: dict[str, Any] = {
-        f"{name}s": v.astype(str) if v.dtype == object else v for name, v in keys.items()
-    }
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.comment = b"%s %d" % (_VERSION_KEY, FORMAT_VERSION)
-        for name, array in {**arrays, "vectors": matrix}.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-def _write_text(
-    path: Path, keys: dict[str, NDArray[Any]], matrix: NDArray[np.float32], delimiter: str
-) -> None:
-    names = [*keys, *_dimension_names(matrix.shape[1])]
-    text = [escape_formulas(as_keys(pa.array(values))) for values in keys.values()]
-    # Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
-    needs_quotes = any(
-        pc.any(pc.match_substring_regex(cells, r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]')).as_py() for cells in text
-    )
-    style = csv.WriteOptions(
-        include_header=False, delimiter=delimiter, quoting_style="needed" if needs_quotes else "none"
-    )
-    step = max(2**22 // len(names), 1)
-    with path.open("wb") as file:
-        file.write(f"{delimiter.join(names)}\n".encode())
-        for start in range(0, len(matrix), step):
-            block = np.ascontiguousarray(matrix[start : start + step].T)
-            csv.write_csv(
-                pa.table([*(cells[start : start + step] for cells in text), *block], names=names), file, style
-            )
-
-
 def read_vectors(path: str | os.PathLike[str]) -> Vectors:
     """Read what `write_vectors` wrote, or another table of an id and then numbers. Ids from text are text."""
     content = read_content(path)
     origin = content.origin
     if content.data.startswith(ZIP_SIGNATURE) or content.ending == ".npz":
         archive = read_archive(origin, io.BytesIO(content.take()))
-        _check_version(origin, archive.comment.partition(_VERSION_KEY)[2])
+        _check_version(origin, archive.comment.partition(VERSION_KEY)[2])
         arrays = archive.arrays
         if "ids" not in arrays or "vectors" not in arrays:
             raise InputError(f"{origin} lacks the plain arrays 'ids' and 'vectors'. Give a file of vectors.")
@@ -152,7 +95,7 @@ def read_vectors(path: str | os.PathLike[str]) -> Vectors:
         return _vectors(table, 0, 1 if "sides" in arrays else None, arrays["vectors"])
     if content.data.startswith(b"PAR1") or content.ending == ".parquet":
         arrow = load_parquet(origin, content.take())
-        _check_version(origin, (arrow.schema.metadata or {}).get(_VERSION_KEY, b""))
+        _check_version(origin, (arrow.schema.metadata or {}).get(VERSION_KEY, b""))
         return _from_table(stored_table(origin, "Parquet", arrow), escaped=False)
     return _from_table(_own_text(content) or _other_text(content), escaped=True)
 

@@ -36,7 +36,7 @@ def reusing_memory() -> Iterator[None]:
 
 
 def new_matrix(n_rows: int, n_columns: int, like: Tensor, *, pooled: bool = True) -> Tensor:
-    """An uninitialised matrix with the type and device of `like`. Unless `pooled`, its memory is not reused."""
+    """An uninitialised matrix with the type and device of `like`. Only a `pooled` one is reused."""
     size = n_rows * n_columns * like.element_size()
     if like.device.type != "cpu" or size <= _POOLED_BYTES:
         return like.new_empty((n_rows, n_columns))

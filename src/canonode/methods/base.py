@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,21 +11,21 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from canonode.errors import CanonodeWarning, InputError, TrainingError
+from canonode.errors import InputError
 from canonode.graph import Graph
 from canonode.io.model_file import write_model
 from canonode.io.reading import as_graph
+from canonode.methods.soundness import Vectors as Vectors
+from canonode.methods.soundness import finite_vectors, warn_if_collapsed
 from canonode.parameters import check_choice, check_integer
+from canonode.scale.job import Job
+from canonode.scale.plan import Budget, Needs, Size
+from canonode.scale.space import Tall
 
-Vectors: TypeAlias = NDArray[np.float32]
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
-
-_COLLAPSE_SAMPLE = 512
-_COLLAPSED_SHARE = 0.99
 
 
 class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
@@ -67,14 +67,14 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
         """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
         self._check_parameters()
         vectors = self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
-        _warn_if_collapsed(vectors)
+        warn_if_collapsed(vectors)
         return vectors
 
     def transform(self, graph: Graph) -> Vectors:
         """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
         self._require_fit()
         with own_torch_modes():
-            return _checked(self._transform(as_graph(graph)))
+            return finite_vectors(self._transform(as_graph(graph)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, which `canonode.load` opens."""
@@ -96,7 +96,7 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def _fit_through(self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Vectors:
         """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
         with own_torch_modes():
-            vectors = _checked(fresh._fit(graph, seed, on_epoch))
+            vectors = finite_vectors(fresh._fit(graph, seed, on_epoch))
         fresh._fitted_parameters = fresh.get_params(deep=False)
         self.__dict__.update(fresh.__dict__)
         return vectors
@@ -110,6 +110,11 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _require_libraries(self) -> None:
         """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
+
+    def _whole_bytes(self, size: Size) -> int:
+        """The memory for working on a graph in one piece, beside the graph. Here just the vectors."""
+        width = getattr(self, "n_components", None)
+        return 4 * size.n_nodes * width if isinstance(width, int) else size.feature_bytes
 
     @abstractmethod
     def _check_parameters(self) -> None:
@@ -128,6 +133,26 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+class Scalable(Embedder):
+    """A method that can also work through a store in row blocks, on one rank or several."""
+
+    # Past this, row blocks are as fast as one piece, and far leaner.
+    _most_whole_bytes: ClassVar[float] = math.inf
+
+    def _adapt(self, size: Size, budget: Budget, n_ranks: int) -> str | None:
+        """Set any parameter that the user left open and that fitting in `budget` takes, and say which."""
+        return None
+
+    @abstractmethod
+    def _needs(self, size: Size) -> Needs: ...
+
+    @abstractmethod
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall: ...
+
+    @abstractmethod
+    def _transform_blocks(self, job: Job) -> Tall: ...
 
 
 def draw_seed(state: int | np.random.RandomState | np.random.Generator | None) -> int:
@@ -158,38 +183,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, PathLike):
         return str(value)
     return value if isinstance(value, str | int | float) else None
-
-
-def _checked(result: torch.Tensor) -> Vectors:
-    vectors: Vectors = result.detach().float().contiguous().cpu().numpy()
-    if not np.isfinite([vectors.min(), vectors.max()]).all():
-        raise TrainingError(
-            "Some vectors are not finite. Bring huge features into range with feature_scaling='auto', "
-            "or lower learning_rate if the method trains."
-        )
-    return vectors
-
-
-def _warn_if_collapsed(vectors: Vectors) -> None:
-    if np.all(np.ptp(vectors, axis=0) <= 1e-5 * np.abs(vectors[0]).max()):
-        symptom = "every node got the same vector"
-    elif min(len(vectors) - 1, vectors.shape[1]) > 2 and _lies_on_a_line(vectors):
-        symptom = "they vary along only one direction"
-    else:
-        return
-    warnings.warn(
-        f"The vectors have collapsed: {symptom}. Check that the features or the edges differ between "
-        "nodes, and that no column drowns the others. If the method trains, lower learning_rate, or "
-        "keep CCA-SSG's decorrelation above 0.",
-        CanonodeWarning,
-        stacklevel=3,
-    )
-
-
-def _lies_on_a_line(vectors: Vectors) -> bool:
-    rows = np.linspace(0, len(vectors) - 1, min(len(vectors), _COLLAPSE_SAMPLE)).astype(int)
-    sample = torch.from_numpy(vectors[rows]).double()
-    sample -= sample.mean(0)
-    products = sample @ sample.T
-    # The Frobenius norm nears the trace only when one eigenvalue holds nearly all the variance.
-    return bool(products.norm() > _COLLAPSED_SHARE * products.trace())

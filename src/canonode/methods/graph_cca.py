@@ -14,13 +14,15 @@ from canonode.graph import Graph
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.memory import reusing_memory
-from canonode.methods.base import Embedder, EpochCallback
+from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.canonical import CanonicalMap
-from canonode.methods.channels import Channels, Mix
+from canonode.methods.channels import Channels, Mix, joined_width
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
+from canonode.methods.structure import WIDTH
 from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_integer, check_shape
 from canonode.scale.job import Job
+from canonode.scale.plan import Needs, Size
 from canonode.scale.space import Space, Tall, WholeSpace
 
 _DEFAULT_WIDTH = 512
@@ -30,7 +32,7 @@ _LIFT_BELOW = 128
 _MAX_SAVED_STEPS = 1000
 
 
-class GraphCCA(Embedder):
+class GraphCCA(Scalable):
     """Canonical correlation between each node and its neighbours, solved exactly and then smoothed.
 
     This is Canonode's extension of CCA-SSG. It has nothing to tune: how far to smooth and how to
@@ -54,6 +56,7 @@ class GraphCCA(Embedder):
     """
 
     _method = "graph-cca"
+    _most_whole_bytes = 2e9
     # The parts to leave out, which only the ablation benchmark sets.
     _without: ClassVar[frozenset[str]] = frozenset()
 
@@ -139,6 +142,21 @@ class GraphCCA(Embedder):
         with reusing_memory():
             joined = self._channels(space, self._canonical(space, features))
         return space.map(self._output, joined)
+
+    def _needs(self, size: Size) -> Needs:
+        n_features = size.n_features or WIDTH
+        width = self._basis_width() if n_features < _LIFT_BELOW else min(n_features, self._basis_width())
+        joined = joined_width(width)
+        output = self._output_width(joined, size.n_nodes)
+        kept = max(joined, 3 * width) + WIDTH * (size.n_features == 0)
+        # A few float64 copies of the basis, and of the last covariance.
+        return Needs(width, kept, 4 * joined + 2 * output, output, 40 * n_features * width + 48 * joined**2)
+
+    def _whole_bytes(self, size: Size) -> int:
+        needs = self._needs(size._replace(n_features=max(size.n_features, self._basis_width())))
+        return (
+            4 * size.n_nodes * (2 * needs.kept + needs.output) + 100 * size.n_edges + 2 * size.feature_bytes
+        )
 
     def _basis_width(self) -> int:
         return _LEAST_BASIS if self.n_components == "auto" else max(_LEAST_BASIS, int(self.n_components) // 2)

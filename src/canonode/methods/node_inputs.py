@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import torch
 from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.features.featurizer import SCALINGS, Featurizer
-from canonode.graph import Graph, Matrix
+from canonode.graph import Graph, Matrix, node_keys, text_keys
 from canonode.kernels.smoothing import in_units, typical_weight
 from canonode.methods.structure import Structure, find_positions
 from canonode.parameters import check_choice
@@ -51,7 +50,8 @@ class NodeInputs:
             return cls(featurizer, None, unit), features
         space = WholeSpace(in_units(graph.adjacency, unit), device)
         positions = space.whole(find_positions(space, seed)).cpu().numpy()
-        return cls(featurizer, Structure.of(graph, positions), unit), positions
+        structure = Structure(node_keys(graph).to_numpy(zero_copy_only=False), positions)
+        return cls(featurizer, structure, unit), positions
 
     @classmethod
     def fit_blocks(cls, job: Job, scaling: str, text_model: str | None, seed: int) -> tuple[NodeInputs, Tall]:
@@ -63,9 +63,8 @@ class NodeInputs:
             return cls(featurizer, None, unit), Features(features)
         positions = job.whole(find_positions(job.space, seed))
         # Every id as a Python string takes much memory, and only a saved model has a use for them.
-        structure = (
-            Structure.of(store.graph(), positions) if job.saves_model else Structure(np.empty(0), positions)
-        )
+        keys = store.keys(slice(0, store.n_nodes if job.saves_model else 0))
+        structure = Structure(text_keys(*keys.values()).to_numpy(zero_copy_only=False), positions)
         return cls(featurizer, structure, unit), Features(positions)
 
     def transform_blocks(self, job: Job) -> Tall:

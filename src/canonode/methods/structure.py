@@ -68,10 +68,6 @@ class Structure:
     keys: NDArray[Any]
     positions: NDArray[np.float32]
 
-    @classmethod
-    def of(cls, graph: Graph, positions: NDArray[np.float32]) -> Structure:
-        return cls(node_keys(graph).to_numpy(zero_copy_only=False), positions)
-
     def place(self, graph: Graph) -> NDArray[np.float32]:
         """Known ids keep their positions, and each new node takes the average of its neighbours'."""
         rows = match_ids(node_keys(graph), pa.array(self.keys, pa.large_string()))

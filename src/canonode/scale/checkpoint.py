@@ -31,8 +31,7 @@ class Checkpoint:
         self._path, self._ranks, self.folder = path, ranks, path / _WORK
         self._saved_at = time.monotonic()
         manifest = json.loads(json.dumps({"format_version": FORMAT_VERSION, "run": run}))
-        self.resumes = bool(ranks.gather((path / _MANIFEST).exists())[0])
-        if self.resumes:
+        if ranks.gather(self.is_in(path))[0]:
             self._check(manifest["run"])
         elif ranks.rank == 0:
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -40,9 +39,13 @@ class Checkpoint:
             with atomic_output(path / _MANIFEST) as pending:
                 pending.write_text(json.dumps(manifest | {"written_by": __version__}, indent=1))
         ranks.barrier()
-        if not (path / _MANIFEST).exists():
+        if not self.is_in(path):
             raise InputError(f"Rank {ranks.rank} does not see the checkpoint {path}. Give a shared folder.")
         self.folder.mkdir(exist_ok=True)
+
+    @staticmethod
+    def is_in(path: Path) -> bool:
+        return (path / _MANIFEST).exists()
 
     def load(self, name: str) -> dict[str, Any] | None:
         file = self.folder / f"{name}.state"

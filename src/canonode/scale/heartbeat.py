@@ -23,7 +23,7 @@ def watching(prefix: str, rank: int, size: int, on_silence: Callable[[str], None
         # Losing the table is silence too.
         with suppress(RuntimeError):
             address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
-            table = dist.TCPStore(*address, timeout=timedelta(seconds=LONGEST_SILENCE))
+            table = dist.TCPStore(*address, timeout=timedelta(seconds=LONGEST_SILENCE))  # type: ignore[attr-defined]
             while not is_over.wait(pause):
                 for other in range(size):
                     count = table.add(f"{prefix}/{other}", int(other == rank))

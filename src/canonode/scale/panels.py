@@ -71,7 +71,7 @@ class Kept(Tall):
         self._panels, self._first_row, self._device = panels, first_row, device
         self._columns = column_runs([panel.width for panel in panels])
 
-    def block(self, rows: slice) -> Tensor:  # type: ignore[override]
+    def block(self, rows: slice) -> Tensor:
         return self.part(rows, slice(0, self._columns[-1].stop))
 
     def part(self, rows: slice, columns: slice) -> Tensor:
@@ -140,7 +140,7 @@ class Shelf:
         if size > self._room:
             folder = self._folder
             # A file without a name goes with the process, however that ends.
-            return FilePanel(width, lambda: tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+            return FilePanel(width, lambda: tempfile.TemporaryFile(dir=folder))
         panel = MemoryPanel(self._n_rows, width)
         self._make_room(-size)
         weakref.finalize(panel, self._make_room, size)

@@ -62,7 +62,9 @@ class Ranks:
     def swap(self, outgoing: Tensor | None, target: int, incoming: Tensor | None, source: int) -> None:
         """Send to one rank while receiving from one. Both tensors are contiguous and on `device`."""
         steps = ((dist.irecv, incoming, source), (dist.isend, outgoing, target))
-        transfers = [dist.P2POp(act, part, peer) for act, part, peer in steps if part is not None and len(part)]
+        transfers = [
+            dist.P2POp(act, part, peer) for act, part, peer in steps if part is not None and len(part)
+        ]
         with _in_contact():
             for request in dist.batch_isend_irecv(transfers) if transfers else ():
                 request.wait()
@@ -104,10 +106,10 @@ def joined(
         yield Ranks(device=device)
         return
     try:
-        meeting, rank, size = next(dist.rendezvous("env://", timeout=_LONGEST_START))
+        meeting, rank, size = next(dist.rendezvous("env://", timeout=_LONGEST_START))  # type: ignore[attr-defined]
         dist.init_process_group(
             "nccl" if device.type == "cuda" else "gloo",
-            store=dist.PrefixStore(f"canonode/{_attempt()}", meeting),
+            store=dist.PrefixStore(f"canonode/{_attempt()}", meeting),  # type: ignore[attr-defined]
             rank=rank,
             world_size=size,
             timeout=_LONGEST_WAIT,

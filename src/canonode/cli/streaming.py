@@ -1,0 +1,136 @@
+"""`embed` and `transform` in row blocks, on one rank or several."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import torch
+
+from canonode._version import __version__
+from canonode.cli.graph_options import GraphOptions
+from canonode.cli.lines import remark
+from canonode.cli.outputs import Outputs
+from canonode.cli.planning import guessed_size, plan_in_blocks, scratch_parent
+from canonode.cli.progress import stage
+from canonode.cli.scale_options import ScaleOptions, rank_and_count
+from canonode.errors import InputError
+from canonode.io.store import Store, is_store
+from canonode.kernels.hardware import resolve_device
+from canonode.methods.base import Scalable
+from canonode.methods.streaming import fit_store, transform_store, write_store_vectors
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.estimating import estimate
+from canonode.scale.job import Job
+from canonode.scale.plan import BASELINE_BYTES, Budget, Size
+from canonode.scale.preparing import prepare
+from canonode.scale.ranks import LostRankError, Ranks, joined
+
+
+def run_in_blocks(model: Scalable, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
+    """Fit the model unless it is fitted, and write the graph's vectors. Only rank 0 speaks and writes."""
+    budget, is_fitted = Budget.of(scale.memory_bytes), model.__sklearn_is_fitted__()
+    with _scratch(outputs, scale) as folder, joined(_own_device(model), partial(_leave, folder)) as ranks:
+        is_first = ranks.rank == 0
+        store = _open(model, files, budget, outputs, scale, folder)
+        budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
+        adapted = None if is_fitted else model._adapt(size, budget, ranks.size)
+        resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
+        plan, line = plan_in_blocks(model, size, budget, outputs, scale, resumes=resumes)
+        checkpoint = None if scale.checkpoint is None else _checkpoint(scale.checkpoint, model, store, ranks)
+        if is_first:
+            files.say_what_was_read(store)
+            remark(f"{line}{f'; {adapted}' if adapted else ''}.")
+            if resumes:
+                remark(f"Resuming from the checkpoint {scale.checkpoint}")
+        job = Job(store, ranks, plan.layout, folder, checkpoint, saves_model=outputs.model is not None)
+        with stage("Transforming" if is_fitted else "Fitting") if is_first else nullcontext() as show_epoch:
+            vectors = transform_store(model, job) if is_fitted else fit_store(model, job, show_epoch)
+        if is_first:
+            for note in () if is_fitted else model.notes_:
+                remark(f"Note: {note}")
+            with stage("Writing"), outputs.saving(model):
+                width = write_store_vectors(outputs.vectors, job, vectors)
+            outputs.announce(model, store.n_nodes, store.n_edges, width)
+        else:
+            write_store_vectors(outputs.vectors, job, vectors)
+        if checkpoint is not None:
+            checkpoint.clear()
+
+
+def _open(
+    model: Scalable, files: GraphOptions, budget: Budget, outputs: Outputs, scale: ScaleOptions, folder: Path
+) -> Store:
+    """The given store, or a temporary one of the given tables."""
+    if is_store(files.edges):
+        return files.open_store()
+    arguments, is_fitted = files.arguments(), model.__sklearn_is_fitted__()
+    guess = estimate(arguments)
+    # Refuses before the long reading. A store that keeps the columns holds the node data twice.
+    size, store_bytes = guessed_size(guess), guess.store_bytes - guess.feature_bytes * (not is_fitted)
+    resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
+    plan_in_blocks(model, size, budget, outputs, scale, max(store_bytes, 0), resumes=resumes)
+    settings = {} if is_fitted else model.get_params()
+    with stage("Reading"):
+        store = prepare(
+            folder / "store",
+            arguments,
+            memory=budget.size - BASELINE_BYTES // 2,
+            scaling=settings.get("feature_scaling", "auto"),
+            text_model=settings.get("text_model"),
+            keep_columns=is_fitted,
+        )
+    pa.default_memory_pool().release_unused()
+    return store
+
+
+def _checkpoint(path: str, model: Scalable, store: Store, ranks: Ranks) -> Checkpoint:
+    parameters = {name: value for name, value in model.get_params().items() if name != "device"}
+    run = {"graph": store.identity, "method": model._method, **parameters}
+    return Checkpoint(Path(path), run | {"number of ranks": ranks.size, "Canonode": __version__}, ranks)
+
+
+def _own_device(model: Scalable) -> torch.device:
+    """Ranks on one machine take a GPU each."""
+    name = model.get_params()["device"]
+    if name in ("auto", "cuda") and torch.cuda.is_available() and rank_and_count()[1] > 1:
+        name = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    device = resolve_device(name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
+
+
+@contextmanager
+def _scratch(outputs: Outputs, scale: ScaleOptions) -> Iterator[Path]:
+    # In a checkpoint the name is fixed, so that resuming clears what a killed run left.
+    is_fixed = scale.checkpoint is not None and scale.scratch is None
+    name = f".canonode-scratch.{rank_and_count()[0] if is_fixed else secrets.token_hex(6)}"
+    folder = scratch_parent(outputs, scale) / name
+    shutil.rmtree(folder, ignore_errors=True)
+    for needed in (folder, *([] if scale.checkpoint is None else [Path(scale.checkpoint)])):
+        try:
+            needed.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise InputError(
+                f"Cannot make the folder {needed}: {error.strerror}. Give one that you can write to in "
+                "--scratch or --checkpoint."
+            ) from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _leave(scratch: Path, error: LostRankError) -> None:
+    with suppress(OSError):
+        remark(f"Error: {error}")
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(2)

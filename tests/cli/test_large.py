@@ -1,0 +1,218 @@
+"""`embed` and `transform` in row blocks: plans, checkpoints and ranks, with real processes."""
+
+import multiprocessing
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import canonode as cn
+from canonode.scale import plan
+from canonode.scale.preparing import write_store
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+TRAINED = ["--method", "cca-ssg", "--dim", "8", "--set", "epochs=6", "--set", "precision=float32"]
+METHODS = {"auto": ["--dim", "8"], "cca-ssg": TRAINED}
+
+PROCESS = """
+import os, signal, sys
+from canonode.cli import main
+from canonode.scale import checkpoint, halo, heartbeat
+
+os.chdir(folder)
+os.environ.update(environment)
+os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
+os.dup2(1, 2)
+checkpoint.SECONDS_BETWEEN_SAVES = 0
+heartbeat.LONGEST_SILENCE = silence
+if fate:
+    owner, name = {"save": (checkpoint.Checkpoint, "save"), "exchange": (halo.Halo, "fill_")}[fate[0]]
+    original, calls = getattr(owner, name), []
+
+    def doomed(*values):
+        calls.append(None)
+        if len(calls) == fate[1]:
+            os.kill(os.getpid(), getattr(signal, fate[2]))
+        return original(*values)
+
+    setattr(owner, name, doomed)
+sys.exit(main(arguments))
+"""
+
+
+@pytest.fixture
+def launch(tmp_path_factory):
+    """Runs a command on some ranks, and gives their exit codes and outputs. Forking saves the imports.
+
+    `fate` has the last rank send itself a signal: at which kind of call, the how-manieth, and which signal.
+    """
+    context, started = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(["canonode.cli.streaming", "canonode.methods.registry"])
+    logs = tmp_path_factory.mktemp("logs")
+
+    def launch(*arguments, n_ranks=1, fate=None, silence=50):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        for rank in range(n_ranks):
+            environment = {
+                "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": port,
+                "RANK": rank,
+                "WORLD_SIZE": n_ranks,
+            }
+            values = {
+                "arguments": list(arguments),
+                "environment": {name: str(value) for name, value in environment.items()},
+                "fate": fate if rank == n_ranks - 1 else None,
+                "folder": Path.cwd(),
+                "log": logs / str(rank),
+                "silence": silence,
+            }
+            started.append(context.Process(target=exec, args=(PROCESS, values)))
+            started[-1].start()
+        ranks = started[-n_ranks:]
+        for process in ranks[:-1] if fate and fate[2] == "SIGSTOP" else ranks:
+            process.join(120)
+        return [process.exitcode for process in ranks], [(logs / str(n)).read_text() for n in range(n_ranks)]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.join()
+
+
+@pytest.fixture
+def store(planted):
+    """A store whose first nodes are hubs, so that the ranks get shares of unequal length."""
+    graph = planted()
+    hubs = sparse.coo_array(np.vstack([np.ones((3, 400)), np.zeros((397, 400))]))
+    write_store("store", cn.Graph.from_arrays(graph.adjacency + 2 * hubs, graph.features))
+    return "store"
+
+
+def vectors_in(path):
+    return cn.read_vectors(path).vectors
+
+
+def listing():
+    return sorted(path.name for path in Path().iterdir())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_store_gives_what_its_tables_give(run, tables, method):
+    whole = run("embed", *tables, *METHODS[method], "-o", "whole.npz")
+    run("prepare", *tables, "-o", "store")
+    blocks = run(
+        "embed", "store", *METHODS[method], "-o", "blocks.npz", "--save-model", "m", "--memory", "1GB"
+    )
+    run("transform", "m", "store", "-o", "again.npz")
+    assert re.search(r"^Plan: in one piece, within the [\d.]+ .B available\.$", whole.err, re.M)
+    assert re.search(r"^Plan: row blocks, within the 1\.0 GB of --memory; ", blocks.err, re.M)
+    np.testing.assert_allclose(vectors_in("blocks.npz"), vectors_in("whole.npz"), atol=2e-3)
+    np.testing.assert_allclose(vectors_in("again.npz"), vectors_in("blocks.npz"), atol=1e-5)
+    assert cn.read_vectors("blocks.npz").ids.tolist() == cn.read_vectors("whole.npz").ids.tolist()
+
+
+def test_large_tables_go_through_a_store_that_is_gone_afterwards(run, tables, monkeypatch):
+    run("embed", *tables, "--dim", "8", "-o", "whole.npz", "--save-model", "model")
+    monkeypatch.setattr(cn.GraphCCA, "_most_whole_bytes", 0)
+    for command in (["embed", *tables, "--dim", "8"], ["transform", "model", *tables]):
+        assert "Plan: row blocks" in run(*command, "-o", "blocks.npz").err
+        np.testing.assert_allclose(vectors_in("blocks.npz"), vectors_in("whole.npz"), atol=2e-3)
+    assert listing() == ["blocks.npz", "edges.csv", "model", "nodes.csv", "whole.npz"]
+
+
+def test_the_plan_follows_the_memory_that_is_available(refused, store, monkeypatch):
+    monkeypatch.setattr(plan, "available_memory", lambda: 10**7)
+    assert re.search(r"at least \d+ MB .* the 40\d MB available", refused("embed", store, "-o", "out.npz"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--memory 6", "--memory is '6'.* 6GB"),
+        ("--memory 100MB", r"needs at least \d+ MB .* 100 MB of --memory"),
+        ("--memory 100MB --method dgi", "'dgi'.* 100 MB of --memory.* 'auto' or 'cca-ssg'"),
+        ("--checkpoint new --method dgi", "'dgi'.* cannot use --checkpoint"),
+        ("--checkpoint edges.csv", "--checkpoint is 'edges.csv', which is not a folder"),
+        ("--scratch edges.csv/inside --checkpoint new", "Cannot make the folder edges.csv/inside"),
+    ],
+)
+def test_what_cannot_work_is_refused_at_the_start(refused, tables, options, message):
+    assert re.search(message, refused("embed", *tables, "-o", "out.npz", *options.split()))
+    assert listing() == ["edges.csv", "nodes.csv"]
+
+
+def test_a_full_disk_is_refused_at_the_start(refused, store, monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=10_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert re.search(r"10 kB free.* for the vectors", refused("embed", store, "-o", "out.npz"))
+
+
+def test_ranks_need_a_store_and_a_store_takes_no_reading_options(refused, tables, store, monkeypatch):
+    assert "is a store" in refused("embed", store, "--label", "group", "-o", "out.npz")
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert "canonode prepare" in refused("embed", *tables, "-o", "out.npz")
+
+
+@needs_posix
+@pytest.mark.parametrize(("method", "n_saves"), [("auto", 15), ("cca-ssg", 5)])
+def test_a_killed_run_resumes_to_the_same_vectors(run, refused, launch, store, method, n_saves):
+    command = ["embed", store, *METHODS[method], "-o", "out.npz", "--checkpoint", "kept"]
+    assert launch(*command, fate=("save", n_saves, "SIGKILL"))[0] == [-signal.SIGKILL]
+    assert listing() == ["kept", "store"]
+    assert "its random_state is 0, and this run's is 1" in refused(*command, "--seed", "1")
+    Path("kept/mine.txt").write_text("not the checkpoint's")
+    resumed = run(*command).err
+    assert "Resuming" in resumed
+    assert "Epoch 1/6" not in resumed
+    run(*command[:-4], "-o", "straight.npz")
+    np.testing.assert_array_equal(vectors_in("out.npz"), vectors_in("straight.npz"))
+    assert [path.name for path in Path("kept").iterdir()] == ["mine.txt"]
+
+
+@needs_posix
+@pytest.mark.parametrize("method", METHODS)
+def test_when_a_rank_dies_the_others_fail_and_all_resume_to_one_processs_result(run, launch, store, method):
+    command = ["embed", store, *METHODS[method], "--device", "cpu", "-o", "out.npz", "--checkpoint", "kept"]
+    codes, logs = launch(*command, n_ranks=3, fate=("exchange", 6, "SIGKILL"))
+    assert codes == [2, 2, -signal.SIGKILL]
+    assert all("Error: Another rank has stopped" in log for log in logs[:2])
+    assert listing() == ["kept", "store"]
+    codes, logs = launch(*command, n_ranks=3)
+    assert codes == [0, 0, 0], logs
+    assert "on each of 3 ranks" in logs[0]
+    assert "Embedded" not in logs[1] + logs[2]
+    run(*command[:-4], "-o", "alone.npz")
+    np.testing.assert_allclose(vectors_in("out.npz"), vectors_in("alone.npz"), atol=2e-3)
+
+
+@needs_posix
+def test_a_rank_that_goes_silent_is_given_up(launch, store):
+    command = ["embed", store, "--device", "cpu", "-o", "out.npz"]
+    codes, logs = launch(*command, n_ranks=2, fate=("exchange", 2, "SIGSTOP"), silence=2)
+    assert codes == [2, None]
+    assert "nothing was heard from rank 1 for 2 s" in logs[0]
+    assert not Path("out.npz").exists()
+
+
+@needs_posix
+def test_torchrun_embeds_a_graph_without_features(run, planted):
+    write_store("store", planted(features=False))
+    command = ["embed", "store", "--dim", "8", "--save-model", "model", "--device", "cpu", "-o"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, *meeting, "-m", "canonode", *command, "shared.npz"], check=True, timeout=200)
+    run("transform", "model", "store", "-o", "again.npz")
+    run(*command, "alone.npz")
+    np.testing.assert_allclose(vectors_in("shared.npz"), vectors_in("alone.npz"), atol=2e-3)
+    np.testing.assert_allclose(vectors_in("shared.npz"), vectors_in("again.npz"), atol=1e-4)

@@ -1,0 +1,173 @@
+"""The default method in row blocks, against the same method in one piece."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+import canonode as cn
+from canonode.kernels.hardware import resolve_device
+from canonode.kernels.smoothing import Operator
+from canonode.methods.streaming import fit_store, transform_store, write_store_vectors
+from canonode.scale import edges
+from canonode.scale.blocks import Layout
+from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.job import Job
+from canonode.scale.preparing import write_store
+from canonode.scale.ranks import Ranks
+
+N_NODES = 700
+# Room for one panel, so that matrices lie partly in memory and partly on disk.
+CRAMPED = Layout(block_rows=173, panel_width=112, room=4 * N_NODES * 112)
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.fixture
+def graph_with(planted):
+    """Builds a weighted graph with a hub and two nodes without edges."""
+
+    def build(features, n_nodes=N_NODES):
+        rng = np.random.default_rng(0)
+        graph = planted(n_nodes)
+        adjacency = graph.adjacency.toarray()
+        adjacency[5] = rng.random(n_nodes) < 0.5
+        adjacency[[0, -1]] = adjacency[:, [0, -1]] = 0
+        numbers = rng.normal(size=(4, 400))[graph.labels] / 4 + rng.normal(size=(n_nodes, 400))
+        matrix = {
+            "few": numbers[:, :5],
+            "dense": numbers[:, :130],
+            "wide": numbers,
+            "sparse": sparse.csr_array(numbers > 1.8),
+            "none": None,
+        }[features]
+        return cn.Graph.from_arrays(adjacency * rng.uniform(1, 9, adjacency.shape), matrix)
+
+    return build
+
+
+@pytest.fixture
+def job_for(tmp_path):
+    def build(graph, device="cpu", checkpoint=None, layout=CRAMPED):
+        store = write_store(tmp_path / f"store{len(list(tmp_path.iterdir()))}", graph)
+        return Job(store, Ranks(device=resolve_device(device)), layout, tmp_path, checkpoint)
+
+    return build
+
+
+def whole(job, matrix):
+    return torch.cat(list(job.space.gathered(matrix))).cpu().numpy()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("features", ["few", "dense", "wide", "sparse", "none"])
+def test_blocks_give_the_vectors_of_one_piece(graph_with, job_for, features, device):
+    graph = graph_with(features)
+    job, reference = job_for(graph, device), cn.GraphCCA(n_components=16, device="cpu", random_state=3)
+    model = cn.GraphCCA(n_components=16, device=device, random_state=3)
+    np.testing.assert_allclose(whole(job, fit_store(model, job)), reference.fit_transform(graph), atol=5e-3)
+    assert model.summary_ == reference.summary_
+
+
+@pytest.mark.filterwarnings("ignore:2 nodes, such as")
+@pytest.mark.parametrize("features", ["dense", "none"])
+def test_a_model_moves_between_blocks_and_one_piece(graph_with, job_for, tmp_path, features):
+    model, grown = cn.GraphCCA(n_components=16, random_state=0), graph_with(features, 240)
+    fit_store(model, job_for(graph_with(features, 200)))
+    model.save(tmp_path / "model")
+    # Other weights than the model's unit, in a store that keeps none.
+    grown = replace(grown, adjacency=grown.adjacency.sign(), ids=np.roll(grown.ids, 1))
+    job = job_for(grown)
+    blocks = whole(job, transform_store(cn.load(tmp_path / "model"), job))
+    np.testing.assert_allclose(blocks, model.transform(grown), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("operator", "loop", "powers"),
+    [
+        (Operator.neighbour_mean(), 0, (-1, 0)),
+        (Operator.neighbour_sum(), 0, (-0.5, -0.5)),
+        (Operator.with_loops(2.0), 1, (-0.5, -0.5)),
+    ],
+)
+def test_smoothing_equals_dense_algebra_when_hubs_cut_the_blocks(
+    graph_with, job_for, monkeypatch, operator, loop, powers
+):
+    monkeypatch.setattr(edges, "MOST_ENTRIES_IN_A_BLOCK", 60)
+    graph = graph_with("few", 200)
+    job = job_for(graph, layout=Layout(50, 4, 0))
+    job.open_space(2.0)
+    start = np.random.default_rng(0).normal(size=(200, 10)).astype(np.float32)
+    matrix = job.space.map(torch.tensor, job.space.rows_of(start))
+    adjacency = graph.adjacency.toarray().astype(float) / 2
+    degrees = np.maximum(adjacency.sum(1) + loop + operator.extra_degree, 1e-30)
+    dense = degrees[:, None] ** powers[0] * (adjacency + loop * np.eye(200)) * degrees ** powers[1]
+    expected = start
+    for _ in range(3):
+        expected = 0.8 * dense @ expected + 0.2 * start
+    np.testing.assert_allclose(whole(job, job.space.smooth(operator, matrix, 3, 0.2)), expected, atol=1e-5)
+    assert slice(5, 6) in job.space.blocks
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv", "npz"])
+def test_a_streamed_file_is_that_of_the_whole_matrix(planted, job_for, tmp_path, ending):
+    ids = np.array([f"n{at}" for at in range(399)] + ['=a "long", odd id'], object)
+    graph = replace(planted(), ids=ids)
+    job = job_for(graph)
+    vectors = fit_store(cn.GraphCCA(n_components=3, random_state=0), job)
+    assert write_store_vectors(str(tmp_path / f"out.{ending}"), job, vectors) == 3
+    read = cn.read_vectors(tmp_path / f"out.{ending}")
+    assert read.ids.tolist() == ids.tolist()
+    np.testing.assert_array_equal(read.vectors, whole(job, vectors))
+
+
+class StoppedError(Exception):
+    pass
+
+
+class Stopping(Checkpoint):
+    """Fails just before it would save a step, so that the step's panels are there but do not count."""
+
+    def __init__(self, path, n_saves):
+        super().__init__(path, {}, Ranks())
+        self.n_saves = n_saves
+
+    def save(self, name, state):
+        self.n_saves -= 1
+        if self.n_saves < 0:
+            raise StoppedError
+        super().save(name, state)
+
+
+@pytest.mark.parametrize(("features", "n_saves"), [("dense", 6), ("none", 19)])
+def test_a_run_that_is_stopped_again_and_again_ends_the_same(
+    graph_with, job_for, tmp_path, features, n_saves
+):
+    job = job_for(graph_with(features, 200))
+    expected = whole(job, fit_store(cn.GraphCCA(n_components=8, random_state=0), job))
+    for attempt in range(40):
+        # A resumed run may have other memory, and so other panels.
+        layout = CRAMPED._replace(panel_width=[112, 64][attempt % 2])
+        job = Job(job.store, job.ranks, layout, tmp_path, Stopping(tmp_path / "checkpoint", n_saves))
+        try:
+            vectors = fit_store(cn.GraphCCA(n_components=8, random_state=0), job)
+            break
+        except StoppedError:
+            continue
+    assert 3 < attempt < 39
+    np.testing.assert_array_equal(whole(job, vectors), expected)
+
+
+def test_a_checkpoint_drops_spent_panels_and_notices_a_missing_one(graph_with, job_for, tmp_path):
+    job = job_for(graph_with("none", 200), checkpoint=Checkpoint(tmp_path / "checkpoint", {}, Ranks()))
+    fit_store(cn.GraphCCA(n_components=8, random_state=0), job)
+    panels = list(job.checkpoint.folder.glob("*.panel"))
+    assert sum(panel.stat().st_size for panel in panels) < 4 * 200 * 800
+    for panel in panels:
+        panel.write_bytes(b"")
+    with pytest.raises(cn.InputError, match=r"panel in the checkpoint .* is damaged"):
+        fit_store(cn.GraphCCA(n_components=8, random_state=0), job)
