@@ -137,6 +137,7 @@ class CCASSG(Trained, Scalable):
         self._require_own_encoder("a store", "read the graph into memory")
         self._inputs, features = NodeInputs.fit_blocks(job, self.feature_scaling, self.text_model, seed)
         whole, unit = job.whole(features), self._inputs.weight_unit
+        lay_out: Callable[[torch.dtype], Batches | Shard]
         if self.batch_size is None:
             lay_out = partial(self._shard, job, whole)
         else:

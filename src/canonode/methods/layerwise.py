@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -82,7 +83,7 @@ def _rectified(bias: Tensor, block: Tensor) -> Tensor:
 def _dense(device: torch.device, block: Matrix | Tensor) -> Tensor:
     if isinstance(block, Tensor):
         return block.to(device)
-    return as_tensor(block.toarray() if sparse.issparse(block) else block, device)
+    return as_tensor(block if isinstance(block, np.ndarray) else block.toarray(), device)
 
 
 def _times(device: torch.device, weight: Tensor, block: Matrix | Tensor) -> Tensor:

@@ -114,4 +114,5 @@ def keyed_uniform(key: int, positions: NDArray[np.int64]) -> NDArray[np.float64]
     state = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return ((state ^ (state >> np.uint64(31))) >> np.uint64(32)) / 2.0**32
+    uniform: NDArray[np.float64] = ((state ^ (state >> np.uint64(31))) >> np.uint64(32)) / 2.0**32
+    return uniform

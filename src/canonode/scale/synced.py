@@ -20,7 +20,7 @@ from canonode.scale.ranks import Ranks
 
 def summed(ranks: Ranks, part: Tensor) -> Tensor:
     """The sum of all ranks' parts, with gradients."""
-    result: Tensor = part if ranks.size == 1 else _Sum.apply(part, ranks)
+    result: Tensor = part if ranks.size == 1 else _Sum.apply(part, ranks)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -60,7 +60,7 @@ def with_halo(halo: Halo, own: Tensor) -> Tensor:
 
 def propagated(halo: Halo, propagation: Propagation, own: Tensor) -> Tensor:
     """This rank's rows of the convolution of all ranks' rows, with gradients."""
-    result: Tensor = _HaloProduct.apply(own, halo, propagation)
+    result: Tensor = _HaloProduct.apply(own, halo, propagation)  # type: ignore[no-untyped-call]
     return result
 
 
