@@ -85,8 +85,8 @@ class Featurizer:
         if data.is_sampled:
             size = len(data.sampled_nodes)
             notes.append(
-                f"The features were fitted on a sample of {size:,} of the {data.n_nodes:,} nodes, and notes on "
-                "columns describe that sample. Categories, tags and words that it lacks count as gaps."
+                f"The features were fitted on a sample of {size:,} of the {data.n_nodes:,} nodes, and notes "
+                "on columns describe that sample. Categories, tags and words that it lacks count as gaps."
             )
         featurizer = cls(scaling, blocks, tuple(notes))
         return featurizer, featurizer._row_blocks(data, featurizer._join(matrices), gather_bytes)

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class NodeData:
-    """The sample and the blocks depend only on the cells, not on where they lie or how much memory there is."""
+    """The sample and the blocks depend only on the cells, not on where they lie or on the free memory."""
 
     n_nodes: int
     features: Matrix | None
@@ -51,8 +51,7 @@ class NodeData:
 
     @cached_property
     def sampled_nodes(self) -> NDArray[np.int64]:
-        size = int(np.clip(_SAMPLE_CELLS // self._cells_in_a_row, _SMALLEST_SAMPLE, WHOLE_NODES))
-        chosen = [_spread(self.n_nodes, size)]
+        chosen = [_spread(self.n_nodes, fitted_rows(self.n_nodes, self._cells_in_a_row))]
         if self.columns is not None:
             for position, cells in enumerate(self.columns.take(chosen[0]).columns):
                 if len(cells) - cells.null_count < _RARE_ROWS:
@@ -100,6 +99,13 @@ class NodeData:
             )
             cells += sum(map(len, chunks))
         return max(1, cells // _PROBE_ROWS)
+
+
+def fitted_rows(n_nodes: int, cells_in_a_row: int) -> int:
+    """How many nodes the features are fitted on."""
+    if n_nodes <= WHOLE_NODES:
+        return n_nodes
+    return min(max(_SAMPLE_CELLS // max(cells_in_a_row, 1), _SMALLEST_SAMPLE), WHOLE_NODES)
 
 
 def _spread(count: int, size: int) -> NDArray[np.int64]:

@@ -37,6 +37,7 @@ from canonode.io.wording import listed
 
 # A few new nodes may well have only new terms; this many suggest another spelling of the column.
 _MANY_ROWS = 20
+_FLOATS = (pa.float32(), pa.float64())
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class NumberSource:
     decimal_marks: NDArray[Any]
 
     def read(self, rows: Rows) -> Raw:
+        if (floats := _stored_floats(rows, self.names.tolist(), len(self.names))) is not None:
+            return floats
         values = []
         for column, mark in zip(_find(rows, self.names), self.decimal_marks, strict=True):
             values.append(read_numbers(column, shown_mark(column, mark or None)))
@@ -161,6 +164,8 @@ class VectorSource:
     length: int
 
     def read(self, rows: Rows) -> Raw:
+        if (floats := _stored_floats(rows, [self.name], self.length, as_list=True)) is not None:
+            return floats
         [column] = _find(rows, [self.name])
         lists = read_number_lists(column)
         if lists is None:
@@ -204,6 +209,28 @@ def _find(rows: Rows, names: Iterable[str]) -> Iterator[Column]:
             "its cells may be blank."
         )
     return (column_at(table, at) for at in positions if at is not None)
+
+
+def _stored_floats(rows: Rows, names: list[str], width: int, as_list: bool = False) -> Raw | None:
+    """A short cut for the common large input: finite floats, in columns or in lists of one length."""
+    if rows.columns is None:
+        return None
+    positions = list(map(rows.columns.schema.get_field_index, names))
+    if min(positions) < 0:
+        return None
+    table = rows.columns.select(positions)
+    if (
+        as_list
+        and any(table[0].type == pa.list_(kind, width) for kind in _FLOATS)
+        and not table[0].null_count
+    ):
+        values = pc.list_flatten(table[0]).to_numpy().reshape(-1, width)
+    elif not as_list and all(kind in _FLOATS for kind in table.schema.types):
+        batches = [batch.to_tensor(null_to_nan=True).to_numpy() for batch in table.to_batches() if len(batch)]
+        values = batches[0] if len(batches) == 1 else np.concatenate(batches)
+    else:
+        return None
+    return values.astype(np.float64) if np.isfinite(values).all() else None
 
 
 def _name_keys(names: list[str]) -> list[str]:

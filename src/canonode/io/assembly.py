@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +13,55 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.graph import Graph, Matrix, Split, merge_edges
-from canonode.io.ids import as_keys, as_numpy, canonical_order, without_zero_fractions
+from canonode.io.contents import Contents
+from canonode.io.ids import as_keys, as_stored, canonical_order, has_zero_fractions, without_zero_fractions
+from canonode.io.joined_columns import join_columns
 from canonode.io.labels import Labels, encode_labels
 from canonode.io.network import Network
+from canonode.io.node_columns import take_cells
 from canonode.io.nodes import Joined, assign_roles, join
 from canonode.io.options import Options
 from canonode.io.spelling import suspect_ids
-from canonode.io.table import Table, folded, unique_names
+from canonode.io.table import Table
 from canonode.io.vocabulary import named_ends
 from canonode.io.wording import counted, listed, shown
 
 
+class MergeCounts(NamedTuple):
+    """`MergedEdges` with the number of connected pairs in place of the matrix."""
+
+    pairs: int
+    loops: int
+    zeros: int
+    repeats: int
+    mutual: int
+
+
+class Arranged(NamedTuple):
+    """A network whose node tables have joined it.
+
+    Attributes:
+        parts: The network's own attributes, if it has any, and then the `joined` tables.
+        n_own: How many nodes the network had before.
+        order: The network's nodes in canonical order.
+        rank: The place of each in that order.
+    """
+
+    network: Network
+    parts: list[Joined]
+    joined: list[Joined]
+    n_own: int
+    order: NDArray[np.int64]
+    rank: NDArray[Any]
+
+
 def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options: Options) -> Graph:
+    arranged = arrange(network, tables, options)
+    adjacency, counts = merged_in_memory(arranged)
+    return contents_of(arranged, counts).graph(adjacency)
+
+
+def arrange(network: Network, tables: Sequence[tuple[Table, Options]], options: Options) -> Arranged:
     n_own = len(network.ids)
     own = [] if network.attributes is None or not network.attributes.names else [network.attributes]
     parts = assign_roles([*own, *(table for table, _ in tables)], options, network.origin)
@@ -49,28 +85,40 @@ def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options:
     order = _order(network, n_own)
     rank = np.empty(len(order), np.int32 if len(order) < 2**31 else np.int64)
     rank[order] = np.arange(len(order))
-    adjacency = _adjacency(network, rank)
+    return Arranged(network, parts, joined, n_own, order, rank)
+
+
+def merged_in_memory(arranged: Arranged) -> tuple[sparse.csr_array, MergeCounts]:
+    network, rank = arranged.network, arranged.rank
+    merged = merge_edges(rank[network.sources], rank[network.targets], network.weights, len(rank))
+    return merged.adjacency, MergeCounts(merged.adjacency.nnz // 2, *merged[1:])
+
+
+def contents_of(arranged: Arranged, merged: MergeCounts) -> Contents:
+    network, parts, joined, n_own, order, rank = arranged
+    own, ids = parts[: len(parts) - len(joined)], network.ids.take(order)
     rows = [_rows_by_node(part, rank) for part in parts]
-    notes = network.notes + [note for part in joined for note in part.table.notes]
+    notes = network.notes + _merge_notes(network, merged)
+    notes += [note for part in joined for note in part.table.notes]
     if not network.keeps_order:
         notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(network.ids)]
     notes += _coverage_notes(network, joined, rows[len(own) :], order, n_own)
-    labels = _labels(parts, rows, network.ids.take(order))
+    labels = _labels(parts, rows, ids)
     if labels is None and network.labels is not None:
         numbers = np.pad(network.labels.numbers, (0, len(order) - n_own), constant_values=-1)
         labels = Labels(numbers[order], network.labels.classes)
     if labels is not None and (unlabelled := int((labels.numbers < 0).sum())):
         notes.append(f"No label for {counted(unlabelled, 'node')}.")
     split = network.split
-    return Graph(
-        ids=as_numpy(network.ids.take(order)),
-        adjacency=adjacency,
+    names = pa.array(network.end_names, pa.large_string())
+    return Contents(
+        ids=as_stored(ids),
         features=_features(network.features, order),
-        columns=_columns(parts, rows, notes),
+        columns=join_columns(parts, rows, notes),
         labels=None if labels is None else labels.numbers,
         classes=None if labels is None else labels.classes,
         split=None if split is None else Split(*(rank[nodes].astype(np.int64) for nodes in split)),
-        sides=None if network.sides is None else np.array(network.end_names, object)[network.sides[order]],
+        sides=None if network.sides is None else names.take(network.sides[order]),
         sources=(
             ", ".join([f"{network.origin}: {network.description}", *(parts[0].roles if own else [])]),
             *(_describe(part) for part in joined),
@@ -82,16 +130,18 @@ def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options:
 def _order(network: Network, n_own: int) -> NDArray[np.int64]:
     if network.keeps_order:
         return np.concatenate([np.arange(n_own), n_own + canonical_order(as_keys(network.ids[n_own:]))])
-    keys = as_keys(network.ids)
-    order = canonical_order(keys)
-    if pc.all(pc.match_substring_regex(keys, r"^-?\d+([.,]0+)?$")).as_py():
-        # `12.0` sorts as 12 does; the first sort breaks ties between the two.
-        order = order[canonical_order(without_zero_fractions(keys).take(order))]
+    if pa.types.is_integer(network.ids.type):
+        order = np.argsort(network.ids.to_numpy())
+    else:
+        keys = as_keys(network.ids)
+        order = canonical_order(keys)
+        if has_zero_fractions(keys) and pc.all(pc.match_substring_regex(keys, r"^-?\d+([.,]0+)?$")).as_py():
+            # `12.0` sorts as 12 does; the first sort breaks ties between the two.
+            order = order[canonical_order(without_zero_fractions(keys).take(order))]
     return order if network.sides is None else order[np.argsort(network.sides[order], kind="stable")]
 
 
-def _adjacency(network: Network, rank: NDArray[Any]) -> sparse.csr_array:
-    merged = merge_edges(rank[network.sources], rank[network.targets], network.weights, len(rank))
+def _merge_notes(network: Network, merged: MergeCounts) -> list[str]:
     weighted, notes = network.weights is not None, []
     if merged.loops:
         notes.append(f"dropped {counted(merged.loops, 'self-loop')}")
@@ -104,23 +154,18 @@ def _adjacency(network: Network, rank: NDArray[Any]) -> sparse.csr_array:
             f"merged {counted(merged.mutual, 'pair')} listed both ways"
             + ", keeping the larger weight" * weighted
         )
-    one_way = merged.adjacency.nnz // 2 - merged.mutual
+    one_way = merged.pairs - merged.mutual
     if network.directed or (network.directed is None and one_way and network.sides is None):
         notes.append(f"edges are treated as undirected; {one_way:,} had one direction only")
-    if not merged.adjacency.nnz:
+    if not merged.pairs:
         notes.append("there are no edges")
-    network.notes += [f"{network.origin}: {note}." for note in notes]
-    return merged.adjacency
+    return [f"{network.origin}: {note}." for note in notes]
 
 
 def _rows_by_node(part: Joined, rank: NDArray[Any]) -> NDArray[np.int64]:
     rows = np.full(len(rank), -1)
     rows[rank[part.nodes]] = np.arange(len(part.nodes))
     return rows
-
-
-def _aligned(column: pa.ChunkedArray, rows: NDArray[np.int64]) -> pa.ChunkedArray:
-    return column.take(pa.array(rows, mask=rows < 0))
 
 
 def _coverage_notes(
@@ -145,7 +190,7 @@ def _coverage_notes(
 
 def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -> Labels | None:
     found = [
-        (part.table.origin, _aligned(part.table.columns[part.label], own_rows))
+        (part.table.origin, take_cells(part.table.columns[part.label], own_rows))
         for part, own_rows in zip(parts, rows, strict=True)
         if part.label is not None
     ]
@@ -165,48 +210,6 @@ def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -
                 )
             column = pc.coalesce(column, other)
     return encode_labels(column, origin)
-
-
-@dataclass
-class _Column:
-    name: str
-    cells: pa.ChunkedArray
-    metadata: dict[str, str]
-    covered: NDArray[np.bool_]
-
-
-def _columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str]) -> pa.Table | None:
-    columns: list[_Column] = []
-    by_name: dict[str, _Column] = {}
-    for part, own_rows in zip(parts, rows, strict=True):
-        table, covered = part.table, own_rows >= 0
-        indices = pa.array(own_rows, mask=~covered)
-        for position in part.read_as.keys() - set(part.kept):
-            notes.append(
-                f"{table.origin}: {table.title(position)} is the id, the label or ignored, so its role has "
-                "no effect."
-            )
-        for position in part.kept:
-            cells = table.columns[position].take(indices)
-            told = {"decimal": table.decimals.get(position), "role": part.read_as.get(position)}
-            new = _Column(table.names[position], cells, {k: v for k, v in told.items() if v}, covered)
-            old = by_name.setdefault(folded(new.name), new)
-            # Files that share a column but no node are parts of one table.
-            is_alike = old is not new and (old.cells.type, old.metadata) == (cells.type, new.metadata)
-            if is_alike and not (old.covered & covered).any():
-                old.cells, old.covered = pc.coalesce(old.cells, cells), old.covered | covered
-            else:
-                columns.append(new)
-    if not columns:
-        return None
-    names = unique_names(column.name for column in columns)
-    if renamed := [name for name, column in zip(names, columns, strict=True) if name != column.name]:
-        notes.append(f"The node files share column names; the later columns are called {listed(renamed)}.")
-    fields = [
-        pa.field(name, column.cells.type, metadata=column.metadata or None)
-        for name, column in zip(names, columns, strict=True)
-    ]
-    return pa.table([column.cells for column in columns], schema=pa.schema(fields))
 
 
 def _features(features: Matrix | None, order: NDArray[np.int64]) -> Matrix | None:

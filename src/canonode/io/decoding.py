@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from canonode.errors import InputError
 from canonode.io.options import option
+
+GUESSED_LINES = 500
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "UTF-32"),
@@ -31,7 +34,7 @@ class Decoded(NamedTuple):
 
 
 def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
-    name = encoding or _marked_encoding(data) or "UTF-8"
+    name = encoding or marked_encoding(data) or "UTF-8"
     guessed = False
     try:
         data = _to_utf8(data, name)
@@ -40,10 +43,7 @@ def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
         if guess is None:
             start = getattr(error, "start", 0)
             line = data[:start].decode(name, errors="replace").count("\n") + 1 if start else 1
-            raise InputError(
-                f"{origin}, line {line}: the bytes {data[start : start + 4]!r} are not {name} text. Mend the "
-                f"file, or name its encoding with {option('encoding')}."
-            ) from error
+            raise undecodable(origin, line, data[start : start + 4], name) from error
         data, name, guessed = _to_utf8(data, guess), guess, True
     if codecs.BOM_UTF8[:1] in data:
         # Files joined end to end have one at the start of each part.
@@ -62,6 +62,18 @@ def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
     return Decoded(data, name, guessed)
 
 
+def undecodable(origin: str, line: int, found: bytes, encoding: str) -> InputError:
+    return InputError(
+        f"{origin}, line {line}: the bytes {found!r} are not {encoding} text. Mend the file, or name its "
+        f"encoding with {option('encoding')}."
+    )
+
+
+def telling_lines(data: bytes) -> Iterator[bytes]:
+    """The lines that are not ASCII. The first `GUESSED_LINES` of them decide a guess."""
+    return (line[0] for line in re.finditer(rb"^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*", data, re.MULTILINE))
+
+
 def _to_utf8(data: bytes, encoding: str) -> bytes:
     if codecs.lookup(encoding).name != "utf-8":
         return data.decode(encoding).encode()
@@ -76,7 +88,7 @@ def _to_utf8(data: bytes, encoding: str) -> bytes:
     return data
 
 
-def _marked_encoding(data: bytes) -> str | None:
+def marked_encoding(data: bytes) -> str | None:
     for mark, name in _MARKS:
         if data.startswith(mark):
             return name
@@ -101,8 +113,7 @@ def _is_central_european(sample: bytes) -> bool:
 def _legacy_encoding(data: bytes) -> str | None:
     if data.startswith(codecs.BOM_UTF8) or b"\x00" in data[:4096]:
         return None
-    lines = re.finditer(rb"^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*", data, re.MULTILINE)
-    sample = b"\n".join(line[0] for line in islice(lines, 500))
+    sample = b"\n".join(islice(telling_lines(data), GUESSED_LINES))
     as_utf8 = sample.decode(errors="replace")
     broken = as_utf8.count("\ufffd")
     if len(re.findall(r"[^\x00-\x7f]", as_utf8)) - broken > broken:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from canonode.io.cells import trimmed
 from canonode.io.decoding import decode
 from canonode.io.dialect import Dialect, Record
 from canonode.io.header import is_numeric
-from canonode.io.layout import find_layout
+from canonode.io.layout import Skipped, find_layout
 from canonode.io.limits import MAX_COLUMNS, check_count
 from canonode.io.numbers import decimal_mark, is_missing, parse_numbers
 from canonode.io.options import Options, option
@@ -29,34 +30,68 @@ from canonode.io.wording import counted, listed
 _LARGE_BYTES = 2**25
 
 
+@dataclass
+class ParsedText:
+    """Every row of a text that is not blank, its first included.
+
+    Attributes:
+        rows: The first rows.
+        spans: The number of cells with line breaks.
+        line_of: Gives a row's line number. It is slow, and meant for errors.
+    """
+
+    columns: list[pa.ChunkedArray]
+    rows: list[list[str]]
+    dialect: Dialect
+    skipped: Skipped
+    spans: int
+    has_commas: bool
+    line_of: Callable[[int], int]
+
+
 def read_delimited(content: Content, options: Options) -> Sheet:
-    origin = content.origin
-    data, encoding, guessed = decode(origin, content.data, options.encoding)
-    as_stored = data is content.take() and content.compression is None and content.path.is_file()
+    data, encoding, guessed = decode(content.origin, content.data, options.encoding)
+    as_stored = data is content.data and content.compression is None and content.path.is_file()
+    content.data = data
+    del data
+    return text_sheet(content.origin, parse_text(content, options, as_stored), encoding, guessed, options)
+
+
+def parse_text(content: Content, options: Options, as_stored: bool = False, shift: int = 0) -> ParsedText:
+    """Parse decoded content. `shift` is added to line numbers, for a piece from within a file."""
+    origin, data = content.origin, content.take()
     layout = find_layout(origin, data, content.ending, options)
-    dialect, notes = layout.dialect, layout.notes
-    if guessed:
-        notes.append(f"{origin} is not UTF-8; guessed {encoding}. To choose, pass {option('encoding')}.")
+    dialect, skipped = layout.dialect, layout.skipped
     rows = _even_rows(layout.records, dialect)
     check_count(origin, len(rows[0]), MAX_COLUMNS, "columns")
     tidy = _tidied(layout.data, dialect)
     source: bytes | Path = content.path if as_stored and tidy is data and len(data) > _LARGE_BYTES else tidy
-    is_regular = len(rows[0]) == len(layout.records[0].cells) and _suits_arrow(tidy, dialect)
+    is_regular = len(rows[0]) == len(layout.records[0].cells) and suits_arrow(tidy, dialect)
     has_quotes, has_commas = dialect.quote.encode() in tidy, b"," in tidy
     del data, tidy, layout
 
-    def text() -> str:
-        return (source if isinstance(source, bytes) else source.read_bytes()).decode()
+    def records() -> Iterator[Record]:
+        return dialect.records((source if isinstance(source, bytes) else source.read_bytes()).decode())
+
+    def line_of(row: int) -> int:
+        return next(islice(records(), row, None)).line + shift
 
     columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None
     if columns is None:
-        columns = _parse_slowly(origin, text(), dialect, rows[0])
-    if has_quotes and (spans := sum(pc.sum(pc.match_substring(c, "\n")).as_py() or 0 for c in columns)):
-        notes.append(f"{origin}: {counted(spans, 'quoted cell')} with line breaks inside.")
-    columns = _without_blank_rows(columns)
+        columns = _parse_slowly(origin, records(), dialect, rows[0], shift)
+    spans = sum(pc.sum(pc.match_substring(c, "\n")).as_py() or 0 for c in columns) if has_quotes else 0
+    return ParsedText(_without_blank_rows(columns), rows, dialect, skipped, spans, has_commas, line_of)
+
+
+def text_sheet(origin: str, parsed: ParsedText, encoding: str, guessed: bool, options: Options) -> Sheet:
+    columns, dialect, notes = parsed.columns, parsed.dialect, parsed.skipped.notes(origin)
+    if guessed:
+        notes.append(f"{origin} is not UTF-8; guessed {encoding}. To choose, pass {option('encoding')}.")
+    if parsed.spans:
+        notes.append(f"{origin}: {counted(parsed.spans, 'quoted cell')} with line breaks inside.")
     while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
         columns.pop()
-    rows = [row[: len(columns)] for row in rows]
+    rows = [row[: len(columns)] for row in parsed.rows]
     format_name = f"text, {encoding}, {dialect}"
 
     def build(header: bool) -> Table:
@@ -68,10 +103,10 @@ def read_delimited(content: Content, options: Options) -> Sheet:
             else [""] * len(columns),
             columns=[column[1:] for column in columns] if header else list(columns),
             named=header,
-            place=line_finder(text, dialect, skip=int(header)),
+            place=lambda row: f"line {parsed.line_of(row + header)}",
             notes=list(notes),
         )
-        if options.decimal is None and has_commas and dialect.delimiter != ",":
+        if options.decimal is None and parsed.has_commas and dialect.delimiter != ",":
             _find_decimal_commas(table, dialect)
         return table
 
@@ -103,7 +138,7 @@ def _tidied(data: bytes, dialect: Dialect) -> bytes:
     return data.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
 
 
-def _suits_arrow(data: bytes, dialect: Dialect) -> bool:
+def suits_arrow(data: bytes, dialect: Dialect) -> bool:
     """Whether Arrow reads the same cells as `Dialect.records`. It takes a stray quote in silence."""
     mark, quote = re.escape(dialect.delimiter), dialect.quote
     if len(dialect.delimiter.encode()) > 1:
@@ -143,13 +178,15 @@ def _parse_quickly(
     return list(columns)
 
 
-def _parse_slowly(origin: str, text: str, dialect: Dialect, first: list[str]) -> list[pa.ChunkedArray]:
-    records = dialect.records(text)
+def _parse_slowly(
+    origin: str, records: Iterator[Record], dialect: Dialect, first: list[str], shift: int
+) -> list[pa.ChunkedArray]:
     top, width = next(records), len(first)
     # A delimiter after the last cell is harmless, whichever rows have one.
     needed = max(position for position, cell in enumerate(first) if cell) + 1
     batches, rows = [], [first]
     for line, cells, unclosed in records:
+        line += shift
         if unclosed and dialect.delimiter != "\t":
             raise InputError(
                 f"{origin}, line {line}: a quote opens and never closes in {listed(cells)}. Close or remove "

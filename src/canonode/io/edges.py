@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,43 +19,59 @@ from canonode.io.options import Options, option
 from canonode.io.spelling import same_ids
 from canonode.io.table import Table
 from canonode.io.vocabulary import kind_of
-from canonode.io.weights import read_weights
+from canonode.io.weights import Weights, read_weights
 from canonode.io.wording import counted, listed
 
 
 def network_from_table(table: Table, options: Options) -> Network:
-    source, target = find_ends(table, options)
-    spare = [position for position in range(len(table.names)) if position not in (source, target)]
-    weights = read_weights(table, spare, options)
-    ends = [end_column(table, position) for position in (source, target)]
-    if ends[0].type != ends[1].type:
-        ends = _one_type(ends)
-    names = (
-        (table.names[source].lower(), table.names[target].lower()) if table.named else ("source", "target")
-    )
-    sides = None
+    ends = find_ends(table, options)
+    weights = read_weights(table, spare_columns(table, ends), options)
+    columns = end_columns(table, ends)
     if options.bipartite:
-        (first, (sources,)), (second, (targets,)) = _encode(table, ends[:1]), _encode(table, ends[1:])
-        ids, targets = pa.concat_arrays([first, second]), targets + len(first)
-        sides = np.repeat(np.array([0, 1], np.int8), [len(first), len(second)])
+        (first, (sources,)), (second, (targets,)) = _encode(table, columns[:1]), _encode(table, columns[1:])
+        ids, targets = [first, second], targets + len(first)
     else:
-        ids, (sources, targets) = _encode(table, ends)
-        _hint_at_two_kinds(table, source, target, sources, targets, len(ids))
+        first, (sources, targets) = _encode(table, columns)
+        ids = [first]
+        if suggests_two_kinds(table, ends):
+            is_source, is_target = np.zeros(len(first), bool), np.zeros(len(first), bool)
+            is_source[sources] = is_target[targets] = True
+            hint_at_two_kinds(table, ends, int((is_source & is_target).sum()))
+    network = network_of_nodes(table, ends, ids, weights, options)
+    return replace(network, sources=sources, targets=targets)
+
+
+def network_of_nodes(
+    table: Table, ends: tuple[int, int], ids: list[pa.Array], weights: Weights, options: Options
+) -> Network:
+    """A table's network without `sources` and `targets`, from the distinct ids of each side."""
+    source, target = ends
+    names = table.names[source].lower(), table.names[target].lower()
     return Network(
         origin=table.origin,
         description=(
             f"{table.description}; {counted(table.n_rows, 'row')}; source {table.title(source)}, "
             f"target {table.title(target)}, {weights.description}"
         ),
-        ids=ids,
-        sources=sources,
-        targets=targets,
+        ids=pa.concat_arrays(ids),
+        sources=np.zeros(0, np.int32),
+        targets=np.zeros(0, np.int32),
         weights=weights.values,
-        end_names=names,
-        sides=sides,
+        end_names=names if table.named else ("source", "target"),
+        sides=np.repeat(np.array([0, 1], np.int8), list(map(len, ids))) if options.bipartite else None,
         ignored=ignored_columns(table, options),
         notes=table.notes,
     )
+
+
+def spare_columns(table: Table, ends: tuple[int, int]) -> list[int]:
+    return [position for position in range(len(table.names)) if position not in ends]
+
+
+def end_columns(table: Table, ends: tuple[int, int]) -> list[pa.ChunkedArray]:
+    """Both ends of the edges, as ids of one type."""
+    columns = [end_column(table, position) for position in ends]
+    return columns if columns[0].type == columns[1].type else _one_type(columns)
 
 
 def end_column(table: Table, position: int) -> pa.ChunkedArray:
@@ -83,12 +100,40 @@ def _one_type(ends: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]]:
     """The distinct ids of some columns of one type, and each cell's position among them."""
     kind = ends[0].type
+    if pa.types.is_signed_integer(kind) and (numbered := _encode_numbered(ends)):
+        return numbered
     encoded = pa.chunked_array([chunk for end in ends for chunk in end.chunks], kind).dictionary_encode()
     if not len(encoded):
         return pa.array([], kind), [np.zeros(0, np.int32) for _ in ends]
     # Every chunk carries the one dictionary of them all.
     ids = encoded.chunks[-1].dictionary
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    ids, merged = merge_spellings(table, ids)
+    return ids, np.split(codes if merged is None else merged[codes], len(ends))
+
+
+def _encode_numbered(ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]] | None:
+    """`_encode` for whole numbers from about 0 up, which a table looks up faster than a hash does."""
+    chunks = [[chunk.to_numpy() for chunk in end.chunks if len(chunk)] for end in ends]
+    cells = [chunk for end in chunks for chunk in end]
+    largest = max((int(chunk.max()) for chunk in cells), default=-1)
+    if not 0 <= largest < min(2 * len(ends[0]), 2**31 - 1) or min(chunk.min() for chunk in cells) < 0:
+        return None
+    is_used = np.zeros(largest + 1, bool)
+    for chunk in cells:
+        is_used[chunk] = True
+    positions = np.cumsum(is_used, dtype=np.int32) - 1
+    codes = [np.concatenate([positions.take(chunk) for chunk in end]) for end in chunks]
+    return pa.array(np.flatnonzero(is_used)), codes
+
+
+def merge_spellings(table: Table, ids: pa.Array) -> tuple[pa.Array, NDArray[np.int32] | None]:
+    """The nodes' ids, and the node of each distinct id given; None where nothing moved."""
+    if not is_text(ids):
+        return ids, None
+    # Sorted, so that no example in a note and no tie between spellings depends on the order of the rows.
+    order = pc.sort_indices(ids).to_numpy()
+    ids, merged = ids.take(order), np.arange(len(ids))
     if (plainest := same_ids(ids)) is not None:
         kept, merged = np.unique(plainest, return_inverse=True)
         other = int(np.argmax(plainest != np.arange(len(ids))))
@@ -96,21 +141,20 @@ def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[N
             f"{table.origin}: merged {counted(len(ids) - len(kept), 'id')} spelled in two ways, such as "
             f"{ids[other].as_py()!a} and {ids[plainest[other]].as_py()!a}."
         )
-        ids, codes = ids.take(kept), merged[codes]
-    return ids, np.split(codes, len(ends))
+        ids = ids.take(kept)
+    nodes = np.empty(len(order), np.int32)
+    nodes[order] = merged
+    return ids, nodes
 
 
-def _hint_at_two_kinds(
-    table: Table, source: int, target: int, sources: NDArray[Any], targets: NDArray[Any], n_ids: int
-) -> None:
-    kinds = kind_of(table.names[source]), kind_of(table.names[target])
-    if not table.named or not all(kinds) or kinds[0] == kinds[1].removesuffix(" (2)") or "friend" in kinds:
-        return
-    is_source, is_target = np.zeros(n_ids, bool), np.zeros(n_ids, bool)
-    is_source[sources] = is_target[targets] = True
-    shared = int((is_source & is_target).sum())
+def suggests_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
+    kinds = [kind_of(table.names[position]) for position in ends]
+    return table.named and all(kinds) and kinds[0] != kinds[1].removesuffix(" (2)") and "friend" not in kinds
+
+
+def hint_at_two_kinds(table: Table, ends: tuple[int, int], shared: int) -> None:
     merged = f", and {counted(shared, 'id')} found in both became one node each" if shared else ""
     table.notes.append(
-        f"{table.origin}: the headers {table.title(source)} and {table.title(target)} suggest two kinds of "
+        f"{table.origin}: the headers {table.title(ends[0])} and {table.title(ends[1])} suggest two kinds of "
         f"node{merged}. If they are two kinds, pass {option('bipartite', True)}."
     )

@@ -60,7 +60,7 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
             raise InputError(f"Cannot read {type(given).__name__} as {name}. Give {kinds}.")
         return loaded
     content = read_content(given)
-    origin, kind = content.origin, _format(content)
+    origin, kind = content.origin, format_of(content)
     if kind in ("Parquet", "Arrow"):
         return stored_table(origin, kind, load_parquet(origin, content.take()))
     if kind == "Excel":
@@ -86,7 +86,8 @@ def _lists_neighbours(given: Any) -> bool:
     return not is_table and any(isinstance(cell, str | int) and cell in given for cell in cells)
 
 
-def _format(content: Content) -> str | None:
+def format_of(content: Content) -> str | None:
+    """None stands for delimited text."""
     if content.ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n", content.data[:200]):
         raise InputError(
             f"{content.origin} is {_NOT_READ[content.ending]}. Save it as CSV, Parquet or GraphML, or load "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,21 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
+def plain_table(arrow: pa.Table) -> pa.Table:
+    """Give each field of a record its own column, and every column a plain type."""
+    metadata = arrow.schema.metadata
     while any(pa.types.is_struct(field.type) and field.type.num_fields for field in arrow.schema):
         arrow = arrow.flatten()
+    return pa.table([plain(column) for column in arrow.columns], names=arrow.column_names, metadata=metadata)
+
+
+def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
+    arrow = plain_table(arrow)
     table = Table(
         origin=origin,
         description=description,
         names=arrow.column_names,
-        columns=[plain(column) for column in arrow.columns],
+        columns=arrow.columns,
         named=not all(re.fullmatch(r"(column_|f)?\d+", name) for name in arrow.column_names),
     )
     if not table.named:
@@ -38,26 +46,35 @@ def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
 
 def load_parquet(origin: str, data: bytes) -> pa.Table:
     """Parse a Parquet or Arrow IPC file."""
+    is_parquet = not data.startswith(b"ARROW1")
+    with refusing_damage(origin, is_parquet):
+        source = pa.BufferReader(data)
+        arrow = open_parquet(origin, source)[0].read() if is_parquet else pa.ipc.open_file(source).read_all()
+        arrow.validate(full=True)
+    return arrow
+
+
+def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[Any, int, int]:
+    """The file, the number of values in it, and the bytes of its pages without compression."""
     from pyarrow import parquet
 
-    is_parquet = not data.startswith(b"ARROW1")
+    file = parquet.ParquetFile(source, **settings)
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    unpacked = sum(group.total_byte_size for group in groups)
+    check_expansion(origin, source.size(), max(cells, unpacked, file.metadata.num_rows))
+    return file, cells, unpacked
+
+
+@contextmanager
+def refusing_damage(origin: str, is_parquet: bool) -> Iterator[None]:
     try:
-        if is_parquet:
-            file = parquet.ParquetFile(pa.BufferReader(data))
-            groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-            cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-            unpacked = sum(group.total_byte_size for group in groups)
-            check_expansion(origin, len(data), max(cells, unpacked, file.metadata.num_rows))
-            arrow = file.read()
-        else:
-            arrow = pa.ipc.open_file(pa.BufferReader(data)).read_all()
-        arrow.validate(full=True)
+        yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{origin} is truncated, damaged or not {'a Parquet' if is_parquet else 'an Arrow'} file "
             f"({str(error).strip()}). Copy or write it again."
         ) from error
-    return arrow
 
 
 def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:

@@ -57,11 +57,16 @@ def as_integers(keys: pa.Array) -> pa.Array | None:
     return None
 
 
+def as_stored(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Ids as int64, uint64 or large text."""
+    if not pa.types.is_integer(ids.type):
+        return as_keys(ids)
+    return ids if ids.type == pa.uint64() else ids.cast(pa.int64())
+
+
 def as_numpy(ids: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Ids in the form of `Graph.ids`."""
-    if pa.types.is_integer(ids.type) and ids.type != pa.uint64():
-        ids = ids.cast(pa.int64())
-    return np.array(ids.to_numpy(zero_copy_only=False))
+    return np.array((as_stored(ids) if pa.types.is_integer(ids.type) else ids).to_numpy(zero_copy_only=False))
 
 
 def canonical_order(keys: pa.Array) -> NDArray[np.int64]:

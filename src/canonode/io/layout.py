@@ -21,13 +21,32 @@ _NETWORKX_DATA = rb"(?m) \{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$"
 
 
 @dataclass
+class Skipped:
+    """How many lines of each kind were blanked, and the first of them."""
+
+    comments: int = 0
+    first_comment: str = ""
+    titles: int = 0
+    first_title: str = ""
+    headers: int = 0
+
+    def notes(self, origin: str) -> list[str]:
+        kinds = (
+            (self.comments, "comment line", f", from {shown(self.first_comment)} on"),
+            (self.titles, "line", f" above the table, from {shown(self.first_title)} on"),
+            (self.headers, "repeat", " of the header"),
+        )
+        return [f"{origin}: skipped {counted(count, noun)}{rest}." for count, noun, rest in kinds if count]
+
+
+@dataclass
 class Layout:
     """A text file's bytes with only the table left in them, and its first rows."""
 
     data: bytes
     dialect: Dialect
     records: list[Record] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    skipped: Skipped = field(default_factory=Skipped)
 
 
 def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Layout:
@@ -47,13 +66,18 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Layo
     records = list(layout.dialect.records(sample))
     if not records:
         raise empty_file(origin)
-    _blank_comments(origin, layout, records, options)
+    _blank_comments(layout, records, options)
     layout.records = _first_records(layout)
     if not layout.records:
         raise empty_file(origin)
-    _blank_titles(origin, layout)
-    _blank_repeated_headers(origin, layout)
+    _blank_titles(layout)
+    _blank_repeated_headers(layout)
     return layout
+
+
+def sampled_bytes(data: bytes) -> int:
+    """How much of a file's top decides its layout, with room for the lines that are blanked."""
+    return len(_sample(data).encode()) + _SAMPLE_BYTES
 
 
 def _sample(data: bytes) -> str:
@@ -75,7 +99,7 @@ def _first_records(layout: Layout) -> list[Record]:
     return records[:cut] if cut and len(sample) >= _SAMPLE_BYTES else records
 
 
-def _blank_comments(origin: str, layout: Layout, records: list[Record], options: Options) -> None:
+def _blank_comments(layout: Layout, records: list[Record], options: Options) -> None:
     data, dialect, width = layout.data, layout.dialect, usual_width(records)
     last = max(data.rfind(b"#"), data.rfind(b"%"))
     # Most large files have comments only at the top, and the rest need not be searched.
@@ -108,8 +132,7 @@ def _blank_comments(origin: str, layout: Layout, records: list[Record], options:
         layout.data = layout.data[:line] + header.encode() + layout.data[line:]
         comments.remove(opening[-1])
     if comments:
-        first = shown(comments[0][0].decode())
-        layout.notes.append(f"{origin}: skipped {counted(len(comments), 'comment line')}, from {first} on.")
+        layout.skipped.comments, layout.skipped.first_comment = len(comments), comments[0][0].decode()
 
 
 def _opening_remarks(data: bytes, dialect: Dialect, records: list[Record]) -> list[str]:
@@ -146,19 +169,17 @@ def _commented_header(comment: str, layout: Layout, width: int, options: Options
     return None
 
 
-def _blank_titles(origin: str, layout: Layout) -> None:
+def _blank_titles(layout: Layout) -> None:
     titles = count_titles(layout.records, spaced=layout.dialect.delimiter == " ")
     if titles:
         skipped = layout.records[titles].line - 1
         *above, rest = layout.data.split(b"\n", skipped)
         first = above[layout.records[0].line - 1].decode()
         layout.data, layout.records = b"\n" * skipped + rest, layout.records[titles:]
-        layout.notes.append(
-            f"{origin}: skipped {counted(titles, 'line')} above the table, from {shown(first)} on."
-        )
+        layout.skipped.titles, layout.skipped.first_title = titles, first
 
 
-def _blank_repeated_headers(origin: str, layout: Layout) -> None:
+def _blank_repeated_headers(layout: Layout) -> None:
     """Files joined end to end repeat their header."""
     first = layout.records[0]
     if not (is_plain_header(first.cells) or all(map(names_node, first.cells[:2]))):
@@ -171,7 +192,7 @@ def _blank_repeated_headers(origin: str, layout: Layout) -> None:
         rest, repeats = re.subn(b"(?<=\n)" + re.escape(header) + b"(?=\n)", b"", layout.data[start:])
         layout.data = layout.data[:start] + rest
         layout.records = _first_records(layout)
-        layout.notes.append(f"{origin}: skipped {counted(repeats, 'repeat')} of the header.")
+        layout.skipped.headers = repeats
 
 
 def _has_numeric_ends(layout: Layout) -> bool:

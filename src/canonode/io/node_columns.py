@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
@@ -11,6 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+# From here on, the columns are worth sharing out among threads.
+_MANY_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def take_rows(table: pa.Table, rows: NDArray[Any]) -> pa.Table:
     """The given rows, with nulls for -1. Arrow's own `take` would first copy all chunks into one."""
     batches = table.to_batches()
     if len(batches) < 2 or 2 * len(rows) > table.num_rows:
-        return table.take(pa.array(rows, mask=rows < 0))
+        return _take(table, pa.array(rows, mask=rows < 0))
     order = np.argsort(rows)
     rising = rows[order]
     starts = np.cumsum([0, *map(len, batches)])
@@ -66,7 +70,14 @@ def take_rows(table: pa.Table, rows: NDArray[Any]) -> pa.Table:
     ]
     places = np.empty(len(rows), np.int64)
     places[order] = np.arange(len(rows)) - cuts[0]
-    return pa.Table.from_batches(pieces, table.schema).take(pa.array(places, mask=rows < 0))
+    return _take(pa.Table.from_batches(pieces, table.schema), pa.array(places, mask=rows < 0))
+
+
+def _take(table: pa.Table, rows: pa.Array) -> pa.Table:
+    if len(rows) < _MANY_ROWS or table.num_columns < 2:
+        return table.take(rows)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return pa.table(list(pool.map(lambda column: column.take(rows), table.columns)), schema=table.schema)
 
 
 def take_cells(column: pa.ChunkedArray, rows: NDArray[Any]) -> pa.ChunkedArray:

@@ -14,6 +14,7 @@ from canonode.errors import InputError
 from canonode.io.cells import is_text
 from canonode.io.ids import as_keys, id_column, loose_keys
 from canonode.io.network import Network
+from canonode.io.node_columns import take_cells
 from canonode.io.options import Options, option
 from canonode.io.table import Table, columns_named, find_column, folded
 from canonode.io.vocabulary import kind_of, names_id
@@ -61,6 +62,8 @@ def find_id_column(table: Table, network: Network, options: Options, reserved: s
             f"{table.origin} has no column left to hold the ids. Name it with {option('node_id')}."
         )
     fallback = (named or positions)[0]
+    if len(named) < 2 and _has_no_rival(table, [position for position in positions if position != fallback]):
+        return fallback
     known = loose_keys(as_keys(network.ids)).unique()
     candidates = [
         candidate
@@ -77,12 +80,23 @@ def _is_named_as_id(table: Table, position: int, network: Network) -> bool:
     return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, network.end_names))
 
 
+def _has_no_rival(table: Table, others: list[int]) -> bool:
+    """Whether a sample of a long table shows that the other columns cannot tell its rows apart."""
+    if table.n_rows <= _SAMPLE_ROWS:
+        return False
+    columns = _id_columns(table, others, _spread_rows(table))
+    return all(pc.count_distinct(cells).as_py() * 20 < _SAMPLE_ROWS for cells in columns.values())
+
+
+def _spread_rows(table: Table) -> NDArray[np.int64]:
+    return np.linspace(0, table.n_rows - 1, _SAMPLE_ROWS).astype(np.int64)
+
+
 def _shortlist(table: Table, positions: list[int], named: list[int], known: pa.Array) -> list[int]:
     """Spare a long, wide table the full comparison of columns that a sample rules out."""
     if table.n_rows <= _SAMPLE_ROWS:
         return positions
-    rows = np.linspace(0, table.n_rows - 1, _SAMPLE_ROWS).astype(np.int64)
-    found = _candidates(table, positions, known, rows)
+    found = _candidates(table, positions, known, _spread_rows(table))
     varied = [candidate for candidate in found if candidate.distinct * 20 >= _SAMPLE_ROWS]
     return (
         sorted({candidate.position for candidate in varied}.union(named, positions[:1]))
@@ -91,13 +105,15 @@ def _shortlist(table: Table, positions: list[int], named: list[int], known: pa.A
     )
 
 
-def _candidates(
-    table: Table, positions: list[int], known: pa.Array, rows: NDArray[np.int64] | None = None
-) -> list[_Candidate]:
+def _id_columns(
+    table: Table, positions: list[int], rows: NDArray[np.int64] | None
+) -> dict[int, pa.ChunkedArray]:
     columns = {}
     for position in positions:
         cells = cells_at(table, position)
-        cells = cells if rows is None else cells.take(rows)
+        if pa.types.is_nested(cells.type):
+            continue
+        cells = cells if rows is None else take_cells(cells, rows)
         if (
             pa.types.is_floating(cells.type)
             and not pc.all(pc.equal(pc.floor(cells[:99]), cells[:99])).as_py()
@@ -107,6 +123,13 @@ def _candidates(
             columns[position] = id_column(cells, table.at)
         except InputError:
             continue
+    return columns
+
+
+def _candidates(
+    table: Table, positions: list[int], known: pa.Array, rows: NDArray[np.int64] | None = None
+) -> list[_Candidate]:
+    columns = _id_columns(table, positions, rows)
     distinct = [as_keys(cells.unique().drop_null()) for cells in columns.values()]
     if not distinct:
         return []

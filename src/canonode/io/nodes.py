@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.io.ids import as_integers, as_keys, id_column, match_ids
 from canonode.io.network import Network
+from canonode.io.node_columns import take_cells
 from canonode.io.node_ids import cells_at, find_id_column, find_sides, title_at
 from canonode.io.options import Column, Options, option
 from canonode.io.table import Table, columns_named, find_columns
@@ -79,9 +80,12 @@ def join(part: Joined, network: Network, options: Options) -> None:
             f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
             f"name the id column with {option('node_id')}."
         )
-    keys = as_keys(ids)
     if not len(network.ids):
         network.ids = network.ids.cast(ids.type)
+    # Integers have one spelling, and compare several times faster than their digits.
+    by_value = all(pa.types.is_signed_integer(kind) for kind in (ids.type, network.ids.type))
+    by_value = by_value and network.sides is None and not network.numbered_from_one
+    keys = ids.cast(pa.int64()).combine_chunks() if by_value else as_keys(ids)
     _count_from_zero_if_needed(network, keys, table)
     part.keys.add(position)
     part.roles.insert(0, f"id {title_at(table, position)}")
@@ -92,9 +96,14 @@ def join(part: Joined, network: Network, options: Options) -> None:
         part.roles.append("side " + " and ".join(repr(network.end_names[side]) for side in np.unique(sides)))
     n_known, examples = len(network.ids), network.ids[:4].to_pylist()
     part.nodes = np.empty(len(keys), np.int64)
-    for side in np.unique(sides):
-        rows = np.flatnonzero(sides == side)
-        part.nodes[rows] = _find_or_add(keys.take(rows), network, side, table)
+    if by_value:
+        # The known ids come first, so they keep their positions.
+        encoded = pa.concat_arrays([network.ids.cast(pa.int64()), keys]).dictionary_encode()
+        network.ids, part.nodes[:] = encoded.dictionary, encoded.indices[n_known:].to_numpy()
+    else:
+        for side in np.unique(sides):
+            rows = np.flatnonzero(sides == side)
+            part.nodes[rows] = _find_or_add(keys.take(rows), network, side, table)
     if n_known and part.nodes.min() >= n_known:
         raise InputError(
             f"No id in {table.origin} matches an edge's end in {network.origin}. The edges have "
@@ -142,13 +151,13 @@ def _count_from_zero_if_needed(network: Network, keys: pa.Array, table: Table) -
 
 def _check_repeats(part: Joined, ids: pa.ChunkedArray) -> None:
     table = part.table
+    if np.bincount(part.nodes).max() < 2:
+        return
     _, first_rows, inverse = np.unique(part.nodes, return_index=True, return_inverse=True)
     repeats = np.flatnonzero(first_rows[inverse] != np.arange(len(part.nodes)))
-    if not len(repeats):
-        return
     originals = first_rows[inverse[repeats]]
     for position in part.kept + ([] if part.label is None else [part.label]):
-        before, after = table.columns[position].take(originals), table.columns[position].take(repeats)
+        before, after = (take_cells(table.columns[position], rows) for rows in (originals, repeats))
         if before.equals(after):
             continue
         for original, row, old, new in zip(

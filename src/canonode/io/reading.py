@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -22,6 +22,10 @@ from canonode.io.options import Column, Options, option
 from canonode.io.store import is_store, open_store
 from canonode.io.table import Sheet, Table, columns_named
 from canonode.io.wording import counted
+
+# Takes an input, its options, its name in messages, and whether it holds the edges.
+Loader = Callable[[Any, Options, str, bool], Network | Table | Sheet]
+EdgeReader = Callable[[Table, Options], Network]
 
 
 def read_graph(
@@ -71,40 +75,49 @@ def read_graph(
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
     """
+    arguments = dict(locals())
     if is_store(edges):
-        refuse_reading_options(locals())
+        refuse_reading_options(arguments)
         return open_store(edges).graph()
-    given = [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
-    ignored = () if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore)
+    return assemble(*read_inputs(arguments))
+
+
+def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
+    nodes = arguments.get("nodes")
+    return [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
+
+
+def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]:
+    """From `read_graph`'s arguments, the options that all inputs share, and those of each, edges first."""
+    n_tables, ignore, roles = len(node_inputs(arguments)), arguments.get("ignore"), arguments.get("roles")
     if not isinstance(roles, Mapping | None):
         raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
     shared = Options(
-        label=label,
-        ignore=ignored,
+        ignore=() if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore),
         roles=tuple((roles or {}).items()),
-        source=source,
-        target=target,
-        weight=weight,
-        bipartite=bipartite,
+        bipartite=arguments.get("bipartite", False),
+        **{name: arguments.get(name) for name in ("label", "source", "target", "weight")},
     )
-    per_input = {
-        "header": header,
-        "delimiter": delimiter,
-        "encoding": encoding,
-        "decimal": decimal,
-        "sheet": sheet,
-    }
-    values = {name: _one_each(name, value, len(given) + 1, "input") for name, value in per_input.items()}
-    values["node_id"] = [None, *_one_each("node_id", node_id, len(given), "node table")]
-    edge_options, *node_options = (
+    per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
+    values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
+    values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]
+    return shared, [
         replace(shared, **{name: each[number] for name, each in values.items()})
-        for number in range(len(given) + 1)
-    )
+        for number in range(n_tables + 1)
+    ]
+
+
+def read_inputs(
+    arguments: Mapping[str, Any], load: Loader = load, from_table: EdgeReader = network_from_table
+) -> tuple[Network, list[tuple[Table, Options]], Options]:
+    """What `assemble` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
+    given = node_inputs(arguments)
+    shared, (edge_options, *node_options) = input_options(arguments)
     sheets = [
-        _load_nodes(item, options, "the node table" + (f" {number + 1}" if len(given) > 1 else ""))
+        _load_nodes(load, item, options, "the node table" + (f" {number + 1}" if len(given) > 1 else ""))
         for number, (item, options) in enumerate(zip(given, node_options, strict=True))
     ]
-    network = _load_edges(edges, edge_options, sheets)
+    network = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
     tables = [
@@ -113,9 +126,9 @@ def read_graph(
     ]
     node_tables = [table for table, _ in tables] + ([network.attributes] if network.attributes else [])
     ignored = tuple(
-        name for name in ignored if name not in network.ignored or columns_named(node_tables, name)
+        name for name in shared.ignore if name not in network.ignored or columns_named(node_tables, name)
     )
-    return assemble(network, tables, replace(shared, ignore=ignored))
+    return network, tables, replace(shared, ignore=ignored)
 
 
 def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
@@ -164,15 +177,17 @@ def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
     return list(value)
 
 
-def _load_nodes(given: Any, options: Options, name: str) -> Table | Sheet:
-    loaded = load(given, options, name, as_edges=False)
+def _load_nodes(load: Loader, given: Any, options: Options, name: str) -> Table | Sheet:
+    loaded = load(given, options, name, False)
     if isinstance(loaded, Network):
         raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
     return loaded
 
 
-def _load_edges(given: Any, options: Options, nodes: list[Table | Sheet]) -> Network:
-    loaded = load(given, options, "the edge table", as_edges=True)
+def _load_edges(
+    load: Loader, from_table: EdgeReader, given: Any, options: Options, nodes: list[Table | Sheet]
+) -> Network:
+    loaded = load(given, options, "the edge table", True)
     if not isinstance(loaded, Network):
 
         def in_node_tables(cells: list[str]) -> set[str]:
@@ -180,7 +195,7 @@ def _load_edges(given: Any, options: Options, nodes: list[Table | Sheet]) -> Net
             columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
             return set().union(*(_among(cells, c) for c in columns if not pa.types.is_nested(c.type)))
 
-        loaded = network_from_table(edge_table(loaded, options, in_node_tables), options)
+        loaded = from_table(edge_table(loaded, options, in_node_tables), options)
     elif options.bipartite and loaded.sides is None:
         raise InputError(
             f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "

@@ -9,9 +9,8 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,44 +19,15 @@ from scipy import sparse
 
 from canonode._version import __version__
 from canonode.errors import InputError
-from canonode.graph import Graph, Matrix, Split
+from canonode.graph import Matrix
 from canonode.io.atomic import unwritable
-from canonode.io.ids import as_keys
+from canonode.io.contents import Contents
 from canonode.io.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.io.model_file import write_model
 from canonode.io.node_columns import NodeColumns
 from canonode.io.store import FORMAT_VERSION, MANIFEST, is_store
 
 _BLOCK = 2**20
-
-
-@dataclass(frozen=True, kw_only=True)
-class Contents:
-    """A graph but for its edges, with its ids in Arrow and its columns where they lie."""
-
-    ids: pa.Array
-    sides: pa.Array | None
-    features: Matrix | None
-    columns: NodeColumns | None
-    labels: NDArray[np.int64] | None
-    classes: NDArray[Any] | None
-    split: Split | None
-    sources: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, graph: Graph) -> Self:
-        return cls(
-            ids=pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else None),
-            sides=None if graph.sides is None else pa.array(graph.sides, pa.large_string()),
-            features=graph.features,
-            columns=None if graph.columns is None else NodeColumns.of(graph.columns),
-            labels=graph.labels,
-            classes=graph.classes,
-            split=graph.split,
-            sources=graph.sources,
-            notes=graph.notes,
-        )
 
 
 @contextmanager
@@ -108,8 +78,8 @@ def _target(path: str | os.PathLike[str], inputs: Iterable[Any]) -> Path:
         own = set()
     if others := sorted({file.name for file in target.iterdir()} - own):
         raise InputError(
-            f"Cannot replace {path}: it holds {others[0]}, which may not belong to the store. Move that away, "
-            "or choose another name."
+            f"Cannot replace {path}: it holds {others[0]}, which may not belong to the store. Move that "
+            "away, or choose another name."
         )
     return target
 
@@ -131,8 +101,7 @@ def finish_store(
     keep_columns: bool,
 ) -> None:
     """Add the rest to a folder that has the adjacency and the featurized matrix."""
-    ids = contents.ids if pa.types.is_integer(contents.ids.type) else as_keys(contents.ids)
-    keys = pa.table({"id": ids} | ({} if contents.sides is None else {"side": contents.sides}))
+    keys = pa.table({"id": contents.ids} | ({} if contents.sides is None else {"side": contents.sides}))
     write_tables(folder / "keys.arrow", [keys])
     write_model(folder / "featurizer.safetensors", featurizer_state)
     if contents.labels is not None:
@@ -148,7 +117,7 @@ def finish_store(
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "identity": _identity(folder, keys),
-        "n_nodes": len(ids),
+        "n_nodes": len(keys),
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
         "sources": contents.sources,
         "notes": contents.notes,
@@ -163,15 +132,21 @@ def finish_store(
         "n_tables": 0 if columns is None else len(columns.tables),
         "columns": [] if columns is None else _write_columns(folder, columns),
     }
-    manifest["files"] = {file.name: file.stat().st_size for file in sorted(folder.iterdir())}
+    manifest["files"] = {
+        file.name: file.stat().st_size for file in sorted(folder.iterdir()) if file.is_file()
+    }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+
+
+def columns_file(folder: Path, number: int) -> Path:
+    return folder / f"columns.{number}.arrow"
 
 
 def _write_columns(folder: Path, columns: NodeColumns) -> Any:
     write_tables(folder / "schema.arrow", [columns.schema.empty_table()])
     for number, (table, rows) in enumerate(zip(columns.tables, columns.rows, strict=True)):
         # A streamed table may be in place already.
-        if not (file := folder / f"columns.{number}.arrow").exists():
+        if not (file := columns_file(folder, number)).exists():
             write_tables(file, [table])
         if rows is not None:
             write_array(folder / f"columns.{number}.rows.npy", rows)

@@ -10,9 +10,11 @@ import os
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
@@ -26,6 +28,13 @@ _SIGNATURES = {
     "xz": rb"\xfd7zXZ\x00",
     "zstd": rb"\x28\xb5\x2f\xfd",
 }
+_OPENERS: dict[str, Any] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstd": lambda stream: pa.input_stream(stream, compression="zstd"),
+}
+_DAMAGE = (EOFError, OSError, RuntimeError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 ZIP_SIGNATURE = b"PK\x03\x04"
 
 
@@ -45,9 +54,38 @@ class Content:
 
 def read_content(path: str | os.PathLike[str]) -> Content:
     """Read a whole file. Compression is recognised by the content, since names often lie."""
-    origin, file = os.fspath(path), Path(path).expanduser()
+    with _opened(path) as file:
+        data = file.read()
+    with _unpacking(path, io.BytesIO(data)) as (content, read):
+        if content.compression is not None:
+            unpacked = io.BytesIO()
+            while block := read(2**22):
+                unpacked.write(block)
+            data = unpacked.getvalue()
+    if not data:
+        raise empty_file(content.origin)
+    return replace(content, data=data)
+
+
+def read_blocks(path: str | os.PathLike[str], size: int) -> Generator[tuple[Content, int], None, None]:
+    """Read a regular file in blocks. With each comes the number of stored bytes used so far."""
+    with _opened(path) as file, _unpacking(path, file) as (content, read):
+        while block := read(size):
+            yield replace(content, data=block), file.tell()
+
+
+def empty_file(origin: str) -> InputError:
+    return InputError(f"{origin} is empty. Check that it is the right file, and that it was written in full.")
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    origin = os.fspath(path)
     try:
-        data = file.read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            yield file
+    except InputError:
+        raise
     except IsADirectoryError as error:
         raise InputError(f"{origin} is a folder. Give one of the files in it.") from error
     except FileNotFoundError as error:
@@ -56,58 +94,49 @@ def read_content(path: str | os.PathLike[str]) -> Content:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise InputError(f"Cannot read {origin}: {reason}. Check the path and its permissions.") from error
+
+
+@contextmanager
+def _unpacking(
+    path: str | os.PathLike[str], packed: BinaryIO
+) -> Iterator[tuple[Content, Callable[[int], bytes]]]:
+    """Give content without data, and a function that reads the unpacked bytes."""
+    origin, file = os.fspath(path), Path(path).expanduser()
     name: PurePath = PurePath(file.stem) if file.suffix.lower() in _PACKED_ENDINGS else file
-    compression = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
+    start, stream, total = packed.read(16), packed, 0
+    packed.seek(0)
+    compression = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+
+    def read(size: int) -> bytes:
+        nonlocal total
+        block = stream.read(size)
+        total += len(block)
+        if compression != "zip":
+            check_expansion(origin, packed.tell(), total)
+        return block
+
     try:
-        if compression:
-            data = _decompress(origin, data, compression)
-        elif data.startswith(ZIP_SIGNATURE) and file.suffix.lower() == ".zip":
-            name, data = _only_member(origin, data)
-            compression = "zip"
+        with ExitStack() as stack:
+            if compression:
+                stream = stack.enter_context(_OPENERS[compression](packed))
+            elif start.startswith(ZIP_SIGNATURE) and file.suffix.lower() == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(packed))
+                member = _only_member(origin, archive)
+                name, compression = PurePath(member), "zip"
+                stream = cast(BinaryIO, stack.enter_context(archive.open(member)))
+            yield Content(file, origin, b"", name.suffix.lower(), compression), read
     except InputError:
         raise
-    except (
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{origin} is truncated or damaged ({error}). Copy or download it again.") from error
-    if not data:
-        raise empty_file(origin)
-    return Content(file, origin, data, name.suffix.lower(), compression)
 
 
-def empty_file(origin: str) -> InputError:
-    return InputError(f"{origin} is empty. Check that it is the right file, and that it was written in full.")
-
-
-def _decompress(origin: str, data: bytes, compression: str) -> bytes:
-    packed, unpacked = io.BytesIO(data), io.BytesIO()
-    openers: dict[str, Any] = {
-        "gzip": gzip.open,
-        "bzip2": bz2.open,
-        "xz": lzma.open,
-        "zstd": lambda stream: pa.input_stream(stream, compression="zstd"),
-    }
-    with openers[compression](packed) as stream:
-        while block := stream.read(2**22):
-            unpacked.write(block)
-            check_expansion(origin, packed.tell(), unpacked.tell())
-    return unpacked.getvalue()
-
-
-def _only_member(origin: str, data: bytes) -> tuple[PurePath, bytes]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_archive(origin, archive)
-        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
-        if len(names) != 1:
-            raise InputError(
-                f"{origin} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and give the one "
-                "you mean."
-            )
-        with archive.open(names[0]) as member:
-            return PurePath(names[0]), member.read(archive.getinfo(names[0]).file_size)
+def _only_member(origin: str, archive: zipfile.ZipFile) -> str:
+    check_archive(origin, archive)
+    names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
+    if len(names) != 1:
+        raise InputError(
+            f"{origin} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and give the one "
+            "you mean."
+        )
+    return names[0]

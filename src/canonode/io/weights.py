@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -19,6 +20,7 @@ from canonode.io.wording import counted, listed, shown
 
 # Years, dates such as 20240325, and Unix times from 1990 on.
 _TIMES = ((1900, 2100), (19_000_101, 21_001_231), (6.3e8, np.inf))
+_BLOCK_ROWS = 2**20
 
 
 class Weights(NamedTuple):
@@ -26,10 +28,19 @@ class Weights(NamedTuple):
     description: str
 
 
-def read_weights(table: Table, spare: Sequence[int], options: Options, gaps_allowed: bool = False) -> Weights:
+def read_weights(
+    table: Table,
+    spare: Sequence[int],
+    options: Options,
+    gaps_allowed: bool = False,
+    gather: Callable[[Iterator[NDArray[np.float64]]], NDArray[np.float64]] = lambda blocks: np.concatenate(
+        list(blocks)
+    ),
+) -> Weights:
     """Find the weights among an edge table's `spare` columns, and note the columns left unused.
 
-    With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it.
+    With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it. `gather` joins
+    the blocks of values.
     """
     ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
     spare = [position for position in spare if position not in ignored]
@@ -43,28 +54,42 @@ def read_weights(table: Table, spare: Sequence[int], options: Options, gaps_allo
         return Weights(None, "unweighted")
     column = table.columns[position]
     decimal = options.decimal or table.decimals.get(position)
-    numbers = parse_numbers(column, decimal)
     if gaps_allowed and column.null_count:
-        numbers = pc.if_else(pc.is_null(column).combine_chunks(), 1.0, numbers)
         table.notes.append(
             f"{table.origin}: gave the weight 1 to {counted(column.null_count, 'edge')} with none."
         )
-    values = numbers.to_numpy(zero_copy_only=False)
-    bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
-    if len(bad):
-        raise InputError(
-            f"{table.at(int(bad[0]))}: the weight in {table.title(position)} is "
-            f"{shown(column[bad[0]].as_py())}, but must be a finite number from 0 up "
-            f"({counted(len(bad), 'such row')}). Correct it, or to read the graph without weights pass "
-            f"{option('weight', 'none')}."
-        )
+    blocks = [column[start : start + _BLOCK_ROWS] for start in range(0, max(len(column), 1), _BLOCK_ROWS)]
     has_commas = decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py()
-    if has_commas and decimal_mark(column) is None:
+    if has_commas and (decimal := next(filter(None, map(decimal_mark, blocks)), None)) is None:
         table.notes.append(
             f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
             f"decimal marks, pass {option('decimal', ',')}."
         )
+    values = gather(_checked(table, position, blocks, decimal, gaps_allowed))
     return Weights(values, f"weight {table.title(position)}")
+
+
+def _checked(
+    table: Table, position: int, blocks: list[pa.ChunkedArray], decimal: str | None, gaps_allowed: bool
+) -> Iterator[NDArray[np.float64]]:
+    n_bad, first = 0, 0
+    for number, block in enumerate(blocks):
+        numbers = parse_numbers(block, decimal)
+        if gaps_allowed and block.null_count:
+            numbers = pc.if_else(pc.is_null(block).combine_chunks(), 1.0, numbers)
+        values = numbers.to_numpy(zero_copy_only=False)
+        bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
+        if len(bad) and not n_bad:
+            first = number * _BLOCK_ROWS + int(bad[0])
+        n_bad += len(bad)
+        yield values
+    if n_bad:
+        raise InputError(
+            f"{table.at(first)}: the weight in {table.title(position)} is "
+            f"{shown(table.columns[position][first].as_py())}, but must be a finite number from 0 up "
+            f"({counted(n_bad, 'such row')}). Correct it, or to read the graph without weights pass "
+            f"{option('weight', 'none')}."
+        )
 
 
 def _weight_column(table: Table, spare: list[int], options: Options) -> int | None:
