@@ -20,7 +20,7 @@ from canonode.scale.ranks import Ranks
 
 N_NODES = 700
 # Room for one panel, so that matrices lie partly in memory and partly on disk.
-CRAMPED = Layout(block_rows=173, panel_width=112, room=4 * N_NODES * 112)
+CRAMPED = Layout(block_rows=173, panel_width=112, room=4 * N_NODES * 112, n_workers=3)
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),

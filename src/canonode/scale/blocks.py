@@ -22,14 +22,16 @@ from canonode.scale.edges import EdgeShare
 from canonode.scale.panels import Kept, Panel, Shelf, column_runs
 from canonode.scale.ranks import Ranks
 from canonode.scale.space import Space, Tall
+from canonode.scale.workers import in_parallel
 
 
 class Layout(NamedTuple):
-    """The rows in a block, the columns in a panel, and the bytes of panels that may stay in memory."""
+    """`room` is the bytes of panels that may stay in memory. Each worker has one block at a time."""
 
     block_rows: int
     panel_width: int
     room: int
+    n_workers: int = 1
 
 
 class BlockSpace(Space):
@@ -71,14 +73,18 @@ class BlockSpace(Space):
             for start in range(0, n_rows, self._layout.block_rows):
                 draw(min(self._layout.block_rows, n_rows - start))
 
+        def fill(panels: list[Panel]) -> None:
+            for rows, block in zip(self.blocks, blocks, strict=True):
+                self._write(panels, rows, block)
+
         skip(self.rows.start)
         blocks = (draw(rows.stop - rows.start) for rows in self.blocks)
-        result = self._kept(self._panel_widths(lambda: draw(0)), blocks)
+        panels = self._shelf.panels(self._panel_widths(lambda: draw(0)), fill)
         # A resumed run has drawn none of them, and must leave the generator where the first did.
         for _ in blocks:
             pass
         skip(self.n_nodes - self.rows.stop)
-        return result
+        return Kept(panels, self.rows.start, self.device)
 
     def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
         return Tall(lambda rows: function(*(matrix.block(rows) for matrix in matrices)))
@@ -86,13 +92,16 @@ class BlockSpace(Space):
     def keep(self, matrix: Tall) -> Tall:
         if isinstance(matrix, Kept):
             return matrix
-        return self._kept(
-            self._panel_widths(partial(self._first_row, matrix)), map(matrix.block, self.blocks)
-        )
+
+        def fill(panels: list[Panel]) -> None:
+            self._for_each_block(lambda rows: self._write(panels, rows, matrix.block(rows)))
+
+        widths = self._panel_widths(partial(self._first_row, matrix))
+        return Kept(self._shelf.panels(widths, fill), self.rows.start, self.device)
 
     def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
         def add_up() -> Any:
-            terms = map(self.map(function, *matrices).block, self.blocks)
+            terms = self._results(self.map(function, *matrices).block)
             total = next(terms).to(torch.float64, copy=True)
             for term in terms:
                 total += term
@@ -126,7 +135,7 @@ class BlockSpace(Space):
         """The blocks of all nodes in order, on rank 0 or on all. Every rank must run through this."""
         ranks = self._ranks
         if ranks.size == 1:
-            yield from map(matrix.block, self.blocks)
+            yield from self._results(matrix.block)
             return
         # Else each rank would begin its work only when its turn came.
         matrix = self.keep(matrix)
@@ -149,41 +158,44 @@ class BlockSpace(Space):
     ) -> None:
         """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
         by_row, by_column = operator.scales(self.degrees.block(self.rows))
-        current, *spare = (
-            new_matrix(self.halo.n_rows, panels[0].width, by_row, pooled=False) for _ in range(min(steps, 2))
-        )
-        for rows, own in self._own_blocks():
-            torch.mul(start.block(rows), by_column[own], out=current[own])
-        for remaining in reversed(range(steps)):
+
+        def new_panel() -> Tensor:
+            return new_matrix(self.halo.n_rows, panels[0].width, by_row, pooled=False)
+
+        def scale_into(target: Tensor, rows: slice, block: Tensor) -> None:
+            torch.mul(block, by_column[self._own(rows)], out=target[self._own(rows)])
+
+        def stepped(rows: slice) -> Tensor:
+            block = self._edges.times(rows, current)
+            if operator.loops:
+                block += current[self._own(rows)]
+            block *= by_row[self._own(rows)]
+            return block.lerp_(start.block(rows), teleport) if teleport else block
+
+        current, spare = new_panel(), [new_panel()] if steps > 1 else []
+        self._for_each_block(lambda rows: scale_into(current, rows, start.block(rows)))
+        for _ in range(steps - 1):
             self.halo.fill_(current)
-            if not remaining:
-                spare.clear()
-            for rows, own in self._own_blocks():
-                block = self._edges.times(rows, current)
-                if operator.loops:
-                    block += current[own]
-                block *= by_row[own]
-                if teleport:
-                    block.lerp_(start.block(rows), teleport)
-                if remaining:
-                    torch.mul(block, by_column[own], out=spare[0][own])
-                else:
-                    panels[0].write(own, block)
-            if remaining:
-                current, spare[0] = spare[0], current
+            self._for_each_block(lambda rows: scale_into(spare[0], rows, stepped(rows)))
+            current, spare[0] = spare[0], current
+        spare.clear()
+        self.halo.fill_(current)
+        self._for_each_block(lambda rows: self._write(panels, rows, stepped(rows)))
 
-    def _own_blocks(self) -> Iterator[tuple[slice, slice]]:
-        """Each block's rows in the graph, and in this rank's share."""
-        first = self.rows.start
-        return ((rows, slice(rows.start - first, rows.stop - first)) for rows in self.blocks)
+    def _results(self, work: Callable[[slice], Any]) -> Iterator[Any]:
+        return in_parallel(work, self.blocks, self._layout.n_workers)
 
-    def _kept(self, widths: list[int], blocks: Iterator[Tensor]) -> Tall:
-        def fill(panels: list[Panel]) -> None:
-            for (_, own), block in zip(self._own_blocks(), blocks, strict=True):
-                for panel, part in zip(panels, block.split(widths, 1), strict=True):
-                    panel.write(own, part)
+    def _for_each_block(self, work: Callable[[slice], None]) -> None:
+        for _ in self._results(work):
+            pass
 
-        return Kept(self._shelf.panels(widths, fill), self.rows.start, self.device)
+    def _write(self, panels: list[Panel], rows: slice, block: Tensor) -> None:
+        for panel, part in zip(panels, block.split([panel.width for panel in panels], 1), strict=True):
+            panel.write(self._own(rows), part)
+
+    def _own(self, rows: slice) -> slice:
+        """Rows of the graph, as rows of this rank's share."""
+        return slice(rows.start - self.rows.start, rows.stop - self.rows.start)
 
     def _first_row(self, matrix: Tall) -> Tensor:
         return matrix.part(slice(self.rows.start, self.rows.start + 1), slice(0, 2**31))

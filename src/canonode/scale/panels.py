@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -44,14 +45,18 @@ class FilePanel:
     def __init__(self, width: int, open_file: Callable[[], IO[bytes]]) -> None:
         self.width, self._open_file = width, open_file
         self._file: IO[bytes] | None = None
+        self._turn = threading.Lock()
 
     def read(self, rows: slice) -> Tensor:
         block = new_matrix(rows.stop - rows.start, self.width, _FLOAT)
-        self._at(rows.start).readinto(block.numpy())  # type: ignore[attr-defined]
+        with self._turn:
+            self._at(rows.start).readinto(block.numpy())  # type: ignore[attr-defined]
         return block
 
     def write(self, rows: slice, block: Tensor) -> None:
-        self._at(rows.start).write(block.cpu().contiguous().numpy().data)
+        values = block.cpu().contiguous().numpy()
+        with self._turn:
+            self._at(rows.start).write(values.data)
 
     def _at(self, row: int) -> IO[bytes]:
         if self._file is None:

@@ -20,12 +20,14 @@ from canonode.scale.resources import available_memory, shown_size
 # Python and the libraries, before any data.
 BASELINE_BYTES = 400_000_000
 _SAFE_SHARE = 0.85
-# A block's edges, a message between ranks, and the output's buffers.
-_BUFFER_BYTES = 120_000_000
+# A message between ranks, and the output's buffers.
+_BUFFER_BYTES = 100_000_000
+# A block's edges.
+_BYTES_A_WORKER = 20_000_000
 # The degrees and the factors made from them; with several ranks, also the tables of the halo.
 _BYTES_A_ROW = 24
 _BYTES_A_HALO_ROW = 24
-_BLOCK_ROWS = {"cpu": (8192, 2048, 512), "cuda": (65536, 8192, 512)}
+_BLOCK_ROWS = {"cpu": (4096, 1024, 256), "cuda": (65536, 8192, 512)}
 _CACHE_LINE_COLUMNS = 16
 _NARROWEST_PANEL = 4
 
@@ -108,10 +110,14 @@ class Plan:
         fixed += _BYTES_A_HALO_ROW * size.n_nodes * (n_ranks > 1)
         # Each step of propagation reads one panel and writes another.
         column = 2 * 4 * n_local
-        row = 4 * needs.in_a_block + 3 * size.feature_bytes // size.n_nodes
-        options = _BLOCK_ROWS[device.type]
-        block_rows = next((n for n in options if n * row <= (budget.size - fixed) / 4), options[-1])
-        fixed += min(block_rows, n_own) * row
+        # A worker also holds two finished blocks and sums that wait their turn.
+        row = 4 * (needs.in_a_block + 2 * needs.output) + 3 * size.feature_bytes // size.n_nodes
+        for_blocks, options = (budget.size - fixed) / 4, _BLOCK_ROWS[device.type]
+        block_rows = next((n for n in options if n * row <= for_blocks), options[-1])
+        worker = min(block_rows, n_own) * row + needs.fixed_bytes // 3 + _BYTES_A_WORKER
+        most_workers = torch.get_num_threads() if device.type == "cpu" else 1
+        n_workers = max(min(int(for_blocks // worker), most_workers), 1)
+        fixed += n_workers * worker
         budget.require(
             fixed + column * _NARROWEST_PANEL * (device.type == "cpu"),
             f"Embedding {size.n_nodes:,} nodes in row blocks",
@@ -134,7 +140,9 @@ class Plan:
         # A panel that does not fit whole goes to disk, and a checkpoint drops each one a step late.
         kept = 4 * n_own * (needs.kept + needs.output * (n_ranks > 1) + needs.propagated * durable)
         spilled = 0 if kept <= room else kept - max(room - 4 * n_own * width, 0)
-        return cls(Layout(block_rows, width, room), n_ranks * spilled + 8 * size.n_edges * (n_ranks > 1))
+        return cls(
+            Layout(block_rows, width, room, n_workers), n_ranks * spilled + 8 * size.n_edges * (n_ranks > 1)
+        )
 
 
 def require_disk(*demands: tuple[Path, float, str]) -> None:

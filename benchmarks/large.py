@@ -1,0 +1,155 @@
+"""Time, memory and recovery of planted groups on large generated graphs. Linux only.
+
+python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--cleora]
+python benchmarks/large.py ranks [--nodes N...] [--method NAME]
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from planted import N_FEATURES, N_GROUPS, generate, groups_of
+from pyarrow import parquet
+from scipy import sparse
+from tables import print_header, print_row
+
+from canonode import Graph
+from canonode.evaluation import standard_probe
+
+EDGES_A_NODE = 10
+SCORED_NODES = 50_000
+# The tables, the store, the panels and the vectors.
+DISK_BYTES_A_NODE = 4500
+CLEORA = """
+import sys, numpy as np, pyarrow as pa, pyarrow.compute as pc, pycleora
+from pyarrow import parquet
+edges, output, iterations = sys.argv[1:]
+lines = (
+    line
+    for batch in parquet.ParquetFile(edges).iter_batches()
+    for line in pc.binary_join_element_wise(*(ends.cast("string") for ends in batch.columns), " ").to_pylist()
+)
+graph = pycleora.SparseMatrix.from_iterator(lines, "complex::reflexive::node")
+options = {} if iterations == "default" else {"num_iterations": int(iterations), "whiten": False}
+vectors = np.asarray(pycleora.embed(graph, feature_dim=128, **options), np.float32)
+vector = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 128)
+table = pa.table({"id": pa.array(graph.entity_ids).cast("int64"), "vector": vector})
+parquet.write_table(table, output, use_dictionary=False, compression="none", write_statistics=False)
+"""
+
+
+class Usage(NamedTuple):
+    """Own memory is anonymous and shared pages, read 50 times a second. Resident adds mapped page cache."""
+
+    seconds: float
+    own_bytes: int
+    resident_bytes: int
+
+
+def measure(*arguments: object, threads: int | None = None) -> Usage:
+    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    start, own, resident = time.perf_counter(), 0, 0
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, stdout=sys.stderr)
+    while process.poll() is None:
+        with suppress(OSError, KeyError):
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            sizes = {line.split(":")[0]: 1024 * int(line.split()[1]) for line in lines if line.endswith("kB")}
+            own, resident = max(own, sizes["RssAnon"] + sizes["RssShmem"]), sizes["VmHWM"]
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"The run failed with exit code {process.returncode}.")
+    return Usage(time.perf_counter() - start, own, resident)
+
+
+def recovery(path: Path, n_nodes: int) -> str:
+    """The standard probe's accuracy on the groups of the lowest ids, which are a random sample of nodes."""
+    table = parquet.read_table(path, filters=[("id", "<", min(SCORED_NODES, n_nodes))]).sort_by("id")
+    columns = [column.combine_chunks() for column in table.columns[1:]]
+    vectors = (
+        np.column_stack(columns) if len(columns) > 1 else np.reshape(columns[0].flatten(), (len(table), -1))
+    )
+    graph = Graph.from_arrays(sparse.csr_array((len(table), len(table))))
+    labelled = replace(graph, labels=groups_of(table["id"].to_numpy()), classes=np.arange(N_GROUPS))
+    return f"{100 * standard_probe(vectors, labelled).test:.1f}"
+
+
+def growth(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
+    edges, nodes, output = (folder / f"{name}.parquet" for name in ("edges", "nodes", "vectors"))
+    ours = ["-m", "canonode", "embed", edges, "--nodes", nodes, "--dim", N_FEATURES, "-o", output]
+    runs = {"default": ours}
+    if options.memory:
+        runs = {f"--memory {options.memory}": [*ours, "--memory", options.memory]}
+    if options.cleora:
+        runs["pycleora, its defaults"] = ["-c", CLEORA, edges, output, "default"]
+        runs["pycleora, 4 steps without whitening"] = ["-c", CLEORA, edges, output, 4]
+    for name, command in runs.items():
+        usage = measure(*command)
+        sizes = (f"{size / 1e9:.2f}" for size in usage[1:])
+        print_row(f"{n_nodes:,}", name, f"{usage.seconds:.1f}", *sizes, recovery(output, n_nodes))
+        output.unlink()
+    print_row(f"{n_nodes:,}", "features alone", "", "", "", recovery(nodes, n_nodes))
+
+
+def ranks(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
+    tables, store = [folder / "edges.parquet", "--nodes", folder / "nodes.parquet"], folder / "store"
+    measure("-m", "canonode", "prepare", *tables, "-o", store)
+    embed = [
+        "-m",
+        "canonode",
+        "embed",
+        store,
+        "--method",
+        options.method,
+        "--dim",
+        N_FEATURES,
+        "--device",
+        "cpu",
+    ]
+    torchrun = ["-m", "torch.distributed.run", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    torchrun += ["--local-addr=127.0.0.1"]
+    one, two = (
+        measure(*torchrun, f"--nproc-per-node={n}", *embed, "-o", folder / f"{n}.parquet", threads=1).seconds
+        for n in (1, 2)
+    )
+    scores = (recovery(folder / f"{n}.parquet", n_nodes) for n in (1, 2))
+    print_row(
+        f"{n_nodes:,}", options.method, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", " and ".join(scores)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("case", choices=["growth", "ranks"])
+    parser.add_argument("--nodes", type=int, nargs="+", default=[10**6])
+    parser.add_argument("--memory")
+    parser.add_argument("--cleora", action="store_true", help="also run pycleora, which must be installed")
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--folder", default=tempfile.gettempdir(), help="on a disk, not in memory")
+    options = parser.parse_args()
+    need, free = DISK_BYTES_A_NODE * max(options.nodes), shutil.disk_usage(options.folder).free
+    if need > free:
+        raise SystemExit(
+            f"This needs {need / 1e9:.0f} GB, and {options.folder} has {free / 1e9:.0f} GB free."
+        )
+    if options.case == "growth":
+        print_header("nodes", "run", "seconds", "own GB", "resident GB", "groups recovered, %")
+    else:
+        print_header("nodes", "method", "one rank, s", "two ranks, s", "speed-up", "groups recovered, %")
+    for n_nodes in options.nodes:
+        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+            generate(Path(folder), n_nodes, EDGES_A_NODE * n_nodes)
+            os.sync()
+            {"growth": growth, "ranks": ranks}[options.case](Path(folder), n_nodes, options)
+
+
+if __name__ == "__main__":
+    main()
