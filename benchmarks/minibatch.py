@@ -11,8 +11,8 @@ from canonode.evaluation import load_dataset, paper_probe, standard_probe
 
 def main() -> None:
     parser = parser_for(__doc__, ["photo", "physics"])
-    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[0, 1024], help="0 is full batch")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[0, 512], help="0 is full batch")
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--validation", action="store_true", help="score validation nodes, to choose by")
     options = parser.parse_args()
     part = "validation" if options.validation else "test"

@@ -167,6 +167,7 @@ class CCASSG(Trained, Scalable):
         objective = Objective(
             [self.encoder_],
             partial(lay_out(dtype).draw_loss, loss, augmentation),
+            same_shapes=self.batch_size is None,
             before_step=partial(average_gradients_, ranks, list(self.encoder_.parameters())),
         )
         self._train(objective, on_epoch, None if checkpoint is None else Resumption(checkpoint, generator))

@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,7 @@ class Objective:
     Attributes:
         patience: Stop after this many epochs without a new lowest loss, and restore the weights that had it.
         schedule: From the progress to the share of the step size.
+        same_shapes: Whether the steps' matrices are alike. If not, buffers kept for reuse would pile up.
         before_step: May change the gradients.
         after_step: Is told the progress.
     """
@@ -39,6 +40,7 @@ class Objective:
     patience: int | None = None
     schedule: Callable[[float], float] = lambda _: 1.0
     decoupled_decay: bool = False
+    same_shapes: bool = True
     before_step: Callable[[], None] = lambda: None
     after_step: Callable[[float], None] = lambda _: None
 
@@ -87,7 +89,7 @@ def train(
     losses = [] if resumption is None else resumption.restore(module, optimiser)
     module.train()
     lowest, lowest_at, best_weights = math.inf, 0, None
-    with reusing_memory():
+    with reusing_memory() if objective.same_shapes else nullcontext():
         for done in range(len(losses), epochs):
             with torch.enable_grad():
                 loss = objective.draw_loss()
@@ -137,6 +139,16 @@ def check_trainable(module: torch.nn.Module) -> None:
                 f"The encoder's {type(layer).__name__} has cached=True, so it would use the first view's "
                 "edges for every later view and graph. Build it with cached=False."
             )
+
+
+def checked_output(output: object, n_rows: int, noun: str) -> Tensor:
+    """What a user's encoder returned."""
+    if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != n_rows:
+        given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        raise InputError(
+            f"The encoder returned {given}. It must return a row for each of the {n_rows:,} {noun}."
+        )
+    return output
 
 
 def copy_of(module: torch.nn.Module) -> torch.nn.Module:
