@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
@@ -27,6 +26,7 @@ from canonode.methods.node_inputs import NodeInputs, NoFeaturesError, check_inpu
 from canonode.methods.recipes import RECIPES
 from canonode.methods.trained import MAX_EPOCHS
 from canonode.methods.training import seeded_globally
+from canonode.methods.views import edge_list
 from canonode.parameters import check_between, check_choice, check_integer, check_number
 
 _CITATION_GRAPHS = ("cora", "citeseer", "pubmed")
@@ -276,6 +276,4 @@ REFERENCES: dict[str, type[Reference]] = {
 
 
 def _edge_list(graph: Graph, device: torch.device) -> tuple[Tensor, Tensor]:
-    entries = in_units(graph.adjacency, typical_weight(graph.adjacency)).tocoo()
-    ends = torch.tensor(np.stack([entries.col, entries.row]), dtype=torch.int64, device=device)
-    return ends, torch.tensor(entries.data, device=device)
+    return edge_list(in_units(graph.adjacency, typical_weight(graph.adjacency)), device)

@@ -14,9 +14,8 @@ from canonode.kernels.sparse import Csr
 _GATHERED_VALUES = {"cpu": 1 << 17, "cuda": 1 << 26}
 
 
-def shuffled_rows(matrix: Tensor, generator: torch.Generator) -> Tensor:
-    """The rows in a random order, with gradients."""
-    order = torch.randperm(len(matrix), generator=generator).to(matrix.device)
+def reordered(matrix: Tensor, order: Tensor) -> Tensor:
+    """The rows in the order of a permutation, with gradients."""
     result: Tensor = _Reordered.apply(matrix, order)
     return result
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from canonode.kernels.gathers import shuffled_rows
+from canonode.kernels.gathers import reordered
 from canonode.methods.trained import MAX_EPOCHS, Setup, Trained, Traits
 from canonode.methods.training import Objective
 from canonode.nn.activated import ActivatedEncoder
@@ -50,15 +50,21 @@ class DGI(Trained):
         discriminator = Discriminator(self.n_components, setup.generator).to(setup.device)
 
         def draw_loss() -> Tensor:
-            true, corrupted = true_and_corrupted(setup, encoder, propagation)
+            true, corrupted = true_and_corrupted(setup, encoder, propagation, draw_order(setup))
             loss: Tensor = discriminator(true, corrupted, true)
             return loss
 
         return Objective([encoder, discriminator], draw_loss, patience=self.patience)
 
 
-def true_and_corrupted(setup: Setup, encoder: ActivatedEncoder, propagation: Any) -> list[Tensor]:
+def draw_order(setup: Setup) -> Tensor:
+    return torch.randperm(setup.features.shape[0], generator=setup.generator).to(setup.device)
+
+
+def true_and_corrupted(
+    setup: Setup, encoder: ActivatedEncoder, propagation: Any, order: Tensor
+) -> list[Tensor]:
     """Shuffling the features' rows shuffles the rows of their product, so that is computed once."""
     projected = setup.views.inputs(setup.dtype).times(encoder.weights[0])
-    both = projected, shuffled_rows(projected, setup.generator)
+    both = projected, reordered(projected, order)
     return [encoder._trunk(values, propagation).values for values in both]

@@ -42,8 +42,11 @@ class GCA(GRACE):
     def _augmentations(self, setup: Setup) -> tuple[Augmentation, Augmentation]:
         # An entry's row is the node that it carries a message to.
         targets = setup.adjacency.tocoo().row
-        of_edges = centrality_of(setup.adjacency, self.centrality, steps=200)[targets]
-        of_features = centrality_of(setup.adjacency, self.centrality, steps=10) @ (setup.features != 0)
+        of_nodes = centrality_of(setup.adjacency, self.centrality, steps=200)
+        of_edges = of_nodes[targets]
+        if self.centrality == "pagerank":
+            of_nodes = centrality_of(setup.adjacency, self.centrality, steps=10)
+        of_features = of_nodes @ (setup.features != 0)
         first, second = (
             Augmentation(
                 drop_rates(of_edges, view.edge_drop),

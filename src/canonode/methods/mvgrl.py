@@ -13,7 +13,7 @@ from canonode.kernels.pagerank import PageRank
 from canonode.kernels.propagation import Propagation
 from canonode.kernels.smoothing import Operator, Smoother
 from canonode.kernels.sparse import Csr
-from canonode.methods.dgi import DGI, true_and_corrupted
+from canonode.methods.dgi import DGI, draw_order, true_and_corrupted
 from canonode.methods.trained import Setup, Traits
 from canonode.methods.training import Objective
 from canonode.methods.views import lay_out
@@ -66,11 +66,10 @@ class MVGRL(DGI):
         discriminator = Discriminator(self.n_components, setup.generator).to(setup.device)
 
         def draw_loss() -> Tensor:
-            drawn, outputs = setup.generator.get_state(), []
-            for encoder, operator in setup.views.branches:
-                setup.generator.set_state(drawn)  # Both see the same shuffle.
-                outputs.append(true_and_corrupted(setup, encoder, operator))
-            near, far = outputs
+            order = draw_order(setup)
+            near, far = (
+                true_and_corrupted(setup, encoder, over, order) for encoder, over in setup.views.branches
+            )
             loss: Tensor = (discriminator(*near, far[0]) + discriminator(*far, near[0])) / 2
             return loss
 

@@ -16,7 +16,14 @@ from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import draw_seed, own_torch_modes
 from canonode.methods.classical import Floats, PairedEstimator, Scaling
 from canonode.methods.trained import MAX_EPOCHS
-from canonode.methods.training import Objective, check_trainable, copy_of, seeded_globally, train
+from canonode.methods.training import (
+    Objective,
+    check_trainable,
+    checked_output,
+    copy_of,
+    seeded_globally,
+    train,
+)
 from canonode.nn import CCALoss, MLPEncoder
 from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_integer, check_number
@@ -123,13 +130,8 @@ def _as_input(matrix: Floats, encoders: torch.nn.Module) -> Tensor:
 
 
 def _encoded(encoder: torch.nn.Module, inputs: Tensor) -> Tensor:
-    output = encoder(inputs.clone())  # The module may write to its input.
-    if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != len(inputs):
-        given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-        raise InputError(
-            f"The encoder returned {given}. It must return a row for each of the {len(inputs):,} samples."
-        )
-    return output
+    # The module may write to its input.
+    return checked_output(encoder(inputs.clone()), len(inputs), "samples")
 
 
 def _as_array(output: Tensor) -> Floats:

@@ -11,11 +11,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from canonode.errors import InputError
 from canonode.graph import Matrix
 from canonode.kernels.inputs import Inputs, prepare_inputs
 from canonode.kernels.memory import as_tensor
 from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.methods.training import checked_output
 from canonode.nn import GCNEncoder, drop_edges, mask_features
 from canonode.nn.augmentations import draw_survivors
 from canonode.nn.encoders import LayeredEncoder
@@ -30,13 +30,18 @@ class Augmentation:
     generator: torch.Generator
 
 
+def edge_list(adjacency: sparse.csr_array, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Sources above targets, and the weights."""
+    entries = adjacency.tocoo()
+    ends = torch.from_numpy(np.stack([entries.col, entries.row]).astype(np.int64))
+    return ends.to(device), torch.tensor(entries.data, device=device)
+
+
 def lay_out(
     encoder: torch.nn.Module, features: Matrix, adjacency: sparse.csr_array, device: torch.device
 ) -> MaskedViews | CopiedViews:
     """The fastest layout that the encoder allows. A subclass with its own `forward` must run that."""
-    entries = adjacency.tocoo()
-    edge_index = torch.from_numpy(np.stack([entries.col, entries.row]).astype(np.int64)).to(device)
-    edge_weight = torch.tensor(entries.data, device=device)
+    edge_index, edge_weight = edge_list(adjacency, device)
     if isinstance(encoder, LayeredEncoder) and type(encoder).forward is LayeredEncoder.forward:
         return MaskedViews(encoder, features, edge_index, edge_weight)
     return CopiedViews(encoder, features, edge_index, edge_weight)
@@ -122,9 +127,4 @@ class CopiedViews:
                 f"Canonode called forward(x, edge_index, edge_weight) with x of shape {tuple(x.shape)}."
             )
             raise
-        if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != len(x):
-            given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-            raise InputError(
-                f"The encoder returned {given}. It must return a row for each of the {len(x):,} nodes."
-            )
-        return output
+        return checked_output(output, len(x), "nodes")
