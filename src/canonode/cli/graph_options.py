@@ -105,13 +105,10 @@ class GraphOptions:
         return graph
 
     def open_store(self) -> "Store":
+        from canonode.io.reading import refuse_reading_options
         from canonode.io.store import open_store
 
-        if any(value for name, value in asdict(self).items() if name != "edges"):
-            raise InputError(
-                f"{self.edges} is a store, which was read when it was prepared. Drop the reading options, or "
-                "prepare it again with them."
-            )
+        refuse_reading_options(self.arguments())
         return open_store(self.edges)
 
     @staticmethod
