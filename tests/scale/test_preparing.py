@@ -14,6 +14,8 @@ from pyarrow import feather, parquet
 from scipy import sparse
 
 from canonode import InputError, read_graph
+from canonode.cli.graph_options import GraphOptions
+from canonode.cli.preparing import prepare_files
 from canonode.features import Featurizer, samples
 from canonode.io import engine, layout, sorted_edges, weights
 from canonode.io.store import open_store
@@ -264,6 +266,17 @@ def test_other_settings_and_a_saved_featurizer_give_what_memory_gives():
     assert not list(temporary.path.glob("columns*"))
 
 
+def test_the_command_says_what_it_read_and_wrote(capsys):
+    files = GraphOptions(
+        write("e.csv", "from,to\na,b\nb,c\nc,c\n"), [write("n.csv", "id,x\na,2\nb,3\nc,7\n")]
+    )
+    prepare_files(files, "store", None, "none", None)
+    out, err = capsys.readouterr()
+    assert "Prepared 3 nodes and 2 edges" in out
+    assert "dropped 1 self-loop" in err
+    assert open_store("store").features.tolist() == [[2], [3], [7]]
+
+
 def test_the_estimate_is_near_and_never_raises():
     ends = np.random.default_rng(0).integers(20_000, size=(300_000, 2))
     write("e.csv", "".join(f"n{source},n{target}\n" for source, target in ends.tolist()))
@@ -271,6 +284,8 @@ def test_the_estimate_is_near_and_never_raises():
     size = estimate({"edges": "e.csv"})
     assert (size.n_nodes, size.n_edges) == pytest.approx((20_000, 300_000), rel=0.1)
     assert 0.5 < size.store_bytes / (8 * 300_000 + 25 * 20_000) < 2
+    np.savez("g.npz", edge_index=ends.T, x=np.zeros((20_000, 64), np.float32))
+    assert estimate({"edges": "g.npz"}).n_edges == 300_000
     odd = [
         write("a.parquet", "PAR1\0"),
         write("b.csv", b"\0\1\2"),

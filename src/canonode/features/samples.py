@@ -71,7 +71,7 @@ class NodeData:
         row_bytes = 32 + (0 if self._probe.columns is None else self._probe.columns.nbytes // _PROBE_ROWS)
         step = size * max(1, gather_bytes // (row_bytes * size))
         for first in range(0, self.n_nodes, step):
-            table = self.columns and self.columns.take(slice(first, first + step))
+            table = None if self.columns is None else self.columns.take(slice(first, first + step))
             for start in range(first, min(first + step, self.n_nodes), size):
                 yield Rows(
                     None if self.features is None else self.features[start : start + size],

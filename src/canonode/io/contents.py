@@ -44,7 +44,7 @@ class Contents:
         )
 
     def graph(self, adjacency: sparse.csr_array) -> Graph:
-        converted = {
+        converted: dict[str, Any] = {
             "ids": as_numpy(self.ids),
             "sides": None if self.sides is None else _shared_text(self.sides),
             "columns": None if self.columns is None else self.columns.take(slice(None)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -102,14 +103,19 @@ def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[N
     kind = ends[0].type
     if pa.types.is_signed_integer(kind) and (numbered := _encode_numbered(ends)):
         return numbered
-    encoded = pa.chunked_array([chunk for end in ends for chunk in end.chunks], kind).dictionary_encode()
-    if not len(encoded):
+    if not len(ends[0]):
         return pa.array([], kind), [np.zeros(0, np.int32) for _ in ends]
-    # Every chunk carries the one dictionary of them all.
-    ids = encoded.chunks[-1].dictionary
-    codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
-    ids, merged = merge_spellings(table, ids)
-    return ids, np.split(codes if merged is None else merged[codes], len(ends))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        encoded = list(pool.map(pc.dictionary_encode, ends))
+    # Every chunk carries the one dictionary of its column.
+    distinct = [column.chunks[-1].dictionary for column in encoded]
+    together = pa.concat_arrays(distinct).dictionary_encode()
+    ids, merged = merge_spellings(table, together.dictionary)
+    nodes = together.indices.to_numpy() if merged is None else merged[together.indices.to_numpy()]
+    return ids, [
+        np.concatenate([own.take(chunk.indices.to_numpy()) for chunk in column.chunks])
+        for column, own in zip(encoded, np.split(nodes, [len(distinct[0])]), strict=False)
+    ]
 
 
 def _encode_numbered(ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]] | None:

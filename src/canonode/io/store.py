@@ -89,7 +89,7 @@ class Store:
             )
             features = None if self.raw_features is None else self.raw_features.copy()
             for matrix in filter(sparse.issparse, (adjacency, features)):
-                matrix.check_format()  # type: ignore[union-attr]
+                matrix.check_format()
             return Graph(
                 ids=as_numpy(keys["id"]),
                 adjacency=adjacency,

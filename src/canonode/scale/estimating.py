@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import zipfile
+import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +31,10 @@ from canonode.io.store import is_store, open_store
 from canonode.io.table import Table
 
 # Peak memory for each unpacked byte of a format that is read whole, and its bytes for each edge.
-_WHOLE = {"npz": (6, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "GraphML": (8, 50), "Excel": (6, 80)}
+_WHOLE = {"npz": (4, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "GraphML": (8, 50), "Excel": (6, 80)}
 _SAMPLE_BYTES = 2**21
 _UNREADABLE = (InputError, OSError, pa.ArrowException, zipfile.BadZipFile)
+_DAMAGED_ARRAY = (EOFError, RuntimeError, SyntaxError, TokenError, ValueError, zlib.error)
 
 
 class Estimate(NamedTuple):
@@ -142,7 +146,21 @@ def _measure(given: Any, options: Options, as_edges: bool) -> _Input:
     if head.kind in ("npz", "Excel") and head.content.compression is None:
         with suppress(*_UNREADABLE), zipfile.ZipFile(head.content.path) as archive:
             size = sum(member.file_size for member in archive.infolist())
+            if head.kind == "npz":
+                # Dense features may be most of the file.
+                return _Input(None, _most_integers(archive) // 2, size, head)
     return _Input(None, size // _WHOLE.get(head.kind or "", (0, 14))[1], size, head)
+
+
+def _most_integers(archive: zipfile.ZipFile) -> int:
+    counts = [0]
+    for name in archive.namelist():
+        with suppress(*_DAMAGED_ARRAY), archive.open(name) as member:
+            np.lib.format.read_magic(member)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            counts.append(math.prod(shape) if dtype.kind in "iu" and min(shape, default=0) >= 0 else 0)
+    # A header may claim any shape.
+    return min(max(counts), sum(member.file_size for member in archive.infolist()))
 
 
 def _text_sample(head: Head, options: Options, as_edges: bool) -> tuple[Table, int]:
@@ -188,7 +206,7 @@ def _cells_in_a_row(table: Table) -> float:
     """About how many numbers a row turns into: one for each number, item of a list and word."""
     total = 0
     # Wide tables are alike throughout.
-    chosen = np.unique(np.linspace(0, len(table.columns) - 1, 200).astype(int)) if table.columns else []
+    chosen = range(0, len(table.columns), 1 + len(table.columns) // 200)
     for column in (table.columns[position][:200] for position in chosen):
         if hasattr(column.type, "value_type"):
             total += len(pc.list_flatten(column))
