@@ -75,7 +75,11 @@ class _Input(NamedTuple):
             return 0
         if self.head.kind in _WHOLE:
             return self.n_bytes * _WHOLE[self.head.kind][0]
-        return self.n_bytes + self.head.size * (2 if self.head.kind is None else 1)
+        # Parquet decodes lists through buffers larger than they are.
+        has_lists = self.sample is not None and any(pa.types.is_nested(c.type) for c in self.sample.columns)
+        return self.n_bytes * (5 if has_lists else 2) // 2 + self.head.size * (
+            2 if self.head.kind is None else 1
+        )
 
 
 def estimate(arguments: Mapping[str, Any]) -> Estimate:
