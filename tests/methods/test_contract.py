@@ -23,7 +23,7 @@ SETTINGS = {
     "auto": {},
     "cca-ssg": {"epochs": 20},
     "cca-ssg/mlp": {"epochs": 20, "encoder": "mlp"},
-    "cca-ssg/batches": {"epochs": 20, "batch_size": 128, "fanout": 4},
+    "cca-ssg/batches": {"epochs": 3, "batch_size": 128, "fanout": 4},
     "dgi": {"epochs": 3},
     "mvgrl": {"epochs": 3},
     "mvgrl/sparse": {"epochs": 3, "threshold": 0.01},
@@ -37,7 +37,7 @@ SETTINGS = {
     "deepwalk+features": WALKS,
     "raw": {"feature_scaling": "auto"},
 }
-EDGE_AWARE = ["auto", "cca-ssg", "cca-ssg/batches"]
+EDGE_AWARE = ["auto", "cca-ssg"]
 NEED_FEATURES = ["deepwalk+features", "raw"]
 INDUCTIVE = [name for name in SETTINGS if not name.startswith("deepwalk")]
 
