@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from canonode._version import __version__
+from canonode.cli import answering_commands, judging_commands, reporting_commands
 from canonode.cli.bench_options import BenchOptions, with_lists_spelled_out
 from canonode.cli.graph_options import GraphOptions, takes_groups
 from canonode.cli.lines import result
@@ -185,3 +186,7 @@ def demo(
     from canonode.cli.demo import run_demo
 
     run_demo(folder)
+
+
+for _group in (judging_commands, answering_commands, reporting_commands):
+    app.add_typer(_group.app)

@@ -1,0 +1,5 @@
+"""The options of `evaluate` and `check`."""
+
+import typer
+
+app = typer.Typer()

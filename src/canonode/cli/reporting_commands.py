@@ -1,0 +1,5 @@
+"""The options of `report`."""
+
+import typer
+
+app = typer.Typer()
