@@ -1,0 +1,1 @@
+"""Answers from vectors, as tables keyed by id: nearest nodes, clusters, missing links and labels."""
