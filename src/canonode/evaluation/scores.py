@@ -1,0 +1,212 @@
+"""`evaluate`: how well vectors from any tool predict a label."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from canonode.errors import InputError
+from canonode.evaluation import tasks
+from canonode.evaluation.targets import TASKS, Targets, make_targets
+from canonode.graph import Graph, checked_features
+from canonode.io.cells import column_of
+from canonode.io.frames import is_instance
+from canonode.io.label_files import join_labels
+from canonode.io.label_values import label_values
+from canonode.io.options import Column
+from canonode.io.vectors import Vectors, read_vectors
+from canonode.methods.base import draw_seed
+from canonode.parameters import check_choice, check_integer
+
+FORMAT_VERSION = 1
+_FEW_TEST_NODES = 30
+
+
+class Spread(NamedTuple):
+    """The mean and the standard deviation over the splits."""
+
+    mean: float
+    std: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """What `evaluate` found.
+
+    Attributes:
+        task: "classification", "regression" or "clustering".
+        label: The label column's header, if the labels came from a table.
+        metrics: "accuracy", "macro_f1", "roc_auc" (for two classes), "nmi" and "ari"; or "r2" and "mae".
+        baselines: The same metrics for the commonest class, shuffled clusters or the mean.
+        n_scored: How many of the `n_labelled` nodes took part.
+        n_train: With `n_validation` and `n_test`, the sizes of each split. Clustering alone has none.
+        notes: What was guessed, sampled or left out.
+    """
+
+    task: str
+    label: str | None
+    metrics: dict[str, Spread]
+    baselines: dict[str, Spread]
+    n_nodes: int
+    n_labelled: int
+    n_scored: int
+    n_classes: int | None
+    n_splits: int
+    n_train: int
+    n_validation: int
+    n_test: int
+    sources: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as JSON values."""
+        return {
+            "format_version": FORMAT_VERSION,
+            **vars(self),
+            "metrics": {name: spread._asdict() for name, spread in self.metrics.items()},
+            "baselines": {name: spread._asdict() for name, spread in self.baselines.items()},
+            "sources": list(self.sources),
+            "notes": list(self.notes),
+        }
+
+
+def evaluate(
+    vectors: Any,
+    labels: Any,
+    *,
+    label: Column | None = None,
+    task: str = "auto",
+    n_splits: int = 5,
+    random_state: int | None = 0,
+    **reading: Any,
+) -> Evaluation:
+    """Score linear probes, and for classes also k-means, on several random splits of the labelled nodes.
+
+    Args:
+        vectors: A matrix; or, with ids, a path, a data frame or what `read_vectors` gives.
+        labels: A value for each row, with None, NaN or -1 for none, or a `Graph` with those rows. If the
+            vectors have ids, a table or its path, a pandas series, a dict or a `Graph` is joined by id.
+        label: The column of the table that holds the labels.
+        task: "classification", "regression", "clustering", or "auto" to tell from the labels.
+        random_state: Split s is that of the standard probe with the seed `random_state + s`.
+        reading: `node_id` and the dialect of the label table, as for `read_graph`.
+    """
+    check_choice("task", task, TASKS)
+    check_integer("n_splits", n_splits, 1, 1000)
+    seed = draw_seed(random_state)
+    matrix, keyed = _open_vectors(vectors)
+    values, name, sources, notes = _open_labels(labels, label, keyed, matrix.shape[0], reading)
+    targets = make_targets(values, task, "The label" + ("" if name is None else f" {name!r}"), seed)
+    results = _score(_centred(matrix, targets.rows), targets, range(seed, seed + n_splits))
+    sizes = [0, 0, 0] if targets.task == "clustering" else [len(part) for part in targets.split(seed)]
+    notes += targets.notes
+    if targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:
+        notes.append(f"Each clustering is of a random {tasks.MOST_CLUSTERED:,} nodes.")
+    if 0 < sizes[2] < _FEW_TEST_NODES:
+        notes.append(f"Each split tests only {sizes[2]} nodes, so the scores are rough.")
+
+    def spreads(column: int) -> dict[str, Spread]:
+        scores = {metric: [result[metric][column] for result in results] for metric in results[0]}
+        return {metric: Spread(float(np.mean(each)), float(np.std(each))) for metric, each in scores.items()}
+
+    return Evaluation(
+        task=targets.task,
+        label=name,
+        metrics=spreads(0),
+        baselines=spreads(1),
+        n_nodes=len(values),
+        n_labelled=len(values) - values.null_count,
+        n_scored=len(targets.rows),
+        n_classes=targets.n_classes,
+        n_splits=int(n_splits),
+        n_train=sizes[0],
+        n_validation=sizes[1],
+        n_test=sizes[2],
+        sources=sources,
+        notes=tuple(notes),
+    )
+
+
+def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.Results]:
+    if targets.task == "regression":
+        return [tasks.regression(centred, targets.values, targets.split(seed)) for seed in seeds]
+    units = normalize(centred, copy=False)
+    with warnings.catch_warnings():
+        # scikit-learn remarks on repeated vectors and on tiny classes, which the scores and notes show.
+        warnings.simplefilter("ignore", UserWarning)
+        clusters = [tasks.clustering(units, targets.values, seed) for seed in seeds]
+        if targets.task == "clustering":
+            return clusters
+        return [
+            tasks.classification(units, targets.values, targets.split(seed)) | clustered
+            for seed, clustered in zip(seeds, clusters, strict=True)
+        ]
+
+
+def _open_vectors(given: Any) -> tuple[Any, Vectors | None]:
+    if isinstance(given, str | os.PathLike) or _is_table(given):
+        given = read_vectors(given)
+    keyed = given if isinstance(given, Vectors) else None
+    matrix = given if keyed is None else keyed.vectors
+    # Checking copies, which a large matrix that is already in form is spared.
+    is_ready = isinstance(matrix, np.ndarray) and matrix.dtype == np.float32 and matrix.ndim == 2
+    if not (is_ready and matrix.size and np.isfinite([matrix.min(), matrix.max()]).all()):
+        matrix = checked_features(matrix, "vectors")
+    if matrix is None:
+        raise InputError("The vectors have no dimensions. Give a matrix with a row for each node.")
+    return matrix, keyed
+
+
+def _open_labels(
+    given: Any, column: Column | None, keyed: Vectors | None, n_nodes: int, reading: dict[str, Any]
+) -> tuple[pa.Array, str | None, tuple[str, ...], list[str]]:
+    """The value for each row, the column's name, a line on its source, and notes."""
+    if keyed is None and isinstance(given, Graph) and given.n_nodes == n_nodes:
+        keyed = Vectors(given.ids, np.zeros((n_nodes, 0), np.float32), given.sides)
+    if isinstance(given, Mapping) and column is None:
+        given = {"id": list(given), "label": list(given.values())}
+    is_table = (
+        isinstance(given, str | os.PathLike | Graph | Mapping) or _is_table(given) or column is not None
+    )
+    if keyed is not None and (is_table or is_instance(given, "pandas", "Series")):
+        joined = join_labels(given, column, keyed.ids, keyed.sides, **reading)
+        return joined.values, joined.name, (joined.source,), list(joined.notes)
+    if is_table:
+        raise InputError(
+            f"The labels are joined by id, but the {n_nodes:,} vectors have no ids. Give a file of vectors "
+            "or canonode.to_frame(graph, vectors), or else one label for each row."
+        )
+    for name in reading:
+        raise InputError(f"{name} is not an option for labels that are given row by row. Leave it out.")
+    if not hasattr(given, "__len__") or len(given) != n_nodes:
+        found = f"{len(given):,}" if hasattr(given, "__len__") else repr(given)
+        raise InputError(f"There are {n_nodes:,} vectors, but {found} labels. Give one for each row.")
+    if isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind in "biuf":
+        given = pa.array(given)
+    cells = given if isinstance(given, pa.Array | pa.ChunkedArray) else column_of(given)
+    values, notes = label_values(cells, "the labels")
+    return values, None, (), notes
+
+
+def _is_table(given: Any) -> bool:
+    is_frame = is_instance(given, "pandas", "DataFrame") or is_instance(given, "polars", "DataFrame")
+    return is_frame or isinstance(given, pa.Table)
+
+
+def _centred(matrix: Any, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The rows less the mean of all, scaled so that their squares fit in float32."""
+    mean = matrix.mean(0, dtype=np.float64)
+    scale = np.float32(max(abs(matrix.min()), abs(matrix.max())) or 1)
+    centred: NDArray[np.float32] = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
+    centred /= scale
+    centred -= (mean / scale).astype(np.float32)
+    return centred

@@ -1,0 +1,137 @@
+"""`check`: a verdict without labels, from how well the vectors find edges that the fit never saw."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from canonode.errors import CanonodeWarning, InputError
+from canonode.evaluation.collapse import Collapse, measure_collapse
+from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade
+from canonode.evaluation.hiding import HeldOut, hide_edges
+from canonode.evaluation.links import LinkScore, Ranking, Scores, common_neighbours, pair_scores
+from canonode.features.featurizer import Featurizer
+from canonode.graph import Graph
+from canonode.io.reading import as_graph
+from canonode.methods.base import Embedder, EpochCallback, draw_seed
+from canonode.methods.cca_ssg import CCASSG
+from canonode.methods.registry import make_model
+from canonode.parameters import check_names, check_number
+
+FORMAT_VERSION = 1
+_RANDOM_FEATURES = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What `check` found.
+
+    Attributes:
+        grade: "good", "weak", "no better", "chance", "collapsed" or "undecided".
+        headline: The verdict in one plain sentence.
+        details: A few more sentences.
+        scores: For "vectors", "features" (absent without any), "untrained encoder" and "common neighbours".
+            It is empty if the graph has fewer than two edges, or no unconnected pair.
+        margins: For each baseline, the difference in AUC that sampling error could explain.
+        n_scored: How many of the `n_hidden` edges were scored.
+        n_non_edges: How many unconnected pairs were scored.
+    """
+
+    grade: str
+    headline: str
+    details: tuple[str, ...]
+    method: str
+    scores: dict[str, LinkScore]
+    margins: dict[str, float]
+    collapse: Collapse
+    n_hidden: int
+    n_scored: int
+    n_non_edges: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as JSON values."""
+        return {
+            "format_version": FORMAT_VERSION,
+            **vars(self),
+            "details": list(self.details),
+            "scores": {name: score._asdict() for name, score in self.scores.items()},
+            "margins": dict(self.margins),
+            "collapse": self.collapse._asdict(),
+        }
+
+
+def check(
+    graph: Graph,
+    method: str | Embedder = "auto",
+    *,
+    hidden: float = 0.1,
+    random_state: int | None = 0,
+    on_epoch: EpochCallback | None = None,
+    **parameters: Any,
+) -> Verdict:
+    """Hide some edges, fit without them, and compare how well the vectors and three baselines find them.
+
+    Args:
+        method: A method's name, or an estimator, of which an unfitted copy is used.
+        hidden: The share of the edges to hide.
+        random_state: Picks the pairs, and seeds the method unless an estimator has a seed of its own.
+        on_epoch: As in `fit`.
+        parameters: The method's, as for `make_model`.
+    """
+    share, seed = check_number("hidden", hidden, positive=True, below=1), draw_seed(random_state)
+    model = _unfitted(method, seed, parameters)
+    held = hide_edges(as_graph(graph), share, seed)
+    vectors = model.fit_transform(held.graph, on_epoch=on_epoch)
+    collapse, rankings = measure_collapse(vectors), {}
+    if len(held.non_edges):
+        scores = {VECTORS: pair_scores(vectors, held.pairs)}
+        del vectors
+        settings = model.get_params(deep=False)
+        scores |= baseline_scores(held, seed, settings.get("text_model"), settings.get("device", "auto"))
+        rankings = {name: Ranking.of(values, len(held.edges)) for name, values in scores.items()}
+    return Verdict(
+        **grade(held, rankings, collapse)._asdict(),
+        method=model._method,
+        scores={name: ranking.score for name, ranking in rankings.items()},
+        collapse=collapse,
+        n_hidden=held.n_hidden,
+        n_scored=len(held.edges),
+        n_non_edges=len(held.non_edges),
+    )
+
+
+def baseline_scores(
+    held: HeldOut, seed: int, text_model: str | None = None, device: str = "auto"
+) -> dict[str, Scores]:
+    """The baselines are the same for every method, and see only the visible edges."""
+    graph, pairs, scores = held.graph, held.pairs, {}
+    features = Featurizer.fit(graph, "auto", text_model and str(text_model))[1]
+    if features is None:
+        # A random projection of one column for each node. The encoder's own stand-in would be fitted.
+        features = np.random.default_rng(seed).standard_normal((graph.n_nodes, _RANDOM_FEATURES), np.float32)
+    else:
+        scores[FEATURES] = pair_scores(features, pairs)
+    encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
+    with warnings.catch_warnings():
+        # A baseline's collapse shows in its score, and would be taken for the method's.
+        warnings.simplefilter("ignore", CanonodeWarning)
+        untrained = encoder.fit_transform(Graph(ids=graph.ids, adjacency=graph.adjacency, features=features))
+    return scores | {UNTRAINED: pair_scores(untrained, pairs), NEIGHBOURS: common_neighbours(graph, pairs)}
+
+
+def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> Embedder:
+    if isinstance(method, str):
+        return make_model(method, random_state=seed, **parameters)
+    if not isinstance(method, Embedder):
+        raise InputError(
+            f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator."
+        )
+    check_names(method._method, parameters, method.get_params())
+    model: Embedder = clone(method).set_params(**parameters)
+    if model.random_state is None:
+        model.random_state = seed
+    return model
