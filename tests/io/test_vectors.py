@@ -2,6 +2,7 @@ import csv
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -74,11 +75,40 @@ def test_a_spreadsheet_runs_no_id_and_the_file_joins_as_a_node_table(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["ID;v0;v1\r\na;1,0;2\r\nb;3;4,0\r\n", "a 1 2\nb 3 4\n", ",0,1\na,1,2\nb,3,4\n"]
+    "text",
+    [
+        "ID;v0;v1\r\na;1,0;2\r\nb;3;4,0\r\n",
+        "a 1 2\nb 3 4\n",
+        ",0,1\na,1,2\nb,3,4\n",
+        ",1,2\na,1,2\nb,3,4\n",
+        ",node,0,1\n0,a,1,2\n1,b,3,4\n",
+        ",word,x,y\n0,a,1,2\n1,b,3,4\n",
+        "x,y,node_id\n1,2,a\n3,4,b\n",
+        'id,embedding\na,"[1.0, 2.0]"\nb,[ 3.  4.]\n',
+        "2 2\na 1.0 2.0 \r\nb 3e0 4\r\n",
+        '{"a": [1.0, 2.0], "b": [3.0, 4.0]}',
+    ],
 )
 def test_vectors_saved_by_other_programs_are_read(text, write):
     ids, vectors, _ = read_vectors(write(text))
     assert (ids.tolist(), vectors.tolist()) == (["a", "b"], PAIR.tolist())
+
+
+def test_what_gensim_and_pandas_write_is_read(tmp_path):
+    ids, vectors = ["7", "New York", '#"1,2'], np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
+    words = pytest.importorskip("gensim.models").KeyedVectors(4)
+    words.add_vectors(ids, vectors)
+    words.save_word2vec_format(tmp_path / "words.emb")
+    frame = pd.DataFrame(vectors, index=ids)
+    frame.to_csv(tmp_path / "frame.csv")
+    frame.rename(columns=str).to_parquet(tmp_path / "frame.parquet")
+    for source in (*tmp_path.iterdir(), frame, frame.reset_index()):
+        back = read_vectors(source)
+        assert (back.ids.tolist(), back.vectors.tolist()) == (ids, vectors.tolist())
+    assert read_vectors(pd.DataFrame(vectors)).vectors.tolist() == vectors.tolist()
+    words.save_word2vec_format(tmp_path / "words.bin", binary=True)
+    with pytest.raises(InputError, match="binary=False"):
+        read_vectors(tmp_path / "words.bin")
 
 
 @pytest.mark.parametrize("ending", ["parquet", "npz"])
@@ -96,7 +126,13 @@ def test_newer_and_truncated_files_are_refused(ending, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("id,v0\na,1\nb,x\n", "line 3.*'x'"), ("id,v0\na,1\na,2\n", "line 3.*'a'"), ("id,v0\n", "is empty")],
+    [
+        ("id,v0\na,1\nb,x\n", "line 3.*'x'"),
+        ("id,v0\na,1\na,2\n", "line 3.*'a'"),
+        ("id,v0\n", "is empty"),
+        ("3 2\na 1 2\nb 3 4\n", "announces 3.*holds 2"),
+        ("2 2\na 1 2\n\nb 3\n", "line 4.*1 numbers"),
+    ],
 )
 def test_bad_vectors_are_refused(text, message, write):
     with pytest.raises(InputError, match=message):

@@ -17,16 +17,17 @@ from pyarrow import csv
 from canonode.errors import InputError, MissingExtraError
 from canonode.graph import Graph, checked_features
 from canonode.io.arrays import read_archive
-from canonode.io.cells import plain
+from canonode.io.cells import is_text, plain
 from canonode.io.delimited import line_finder, read_delimited
 from canonode.io.dialect import Dialect
+from canonode.io.formats import format_of, load
 from canonode.io.frames import load_parquet, stored_table
 from canonode.io.header import is_numeric
 from canonode.io.ids import as_keys, as_numpy, id_column, unescape_formulas
 from canonode.io.numbers import parse_numbers
 from canonode.io.options import Options
-from canonode.io.table import Table, columns_named
-from canonode.io.unpacking import ZIP_SIGNATURE, Content, read_content
+from canonode.io.table import Sheet, Table, columns_named
+from canonode.io.unpacking import Content, read_content
 from canonode.io.vector_blocks import (
     FORMAT_VERSION,
     VERSION_KEY,
@@ -34,7 +35,11 @@ from canonode.io.vector_blocks import (
     dimension_names,
     write_blocks,
 )
+from canonode.io.vocabulary import names_id, names_index
+from canonode.io.word2vec import word2vec_table
 from canonode.io.wording import shown
+
+_WITHOUT_IDS = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".model", ".kv", ".mat")
 
 
 class Vectors(NamedTuple):
@@ -80,11 +85,22 @@ def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
     return matrix
 
 
-def read_vectors(path: str | os.PathLike[str]) -> Vectors:
-    """Read what `write_vectors` wrote, or another table of an id and then numbers. Ids from text are text."""
+def read_vectors(path: Any) -> Vectors:
+    """Read what `write_vectors` wrote, word2vec text, or any file or data frame of ids and numbers.
+
+    Ids from text are text.
+    """
+    if not isinstance(path, str | os.PathLike):
+        return _from_table(_loaded(path), escaped=False)
     content = read_content(path)
     origin = content.origin
-    if content.data.startswith(ZIP_SIGNATURE) or content.ending == ".npz":
+    if content.ending in _WITHOUT_IDS:
+        raise InputError(
+            f"{origin} is a bare array or a pickle, not a table with ids. Save it with "
+            "numpy.savez(file, ids=ids, vectors=vectors), or as CSV, Parquet or word2vec text."
+        )
+    kind = format_of(content)
+    if kind == "npz":
         archive = read_archive(origin, io.BytesIO(content.take()))
         _check_version(origin, archive.comment.partition(VERSION_KEY)[2])
         arrays = archive.arrays
@@ -93,11 +109,15 @@ def read_vectors(path: str | os.PathLike[str]) -> Vectors:
         keys = [plain(pa.array(arrays[name].ravel())) for name in ("ids", "sides") if name in arrays]
         table = Table(origin=origin, description="npz", names=["id", "side"][: len(keys)], columns=keys)
         return _vectors(table, 0, 1 if "sides" in arrays else None, arrays["vectors"])
-    if content.data.startswith(b"PAR1") or content.ending == ".parquet":
+    if kind in ("Parquet", "Arrow"):
         arrow = load_parquet(origin, content.take())
         _check_version(origin, (arrow.schema.metadata or {}).get(VERSION_KEY, b""))
-        return _from_table(stored_table(origin, "Parquet", arrow), escaped=False)
-    return _from_table(_own_text(content) or _other_text(content), escaped=True)
+        return _from_table(stored_table(origin, kind, arrow), escaped=False)
+    if kind is not None:
+        return _from_table(_loaded(path), escaped=False)
+    if words := word2vec_table(content):
+        return _from_table(words, escaped=False)
+    return _from_table(_own_text(content) or _settled(read_delimited(content, Options())), escaped=True)
 
 
 def _check_version(origin: str, version: bytes) -> None:
@@ -130,19 +150,52 @@ def _own_text(content: Content) -> Table | None:
     return None
 
 
-def _other_text(content: Content) -> Table:
-    sheet = read_delimited(content, Options())
+def _loaded(given: Any) -> Table:
+    loaded = load(given, Options(), "the table of vectors", False)
+    if not isinstance(loaded, Table | Sheet):
+        raise InputError(f"{loaded.origin} holds a graph, not vectors. Make them with: canonode embed")
+    return loaded if isinstance(loaded, Table) else _settled(loaded)
+
+
+def _settled(sheet: Sheet) -> Table:
+    """The first row is a header if it names the dimensions, or numbers them as pandas and R do."""
     first = sheet.rows[0]
-    is_numbered = first[1:] == [str(dimension) for dimension in range(len(first) - 1)] and not is_numeric(
-        first[0]
-    )
-    return sheet.build(is_numbered or not is_numeric(first[-1]))
+    numbers = [cell for cell in first if is_numeric(cell)]
+    starts = () if is_numeric(first[0]) else (0, 1) if not first[0] or names_id(first[0]) else (0,)
+    is_numbered = any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts)
+    if first[-1].startswith("["):
+        return sheet.build(False)
+    return sheet.build(is_numbered or not any(map(is_numeric, first[1:])))
+
+
+def _id_position(table: Table) -> int:
+    """Of the column named so, or else the first. A data frame's index becomes that if no column can be."""
+    named = [position for _, position in columns_named([table], "id")]
+    named += [position for position, name in enumerate(table.names) if table.named and names_id(name)]
+    if named or not table.n_rows:
+        return named[0] if named else 0
+    if table.index is not None:
+        is_counter = table.index.equals(pa.chunked_array([np.arange(table.n_rows)]))
+        if not (is_counter and table.columns and _could_be_ids(table)):
+            table.names.insert(0, "index")
+            table.columns.insert(0, table.index)
+    elif len(table.names) > 2 and names_index(table.names[0]) and is_text(table.columns[1]):
+        # Row numbers that pandas wrote, before a column of names.
+        return int(parse_numbers(table.columns[1][:1], None).null_count)
+    return 0
+
+
+def _could_be_ids(table: Table) -> bool:
+    first, last = table.columns[0], table.columns[-1]
+    return is_text(first) or (pa.types.is_integer(first.type) and not pa.types.is_integer(last.type))
 
 
 def _from_table(table: Table, escaped: bool) -> Vectors:
-    position = next((position for _, position in columns_named([table], "id")), 0)
+    position = _id_position(table)
     side = next((position for _, position in columns_named([table], "side")), None)
     rest = [other for other in range(len(table.names)) if other not in (position, side)]
+    if rest and rest[0] == 0 and table.named and names_index(table.names[0]):
+        del rest[0]
     if not rest or not table.n_rows or table.names[position] in ("v0", "vector"):
         raise InputError(
             f"{table.origin} is empty, or lacks the ids or the vectors. Give a table of an id and then "
@@ -157,6 +210,9 @@ def _from_table(table: Table, escaped: bool) -> Vectors:
 
 def _numbers(table: Table, position: int) -> NDArray[Any]:
     cells, width = table.columns[position].combine_chunks(), 1
+    if is_text(cells) and (cells[0].as_py() or "").startswith("["):
+        # A list or an array in one cell, as pandas and Neo4j write it.
+        cells = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[\s,]+")
     if hasattr(cells, "value_lengths"):
         lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
         cells, width = cells.flatten(), int(lengths[0])
