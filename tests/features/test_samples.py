@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from canonode import Graph
+from canonode import Graph, InputError
 from canonode.features import Featurizer, describe_columns, samples
 
 N_NODES = 4000
@@ -55,3 +55,11 @@ def test_blocks_give_what_one_pass_gives(form, monkeypatch):
     assert sparse.issparse(matrix) == sparse.issparse(at_once) == (form == "sparse")
     assert (matrix != at_once).sum() == 0
     assert abs(matrix - unsampled).max() < 0.1
+
+
+def test_a_cell_that_is_unlike_the_sample_is_refused_as_such():
+    cells = np.random.default_rng(0).normal(size=(N_NODES, 3)).tolist()
+    sampled = samples.NodeData.of(graph_of(x=cells)).sampled_nodes
+    cells[np.setdiff1d(np.arange(N_NODES), sampled)[0]] = [0.5]
+    with pytest.raises(InputError, match=r"on a sample .* 3 numbers .* 'x', but it has 1 .*--ignore"):
+        Featurizer.fit(graph_of(x=cells))

@@ -19,6 +19,7 @@ from canonode.features.samples import NodeData, Rows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import Source
 from canonode.graph import Graph, Matrix
+from canonode.io.options import option
 
 SCALINGS = ("auto", "none", "row-sum")
 
@@ -89,7 +90,9 @@ class Featurizer:
                 "on columns describe that sample. Categories, tags and words that it lacks count as gaps."
             )
         featurizer = cls(scaling, blocks, tuple(notes))
-        return featurizer, featurizer._row_blocks(data, featurizer._join(matrices), gather_bytes)
+        return featurizer, _beyond_the_sample(
+            featurizer._row_blocks(data, featurizer._join(matrices), gather_bytes)
+        )
 
     def transform(self, graph: Graph) -> Matrix | None:
         """The matrix of another graph. Each row depends only on its node's data and on what was fitted."""
@@ -174,6 +177,17 @@ class Featurizer:
             for matrix in unscaled:
                 divide_rows(matrix, sums)
         return side_by_side(matrices, as_sparse)
+
+
+def _beyond_the_sample(blocks: Iterator[Matrix]) -> Iterator[Matrix]:
+    """The sources' errors speak of a saved model, which a user who is fitting does not have."""
+    try:
+        yield from blocks
+    except InputError as error:
+        raise InputError(
+            f"The features were fitted on a sample of the nodes, and another node is unlike it. {error} "
+            f"Or leave the column out with {option('ignore')}."
+        ) from error
 
 
 def check_scaling(scaling: str) -> None:
