@@ -15,7 +15,10 @@ import pytest
 from scipy import sparse
 
 import canonode as cn
+from canonode.methods import cca_ssg
+from canonode.methods.footprint import Footprint
 from canonode.scale import plan
+from canonode.scale.checkpoint import sole_use
 from canonode.scale.preparing import write_store
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -143,6 +146,7 @@ def test_the_plan_follows_the_memory_that_is_available(refused, store, monkeypat
         ("--memory 100MB --method dgi", "'dgi'.* 100 MB of --memory.* 'auto' or 'cca-ssg'"),
         ("--checkpoint new --method dgi", "'dgi'.* cannot use --checkpoint"),
         ("--checkpoint edges.csv", "--checkpoint is 'edges.csv', which is not a folder"),
+        ("--checkpoint out.npz", "needs the place of the output out.npz"),
         ("--scratch edges.csv/inside --checkpoint new", "Cannot make the folder edges.csv/inside"),
     ],
 )
@@ -161,7 +165,79 @@ def test_ranks_need_a_store_and_a_store_takes_no_reading_options(refused, tables
     assert "is a store" in refused("embed", store, "--label", "group", "-o", "out.npz")
     monkeypatch.setenv("RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    assert "canonode prepare" in refused("embed", *tables, "-o", "out.npz")
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    assert re.search("Unset WORLD_SIZE.* canonode prepare", refused("embed", *tables, "-o", "out.npz"))
+
+
+@pytest.mark.parametrize(
+    "environment", [{"WORLD_SIZE": "4"}, {"RANK": "1", "WORLD_SIZE": "4"}, {"WORLD_SIZE": ""}], ids=str
+)
+def test_names_that_a_cluster_sets_for_every_job_make_no_ranks(run, tables, monkeypatch, environment):
+    monkeypatch.delenv("MASTER_ADDR", raising=False)
+    for name, value in (environment | {"LOCAL_WORLD_SIZE": ""}).items():
+        monkeypatch.setenv(name, value)
+    run("embed", *tables, *TRAINED, "-o", "out.npz", "--checkpoint", "kept")
+    assert len(vectors_in("out.npz")) == 60
+
+
+def test_a_checkpoint_deletes_nothing_of_the_users(refused, store, snapshot):
+    Path("home/canonode-work").mkdir(parents=True)
+    command = ["embed", store, "--checkpoint", "home", "-o"]
+    assert "needs the place of the output" in refused(*command, "home/canonode-work/out.npz")
+    Path("home/canonode-work/thesis.txt").write_text("mine")
+    before = snapshot()
+    assert "canonode-work holds files" in refused(*command, "out.npz")
+    assert snapshot() == before
+
+
+def test_an_output_does_not_replace_a_part_of_the_store(refused, store):
+    model = "store/featurizer.safetensors"
+    assert "same file as the input" in refused("embed", store, "-o", "out.npz", "--save-model", model)
+
+
+def test_an_edge_that_leads_out_of_a_store_is_refused(refused, store):
+    neighbours = np.load("store/neighbours.npy")
+    neighbours[5] = 400
+    np.save("store/neighbours.npy", neighbours)
+    assert "damaged (neighbours.npy" in refused("embed", store, "-o", "out.npz")
+
+
+def test_a_store_is_refused_at_the_start_where_a_disk_is_mounted(refused, tables, monkeypatch):
+    Path("volume").mkdir()
+    monkeypatch.setattr(os.path, "ismount", lambda path: Path(path).name == "volume")
+    assert "a new name inside it" in refused("prepare", *tables, "-o", "volume")
+
+
+@needs_posix
+def test_a_tilde_is_the_home_folder(run, store, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    run("embed", store, *TRAINED, "-o", "out.npz", "--scratch=~/big", "--checkpoint=~/kept")
+    assert listing() == ["home", "out.npz", "store"]
+
+
+@needs_posix
+def test_a_checkpoint_serves_one_run_at_a_time(refused, store):
+    Path("kept/.canonode-scratch.0").mkdir(parents=True)
+    with sole_use(Path("kept")):
+        assert "in use by another run" in refused("embed", store, "-o", "out.npz", "--checkpoint", "kept")
+    assert Path("kept/.canonode-scratch.0").exists()
+
+
+def test_a_run_resumes_with_its_batch_size_when_more_memory_is_free(run, store, monkeypatch):
+    def of_training(_, batch_size):
+        return 10**6 * (batch_size or 10**4)
+
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Footprint, "of_training", of_training)
+    command = ["embed", store, *TRAINED, "--device", "cpu", "-o"]
+    assert "batch_size=256" in run(*command, "straight.npz", "--memory", "800MB").err
+    with monkeypatch.context() as patches:
+        patches.setattr(cca_ssg, "read_out", stop)
+        run(*command, "out.npz", "--checkpoint", "kept", "--memory", "800MB", code=130)
+    assert "Resuming" in run(*command, "out.npz", "--checkpoint", "kept", "--memory", "20GB").err
+    np.testing.assert_array_equal(vectors_in("out.npz"), vectors_in("straight.npz"))
 
 
 @needs_posix

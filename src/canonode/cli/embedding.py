@@ -9,8 +9,10 @@ from canonode.cli.lines import remark
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.outputs import Outputs
 from canonode.cli.progress import stage
-from canonode.cli.scale_options import ScaleOptions, rank_and_count
+from canonode.cli.scale_options import ScaleOptions
+from canonode.io.store import is_store, own_files
 from canonode.io.vectors import write_vectors
+from canonode.scale.launch import rank_and_count
 
 if TYPE_CHECKING:
     from canonode.methods.base import Embedder
@@ -39,7 +41,9 @@ def transform_files(
 def _check(outputs: Outputs, inputs: list[str], scale: ScaleOptions) -> None:
     scale.check()
     if rank_and_count()[0] == 0:
-        outputs.check(inputs)
+        outputs.check(
+            [*inputs, *(str(file) for path in filter(is_store, inputs) for file in own_files(path))]
+        )
 
 
 def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:

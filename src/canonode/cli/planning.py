@@ -7,7 +7,7 @@ from pathlib import Path
 
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.outputs import Outputs
-from canonode.cli.scale_options import ScaleOptions, rank_and_count
+from canonode.cli.scale_options import ScaleOptions
 from canonode.errors import InputError
 from canonode.io.store import is_store
 from canonode.io.vector_blocks import bytes_for_a_number
@@ -15,6 +15,7 @@ from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
 from canonode.methods.structure import WIDTH
 from canonode.scale.estimating import Estimate, estimate
+from canonode.scale.launch import rank_and_count
 from canonode.scale.plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
 from canonode.scale.resources import shown_size
 
@@ -31,12 +32,13 @@ def plan_in_one_piece(
     if not isinstance(model, Scalable) and (is_shared or scale.checkpoint is not None):
         raise InputError(
             f"The method {model._method!r} works in one piece, so it cannot use "
-            f"{'several ranks' if is_shared else '--checkpoint'}. Use 'auto' or 'cca-ssg'."
+            f"{'several ranks' if is_shared else '--checkpoint'}. Use 'auto' or 'cca-ssg'"
+            f"{', or unset WORLD_SIZE to work alone' if is_shared else ''}."
         )
     if is_shared and not is_store(files.edges):
         raise InputError(
-            f"Several ranks need a store, and {files.edges} is not one. Make one that they all see with: "
-            "canonode prepare GRAPH -o STORE"
+            f"Several ranks need a store, and {files.edges} is not one. Unset WORLD_SIZE to work alone, or "
+            "make one that they all see with: canonode prepare GRAPH -o STORE"
         )
     if isinstance(model, Scalable) and (is_store(files.edges) or scale.checkpoint is not None):
         return None

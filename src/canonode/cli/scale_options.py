@@ -33,6 +33,12 @@ class ScaleOptions:
         _option("--checkpoint", "FOLDER", "Keep progress here. The same command resumes a stopped run."),
     ] = None
 
+    def __post_init__(self) -> None:
+        # A shell leaves the ~ in --scratch=~/big alone.
+        for name in ("scratch", "checkpoint"):
+            if (folder := getattr(self, name)) and folder.startswith("~"):
+                object.__setattr__(self, name, os.path.expanduser(folder))  # noqa: PTH111 (it never raises)
+
     def check(self) -> None:
         for flag, folder in (("--scratch", self.scratch), ("--checkpoint", self.checkpoint)):
             if folder is not None and (not folder or (Path(folder).exists() and not Path(folder).is_dir())):
@@ -44,9 +50,3 @@ class ScaleOptions:
     @property
     def memory_bytes(self) -> int | None:
         return None if self.memory is None else parse_size("--memory", self.memory)
-
-
-def rank_and_count() -> tuple[int, int]:
-    """As torchrun has set them."""
-    rank, count = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
-    return (int(rank), int(count)) if rank.isdecimal() and count.isdecimal() and int(count) > 1 else (0, 1)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import torch
@@ -19,15 +20,16 @@ from canonode.cli.lines import remark
 from canonode.cli.outputs import Outputs
 from canonode.cli.planning import guessed_size, plan_in_blocks, scratch_parent
 from canonode.cli.progress import stage
-from canonode.cli.scale_options import ScaleOptions, rank_and_count
+from canonode.cli.scale_options import ScaleOptions
 from canonode.errors import InputError
 from canonode.io.store import Store, is_store
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Scalable
 from canonode.methods.streaming import fit_store, transform_store, write_store_vectors
-from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.checkpoint import WORK_FOLDER, Checkpoint, sole_use
 from canonode.scale.estimating import estimate
 from canonode.scale.job import Job
+from canonode.scale.launch import rank_and_count
 from canonode.scale.plan import BASELINE_BYTES, Budget, Size
 from canonode.scale.preparing import prepare
 from canonode.scale.ranks import LostRankError, Ranks, joined
@@ -36,14 +38,21 @@ from canonode.scale.ranks import LostRankError, Ranks, joined
 def run_in_blocks(model: Scalable, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
     """Fit the model unless it is fitted, and write the graph's vectors. Only rank 0 speaks and writes."""
     budget, is_fitted = Budget.of(scale.memory_bytes), model.__sklearn_is_fitted__()
-    with _scratch(outputs, scale) as folder, joined(_own_device(model), partial(_leave, folder)) as ranks:
+    with (
+        _claimed_checkpoint(outputs, scale.checkpoint),
+        _scratch(outputs, scale) as folder,
+        joined(_own_device(model), partial(_leave, folder)) as ranks,
+    ):
         is_first = ranks.rank == 0
         store = _open(model, files, budget, outputs, scale, folder)
         budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
+        given = model.get_params()
+        earlier = {} if scale.checkpoint is None else Checkpoint.chosen_in(Path(scale.checkpoint))
+        model.set_params(**{name: earlier[name] for name in given if name in earlier and given[name] is None})
         adapted = None if is_fitted else model._adapt(size, budget, ranks.size)
         resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
         plan, line = plan_in_blocks(model, size, budget, outputs, scale, resumes=resumes)
-        checkpoint = None if scale.checkpoint is None else _checkpoint(scale.checkpoint, model, store, ranks)
+        checkpoint = _checkpoint(scale.checkpoint, model, given, store, ranks)
         if is_first:
             files.say_what_was_read(store)
             remark(f"{line}{f'; {adapted}' if adapted else ''}.")
@@ -90,10 +99,40 @@ def _open(
     return store
 
 
-def _checkpoint(path: str, model: Scalable, store: Store, ranks: Ranks) -> Checkpoint:
+def _checkpoint(
+    path: str | None, model: Scalable, given: dict[str, Any], store: Store, ranks: Ranks
+) -> Checkpoint | None:
+    """`given` has the model's parameters as the user set them."""
+    if path is None:
+        return None
     parameters = {name: value for name, value in model.get_params().items() if name != "device"}
     run = {"graph": store.identity, "method": model._method, **parameters}
-    return Checkpoint(Path(path), run | {"number of ranks": ranks.size, "Canonode": __version__}, ranks)
+    run |= {"number of ranks": ranks.size, "Canonode": __version__}
+    chosen = {name: value for name, value in parameters.items() if value != given[name]}
+    return Checkpoint(Path(path), run, ranks, chosen)
+
+
+@contextmanager
+def _claimed_checkpoint(outputs: Outputs, path: str | None) -> Iterator[None]:
+    if path is None:
+        yield
+        return
+    folder = Path(os.path.realpath(path))
+    for output in filter(None, (outputs.vectors, outputs.model)):
+        target = Path(os.path.realpath(Path(output).expanduser()))
+        if folder.is_relative_to(target) or target.is_relative_to(folder / WORK_FOLDER):
+            raise InputError(f"The checkpoint {path} needs the place of the output {output}. Move either.")
+    is_new = not folder.exists()
+    _make_folder(Path(path))
+    with sole_use(Path(path)) if rank_and_count()[0] == 0 else nullcontext():
+        try:
+            yield
+        except InputError:
+            # A refused run leaves nothing behind.
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
 
 
 def _own_device(model: Scalable) -> torch.device:
@@ -114,19 +153,21 @@ def _scratch(outputs: Outputs, scale: ScaleOptions) -> Iterator[Path]:
     name = f".canonode-scratch.{rank_and_count()[0] if is_fixed else secrets.token_hex(6)}"
     folder = scratch_parent(outputs, scale) / name
     shutil.rmtree(folder, ignore_errors=True)
-    for needed in (folder, *([] if scale.checkpoint is None else [Path(scale.checkpoint)])):
-        try:
-            needed.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise InputError(
-                f"Cannot make the folder {needed}: {error.strerror}. Give one that you can write to in "
-                "--scratch or --checkpoint."
-            ) from error
+    _make_folder(folder)
     try:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Give one that you can write to in "
+            "--scratch or --checkpoint."
+        ) from error
 
 
 def _leave(scratch: Path, error: LostRankError) -> None:

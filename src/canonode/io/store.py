@@ -105,6 +105,12 @@ class Store:
         except (IndexError, ValueError) as error:
             raise _damaged(self.path, str(error)) from error
 
+    def check_edges(self, entries: slice) -> None:
+        """Refuse edges that lead out of the graph, which opening does not look for."""
+        ends = self.neighbours[entries]
+        if len(ends) and not 0 <= ends.min() <= ends.max() < self.n_nodes:
+            raise _damaged(self.path, "neighbours.npy names nodes that it does not have")
+
     def require_node_data(self) -> None:
         if not self.has_node_data:
             raise InputError(
@@ -119,6 +125,15 @@ def is_store(path: object) -> bool:
     if not isinstance(path, str | os.PathLike):
         return False
     return os.path.isfile(Path(path).expanduser() / MANIFEST)  # noqa: PTH113 (it never raises)
+
+
+def own_files(path: str | os.PathLike[str]) -> set[Path]:
+    """The files that a store's manifest claims, which are none if it cannot be read."""
+    folder = Path(path).expanduser()
+    try:
+        return {folder / name for name in (MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"])}
+    except (LookupError, OSError, TypeError, ValueError):
+        return set()
 
 
 def open_store(path: str | os.PathLike[str]) -> Store:

@@ -25,7 +25,7 @@ from canonode.io.contents import Contents
 from canonode.io.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.io.model_file import write_model
 from canonode.io.node_columns import NodeColumns
-from canonode.io.store import FORMAT_VERSION, MANIFEST, is_store
+from canonode.io.store import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
 
@@ -72,11 +72,12 @@ def _target(path: str | os.PathLike[str], inputs: Iterable[Any]) -> Path:
         raise InputError(
             f"Cannot write {path}: it exists and is not a store. Remove it, or choose another name."
         )
-    try:
-        own = {MANIFEST, *json.loads((target / MANIFEST).read_bytes())["files"]}
-    except (FileNotFoundError, LookupError, TypeError, ValueError):
-        own = set()
-    if others := sorted({file.name for file in target.iterdir()} - own):
+    if os.path.ismount(target):
+        raise InputError(
+            f"Cannot write {path}: a disk is mounted there, and a store takes the place of its folder. Give "
+            "a new name inside it."
+        )
+    if others := sorted(file.name for file in set(target.iterdir()) - own_files(target)):
         raise InputError(
             f"Cannot replace {path}: it holds {others[0]}, which may not belong to the store. Move that "
             "away, or choose another name."

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +21,7 @@ from canonode.scale.ranks import Ranks
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 30.0
 _MANIFEST = "canonode-checkpoint.json"
-_WORK = "canonode-work"
+WORK_FOLDER = "canonode-work"
 
 
 class Checkpoint:
@@ -25,17 +29,26 @@ class Checkpoint:
 
     Args:
         run: What must be the same for a run to resume, as JSON values under names that users know.
+        chosen: The parameters among those that the plan has set, and not the user.
     """
 
-    def __init__(self, path: Path, run: dict[str, Any], ranks: Ranks) -> None:
-        self._path, self._ranks, self.folder = path, ranks, path / _WORK
+    def __init__(
+        self, path: Path, run: dict[str, Any], ranks: Ranks, chosen: dict[str, Any] | None = None
+    ) -> None:
+        self._path, self._ranks, self.folder = path, ranks, path / WORK_FOLDER
         self._saved_at = time.monotonic()
-        manifest = json.loads(json.dumps({"format_version": FORMAT_VERSION, "run": run}))
+        manifest = json.loads(
+            json.dumps({"format_version": FORMAT_VERSION, "run": run, "chosen": chosen or {}})
+        )
         if ranks.gather(self.is_in(path))[0]:
             self._check(manifest["run"])
         elif ranks.rank == 0:
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self.folder.mkdir(parents=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if any(self.folder.iterdir()):
+                raise InputError(
+                    f"{self.folder} holds files that are of no checkpoint, and a run would delete them. Move "
+                    "them away, or give --checkpoint another folder."
+                )
             with atomic_output(path / _MANIFEST) as pending:
                 pending.write_text(json.dumps(manifest | {"written_by": __version__}, indent=1))
         ranks.barrier()
@@ -46,6 +59,14 @@ class Checkpoint:
     @staticmethod
     def is_in(path: Path) -> bool:
         return (path / _MANIFEST).exists()
+
+    @staticmethod
+    def chosen_in(path: Path) -> dict[str, Any]:
+        """What the plan chose when the run began. Other free memory must not lead to another choice."""
+        try:
+            return dict(json.loads((path / _MANIFEST).read_bytes())["chosen"])
+        except (KeyError, OSError, TypeError, ValueError):
+            return {}
 
     def load(self, name: str) -> dict[str, Any] | None:
         file = self.folder / f"{name}.state"
@@ -95,5 +116,25 @@ class Checkpoint:
             if run.get(name) != value:
                 raise InputError(
                     f"The checkpoint {self._path} is of another run: its {name} is {value!r}, and this run's "
-                    f"is {run.get(name)!r}. Repeat the command that began it, or give a new folder."
+                    f"is {run.get(name)!r}. Repeat the command that began it, with as much memory, or give a "
+                    "new folder."
                 )
+
+
+@contextmanager
+def sole_use(path: Path) -> Iterator[None]:
+    """Keep a second run from writing over this one's files, where the file system has locks."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                folder = os.open(path, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                try:
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError as error:
+                    raise InputError(
+                        f"The checkpoint {path} is in use by another run. Stop that, or give a new folder."
+                    ) from error
+        yield

@@ -31,6 +31,7 @@ class EdgeShare:
         self.rows = slice(bounds[ranks.rank], bounds[ranks.rank + 1])
         self._starts, self._first = store.starts, int(store.starts[self.rows.start])
         entries = slice(self._first, int(store.starts[self.rows.stop]))
+        store.check_edges(entries)
         self._neighbours = store.neighbours[entries]
         self.halo = Halo(ranks, bounds, self._neighbours)
         if ranks.size > 1:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections import Counter
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import torch
 from canonode.errors import InputError
 from canonode.io.store import Store
 from canonode.scale.blocks import Layout
+from canonode.scale.launch import ranks_on_this_machine
 from canonode.scale.resources import available_memory, shown_size
 
 # Python and the libraries, before any data.
@@ -77,7 +77,7 @@ class Budget(NamedTuple):
     def of(cls, given: int | None) -> Budget:
         if given is not None:
             return cls(given, True)
-        free = available_memory() / int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+        free = available_memory() / ranks_on_this_machine()
         # The libraries are loaded by now.
         return cls(BASELINE_BYTES + int(_SAFE_SHARE * free), False)
 

@@ -17,6 +17,7 @@ from torch import distributed as dist
 
 from canonode.errors import CanonodeError, InputError
 from canonode.scale.heartbeat import watching
+from canonode.scale.launch import rank_and_count
 
 # A rank may rightly wait this long for a busy one. The heartbeat is what finds a dead one.
 _LONGEST_WAIT = timedelta(hours=24)
@@ -102,7 +103,7 @@ def joined(
     `on_silence` is called from another thread when a rank has stopped answering. It must end the
     process, since the main thread may be in a wait that nothing interrupts.
     """
-    if int(os.environ.get("WORLD_SIZE", "1")) < 2:
+    if rank_and_count()[1] == 1:
         yield Ranks(device=device)
         return
     try:
