@@ -8,6 +8,9 @@ from canonode.errors import CanonodeError, CanonodeWarning, InputError, Training
 
 if TYPE_CHECKING:
     from canonode import evaluation, nn
+    from canonode.answers.clustering import clusters
+    from canonode.answers.labelling import predict_labels
+    from canonode.answers.pairs import similar, suggest_links
     from canonode.graph import Graph
     from canonode.io.reading import read_graph
     from canonode.io.vectors import read_vectors, to_frame, write_vectors
@@ -24,11 +27,15 @@ _HOMES = {
     "Graph": "graph",
     "GraphCCA": "methods.graph_cca",
     "SoftCCA": "methods.soft_cca",
+    "clusters": "answers.clustering",
     "embed": "methods.registry",
     "load": "methods.registry",
     "make_model": "methods.registry",
+    "predict_labels": "answers.labelling",
     "read_graph": "io.reading",
     "read_vectors": "io.vectors",
+    "similar": "answers.pairs",
+    "suggest_links": "answers.pairs",
     "to_frame": "io.vectors",
     "write_vectors": "io.vectors",
 }
@@ -44,13 +51,17 @@ __all__ = [
     "SoftCCA",
     "TrainingError",
     "__version__",
+    "clusters",
     "embed",
     "evaluation",
     "load",
     "make_model",
     "nn",
+    "predict_labels",
     "read_graph",
     "read_vectors",
+    "similar",
+    "suggest_links",
     "to_frame",
     "write_vectors",
 ]

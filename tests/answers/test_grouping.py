@@ -3,8 +3,10 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
+import canonode as cn
 from canonode.answers import grouping
 from canonode.answers.grouping import cluster_rows
+from canonode.io.vectors import Vectors
 
 
 def blobs(sizes, width=80):
@@ -47,4 +49,20 @@ def test_too_few_different_rows_give_fewer_clusters(n_clusters):
 def test_the_silhouette_is_that_of_scikit_learn():
     points = np.random.default_rng(0).normal(size=(41, 3))
     groups = np.append(np.arange(40) % 3, 7)
-    assert grouping._silhouette(cdist(points, points), groups) == pytest.approx(silhouette_score(points, groups))
+    assert grouping._silhouette(cdist(points, points), groups) == pytest.approx(
+        silhouette_score(points, groups)
+    )
+
+
+def test_the_table_gives_each_id_its_cluster_and_its_cosine_to_the_centre(on_a_circle):
+    table = cn.clusters(Vectors(np.array(list("abcde"), object), on_a_circle(170, -10, 0, 190, 10)))
+    assert table.select(["id", "cluster"]).to_pydict() == {"id": list("abcde"), "cluster": [1, 0, 0, 1, 0]}
+    np.testing.assert_allclose(table["cosine"], np.cos(np.radians([10, 10, 0, 10, 10])), atol=1e-6)
+
+
+def test_one_side_can_be_grouped_alone(purchases):
+    matrix, graph = purchases
+    table = cn.clusters(matrix, 2, graph=graph, side="item")
+    assert table.drop(["cosine"]).to_pydict() == {"id": [1, 2, 3], "side": ["item"] * 3, "cluster": [0, 1, 0]}
+    with pytest.raises(cn.InputError, match=r"k is 4.*1 to 3"):
+        cn.clusters(matrix, 4, graph=graph, side="item")

@@ -65,7 +65,7 @@ def test_only_candidates_that_are_not_banned_are_found():
 
 
 def test_memory_stays_far_below_that_of_all_pairs():
-    matrix = np.ones((8000, 2), np.float32)
+    matrix = np.random.default_rng(0).normal(size=(8000, 8))
     tracemalloc.start()
     nearest_rows(matrix, 3)
     peak = tracemalloc.get_traced_memory()[1]

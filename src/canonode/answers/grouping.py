@@ -12,6 +12,8 @@ from scipy import sparse
 from canonode.answers.nearest import row_blocks, unit_rows
 
 _COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30, 40, 50)
+# The silhouette drifts up as clusters get small, so each must earn its place.
+_PRICE_OF_A_CLUSTER = 0.001
 _SEARCH_ROWS = 4000
 _SEARCH_WIDTH = 64
 _FIT_ROWS = 50_000
@@ -47,7 +49,9 @@ def _centres(sample: NDArray[np.float32], n_clusters: int | None, seed: int) -> 
     few = sample[: max(_SEARCH_ROWS, _ROWS_FOR_A_CLUSTER * (n_clusters or 0))]
     points = _principal_components(few, max(_SEARCH_WIDTH, n_clusters or 0), seed)
     n_clusters = n_clusters or _best_count(points[:_SEARCH_ROWS], seed)
-    present, groups = np.unique(_k_means(points, n_clusters, seed, n_init=_STARTS).labels_, return_inverse=True)
+    present, groups = np.unique(
+        _k_means(points, n_clusters, seed, n_init=_STARTS).labels_, return_inverse=True
+    )
     start = group_sums(few, groups, len(present)) / np.bincount(groups)[:, None]
     refined = _k_means(sample, len(present), seed, init=start, n_init=1, max_iter=_REFINING_STEPS)
     return np.asarray(refined.cluster_centers_, np.float32)
@@ -69,6 +73,7 @@ def _best_count(points: NDArray[np.float32], seed: int) -> int:
     most = min(max(int(len(points) ** 0.5), 2), len(points) - 1, len(np.unique(points.round(5), axis=0)))
     scores = {
         count: _silhouette(distances, _k_means(points, count, seed, n_init=2).labels_)
+        - _PRICE_OF_A_CLUSTER * count
         for count in _COUNTS
         if count <= most
     }

@@ -12,7 +12,8 @@ from scipy import sparse
 _QUERIES_AT_ONCE = 512
 _SCORES_AT_ONCE = 1 << 21
 _VALUES_AT_ONCE = 1 << 20
-# A product's rounding depends on its shape, so a few more rows than asked for are scored again.
+_ROUNDING = 1e-5
+# A few more rows than asked for are shortlisted, and all are scored again.
 SPARE = 6
 
 
@@ -68,13 +69,20 @@ def exact_search(
     pool = units if len(candidates) == len(units) else units[candidates]
     places = np.full(len(units), -1)
     places[candidates] = np.arange(len(candidates))
-    step = max(min(_QUERIES_AT_ONCE, _SCORES_AT_ONCE // (k + SPARE)), 1)
-    for at in range(0, len(queries), step):
-        asked = queries[at : at + step]
-        owners, others = ruled_out(asked, banned)
-        best = _best_places(units[asked], pool, k + SPARE, owners, places[others])
-        shortlist = np.where(best < 0, -1, candidates[best])
-        found.rows[at : at + step], found.cosines[at : at + step] = ranked(units, k, asked, shortlist)
+    pending, step = np.arange(len(queries)), max(min(_QUERIES_AT_ONCE, _SCORES_AT_ONCE // (k + SPARE)), 1)
+    # The rounding of a float32 product depends on a row's place in it. Queries whose last place that
+    # could decide, as among copies of one row, are searched again in float64.
+    for precision in (np.float32, np.float64):
+        is_unsure = np.zeros(len(queries), bool)
+        for block in (pending[at : at + step] for at in range(0, len(pending), step)):
+            owners, others = ruled_out(queries[block], banned)
+            best = _best_places(
+                units[queries[block]].astype(precision), pool, k + SPARE, owners, places[others]
+            )
+            shortlist = np.where(best.rows < 0, -1, candidates[best.rows])
+            found.rows[block], found.cosines[block] = ranked(units, k, queries[block], shortlist)
+            is_unsure[block] = best.cosines[:, -1] > best.cosines[:, k - 1] - _ROUNDING
+        pending = np.flatnonzero(is_unsure)
     return found
 
 
@@ -95,28 +103,38 @@ def ranked(
     """The best k of each query's shortlist, in which -1 is a gap. A pair always gets the same cosine."""
     cosines = np.empty(shortlist.shape, np.float32)
     for block in row_blocks(len(queries), shortlist.shape[1] * units.shape[1]):
-        cosines[block] = np.einsum("qkd,qd->qk", units[shortlist[block]], units[queries[block]])
-    cosines = np.where(shortlist < 0, np.float32(-np.inf), cosines.clip(-1, 1))
+        pairs = units[shortlist[block]], units[queries[block]]
+        cosines[block] = _rounded(np.einsum("qkd,qd->qk", *pairs, dtype=np.float64))
+    cosines = np.where(shortlist < 0, np.float32(-np.inf), cosines)
     order = np.lexsort((shortlist, -cosines))[:, :k]
     return Neighbours(np.take_along_axis(shortlist, order, 1), np.take_along_axis(cosines, order, 1))
 
 
+def _rounded(cosines: NDArray[Any]) -> NDArray[np.float32]:
+    """To the steps of float32 near 1, in which float64's own noise is lost even near 0."""
+    cosines *= 2**24
+    rounded: NDArray[np.float32] = np.rint(cosines, out=cosines).astype(np.float32)
+    rounded /= 2**24
+    return rounded.clip(-1, 1, out=rounded)
+
+
 def _best_places(
-    asked: NDArray[np.float32],
+    asked: NDArray[Any],
     pool: NDArray[np.float32],
     k: int,
     banned_owners: NDArray[np.int64],
     banned_places: NDArray[np.int64],
-) -> NDArray[np.int64]:
+) -> Neighbours:
     by_place = np.argsort(banned_places)
     banned_owners, banned_places = banned_owners[by_place], banned_places[by_place]
-    best, step = Neighbours.none(len(asked), k), _SCORES_AT_ONCE // len(asked)
+    best, step = Neighbours.none(len(asked), k), max(_SCORES_AT_ONCE // max(asked.shape), 1)
     for start in range(0, len(pool), step):
         scores = asked @ pool[start : start + step].T
+        scores = scores if scores.dtype == np.float32 else _rounded(scores)
         inside = slice(*np.searchsorted(banned_places, [start, start + step]))
         scores[banned_owners[inside], banned_places[inside] - start] = -np.inf
         best = _merged(best, scores, start)
-    return best.rows
+    return best
 
 
 def _merged(best: Neighbours, scores: NDArray[np.float32], start: int) -> Neighbours:

@@ -1,0 +1,53 @@
+"""`clusters`: the group of each node."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from canonode.answers.descriptions import Descriptions, Shown
+from canonode.answers.grouping import cluster_rows, group_sums
+from canonode.answers.inputs import as_vectors
+from canonode.answers.lookup import rows_on
+from canonode.answers.nearest import row_blocks, unit_rows
+from canonode.answers.tables import answer_table
+from canonode.graph import Graph
+from canonode.parameters import check_integer
+
+
+def clusters(
+    vectors: Any,
+    k: int | None = None,
+    *,
+    graph: Graph | None = None,
+    side: str | None = None,
+    random_state: int = 0,
+    nodes: Any = None,
+    show: Shown = (),
+) -> pa.Table:
+    """Groups by k-means, as a table of `id`, `cluster` (0 is the largest) and `cosine` to its centre.
+
+    `k` is the number of clusters; None chooses it from the vectors. `side` groups only that side of a
+    bipartite graph. The other arguments are those of `similar`.
+    """
+    seed = check_integer("The seed", random_state, 0, 2**32 - 1)
+    given = as_vectors(vectors, graph)
+    rows = rows_on(given, side)
+    count = None if k is None else check_integer("k", k, 1, len(rows))
+    columns = Descriptions.of(given, graph, nodes, show)
+    matrix = given.vectors if side is None else given.vectors[rows]
+    groups = cluster_rows(matrix, count, seed)
+    cosines = _cosines_to_centres(matrix, groups)
+    return answer_table([*columns.at(rows), ("cluster", pa.array(groups)), ("cosine", pa.array(cosines))])
+
+
+def _cosines_to_centres(matrix: NDArray[np.float32], groups: NDArray[np.int64]) -> NDArray[np.float32]:
+    blocks, sums = list(row_blocks(*matrix.shape)), np.zeros((groups.max() + 1, matrix.shape[1]))
+    for block in blocks:
+        sums += group_sums(unit_rows(matrix[block]), groups[block], len(sums))
+    centres = unit_rows(sums)
+    cosines = [np.einsum("ij,ij->i", unit_rows(matrix[block]), centres[groups[block]]) for block in blocks]
+    return np.asarray(np.concatenate(cosines).clip(-1, 1))

@@ -1,0 +1,105 @@
+"""What stands for a node in an answer: its id, its side, and the columns that a user asks to see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from canonode.answers.inputs import rows_in
+from canonode.answers.tables import OWN_NAMES, NamedColumn
+from canonode.errors import InputError
+from canonode.graph import Graph
+from canonode.io.formats import load
+from canonode.io.ids import as_keys
+from canonode.io.label_files import _network_of
+from canonode.io.network import Network
+from canonode.io.node_columns import take_cells
+from canonode.io.nodes import Joined, join
+from canonode.io.options import Column, Options, option
+from canonode.io.reading import read_inputs
+from canonode.io.table import Sheet, Table, find_columns, unique_names
+from canonode.io.vectors import Vectors
+
+Shown: TypeAlias = Column | Sequence[Column] | None
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """Columns with a row for each vector. The first is the id."""
+
+    columns: list[NamedColumn]
+
+    @classmethod
+    def of(cls, given: Vectors, graph: Graph | None, nodes: Any, show: Shown) -> Descriptions:
+        keys = {"id": given.ids} | ({} if given.sides is None else {"side": given.sides})
+        wanted = [] if show is None else [show] if isinstance(show, str | int) else list(show)
+        if nodes is not None and not wanted:
+            raise InputError(f"A node table is given, but no column of it. Name one with {option('show')}.")
+        shown = _from_graph(given, graph, wanted) if nodes is None else _from_tables(given, nodes, wanted)
+        names = unique_names([*OWN_NAMES, *(name for name, _ in shown)])[len(OWN_NAMES) :]
+        cells = [*map(pa.array, keys.values()), *(column for _, column in shown)]
+        return cls(list(zip([*keys, *names], cells, strict=True)))
+
+    def at(self, rows: NDArray[np.int64], role: str | None = None) -> list[NamedColumn]:
+        """With a role such as "neighbour", the id is named so, and the rest like `neighbour_side`."""
+        names = [name for name, _ in self.columns]
+        if role is not None:
+            names = [role, *(f"{role}_{name}" for name in names[1:])]
+        return [(name, cells.take(rows)) for name, (_, cells) in zip(names, self.columns, strict=True)]
+
+
+def _from_tables(given: Vectors, nodes: Any, wanted: list[Column]) -> list[NamedColumn]:
+    """Columns of one name in several tables, such as one for each side, become one."""
+    network = replace(_network_of(given.ids, given.sides), origin="the graph of the vectors")
+
+    def open_input(source: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
+        return network if as_edges else load(source, options, name, False)
+
+    # As columns to ignore, the names tell a header from a first row.
+    tables = [
+        table for table, _ in read_inputs({"edges": None, "nodes": nodes, "ignore": wanted}, open_input)[1]
+    ]
+    places = [find_columns(tables, column, "show") for column in wanted]
+    rows = {}
+    for number in {number for found in places for number, _ in found}:
+        part = Joined(tables[number], ignored=set(range(len(tables[number].names))))
+        join(part, replace(network), Options())
+        rows[number] = _inverse(part.nodes, len(given.ids))
+    columns = []
+    for found in places:
+        parts = [take_cells(tables[number].columns[position], rows[number]) for number, position in found]
+        if len({part.type for part in parts}) > 1:
+            parts = [as_keys(part) for part in parts]
+        columns.append((tables[found[0][0]].names[found[0][1]], reduce(pc.coalesce, parts)))
+    return columns
+
+
+def _from_graph(given: Vectors, graph: Graph | None, wanted: list[Column]) -> list[NamedColumn]:
+    if not wanted:
+        return []
+    if graph is None or graph.columns is None:
+        raise InputError(
+            f"{option('show')} names the node column {wanted[0]!r}, but there is no node table. Give the one "
+            f"that holds it with {option('nodes')}."
+        )
+    table = Table(
+        origin="the graph", description="", names=graph.columns.column_names, columns=graph.columns.columns
+    )
+    rows = _inverse(rows_in(given, graph), len(given.ids))
+    positions = [find_columns([table], column, "show")[0][1] for column in wanted]
+    return [(table.names[position], take_cells(table.columns[position], rows)) for position in positions]
+
+
+def _inverse(vector_rows: NDArray[np.int64], n_vectors: int) -> NDArray[np.int64]:
+    """From the vector of each table row, the table row of each vector, or -1."""
+    matched = np.flatnonzero((vector_rows >= 0) & (vector_rows < n_vectors))
+    rows = np.full(n_vectors, -1)
+    rows[vector_rows[matched]] = matched
+    return rows

@@ -1,0 +1,57 @@
+"""Writing a table of results as Parquet, CSV or TSV."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from canonode.errors import InputError
+from canonode.io.atomic import atomic_output
+from canonode.io.cells import as_text
+from canonode.io.ids import as_keys, escape_formulas
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_ENDINGS = (".parquet", *_DELIMITERS)
+# Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
+_NEEDS_QUOTES = r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]'
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in _ENDINGS:
+        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(_ENDINGS)}.")
+
+
+def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
+    """In CSV and TSV, text that a spreadsheet would run gets an apostrophe before it."""
+    from pyarrow import parquet
+
+    check_table_path(path)
+    ending = Path(path).suffix.lower()
+    with atomic_output(path) as temporary, temporary.open("wb") as file:
+        if ending == ".parquet":
+            parquet.write_table(table, file)
+            return
+        header = pa.table([[name] for name in table.column_names], names=table.column_names)
+        for part in (header, table):
+            cells = [column if _is_number(column) else _inert_text(column) for column in part.columns]
+            texts = (column for column in cells if not _is_number(column))
+            needs_quotes = any(pc.any(pc.match_substring_regex(c, _NEEDS_QUOTES)).as_py() for c in texts)
+            quoting = "needed" if needs_quotes else "none"
+            style = csv.WriteOptions(
+                include_header=False, delimiter=_DELIMITERS[ending], quoting_style=quoting
+            )
+            csv.write_csv(pa.table(cells, names=table.column_names), file, style)
+
+
+def _is_number(column: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def _inert_text(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_nested(column.type):
+        column = pa.array([as_text(cell) for cell in column.to_pylist()], pa.large_string())
+    return escape_formulas(as_keys(column))
