@@ -8,7 +8,7 @@ from tables import parser_for, percent, print_header, print_row
 from canonode import Graph, embed
 from canonode.evaluation import load_dataset
 from canonode.evaluation.hiding import hide_edges
-from canonode.evaluation.links import LinkScore, Ranking, pair_scores
+from canonode.evaluation.links import LinkScore, Ranking, cosines, pair_scores
 from canonode.evaluation.verdict import baseline_scores
 
 GAE_SETTINGS = {"our defaults": {}, "as published": {"recipe": "cora"}}
@@ -17,11 +17,16 @@ GAE_SETTINGS = {"our defaults": {}, "as published": {"recipe": "cora"}}
 def score_all(graph: Graph, seed: int) -> dict[str, LinkScore]:
     """The same hidden edges and unconnected pairs as in `check(graph, random_state=seed)`."""
     held = hide_edges(graph, 0.1, seed)
-    scores = {"default": pair_scores(embed(held.graph, random_state=seed), held.pairs)}
+    vectors = embed(held.graph, random_state=seed)
+    scores = {
+        "default": pair_scores(vectors, held.pairs, held.graph),
+        "default, cosine alone": cosines(vectors, held.pairs),
+    }
     scores |= baseline_scores(held, seed)
     for title, settings in GAE_SETTINGS.items():
         vectors = embed(held.graph, "gae", random_state=seed, **settings)
-        scores[f"GAE, {title}, cosine"] = pair_scores(vectors, held.pairs)
+        scores[f"GAE, {title}"] = pair_scores(vectors, held.pairs, held.graph)
+        scores[f"GAE, {title}, cosine alone"] = cosines(vectors, held.pairs)
         scores[f"GAE, {title}, inner product"] = np.prod(vectors[held.pairs], 1).sum(1)
     return {name: Ranking.of(values, len(held.edges)).score for name, values in scores.items()}
 

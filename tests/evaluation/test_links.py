@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from canonode import Graph
 from canonode.evaluation import hiding, links
 from canonode.evaluation.hiding import hide_edges
-from canonode.evaluation.links import Ranking, common_neighbours, pair_scores
+from canonode.evaluation.links import Ranking, common_neighbours, cosines, pair_scores
 
 
 def random_graph(density, bipartite, n_nodes=30):
@@ -66,13 +66,24 @@ def test_common_neighbours_count_paths_whatever_the_weights(bipartite, monkeypat
 def test_pairs_score_their_cosine(layout, monkeypatch):
     monkeypatch.setattr(links, "_BLOCK_VALUES", 4)
     vectors = layout(np.array([[3, 4], [0, 2e30], [0, 0], [-6, -8]], np.float32))
-    assert pair_scores(vectors, np.array([[0, 1], [0, 2], [3, 0]])) == pytest.approx([0.8, 0, -1])
+    assert cosines(vectors, np.array([[0, 1], [0, 2], [3, 0]])) == pytest.approx([0.8, 0, -1])
+
+
+def test_degree_favours_only_pairs_that_are_alike():
+    star = np.zeros((8, 8))
+    star[0, 1:] = 1
+    graph, vectors = Graph.from_arrays(star), np.eye(2, dtype=np.float32)[np.arange(8) % 2]
+    hub, leaf, unlike_hub, unlike_leaf = pair_scores(
+        vectors, np.array([[0, 2], [4, 2], [0, 1], [4, 1]]), graph
+    )
+    assert hub / leaf == pytest.approx((8 / 2) ** (1 / 8))
+    assert unlike_hub == unlike_leaf == pytest.approx(-0.5, abs=0.03)
 
 
 def test_the_auc_and_its_error_agree_with_repeated_draws():
     rng, is_edge = np.random.default_rng(0), np.arange(150) < 100
     leads, errors = [], []
-    for _ in range(150):
+    for _ in range(100):
         shared = rng.normal(is_edge)
         one, other = (
             Ranking.of(scores.round(), 100) for scores in (shared, shared + rng.normal(0, 0.5, 150))

@@ -43,7 +43,7 @@ def print_evaluation(vectors: str, labels: str, as_json: bool, **settings: Any) 
     for line in _protocol(evaluation):
         result(line)
     result()
-    rows = [("", "vectors", "baseline", "")]
+    rows: list[tuple[str, ...]] = [("", "vectors", "baseline", "")]
     for name, spread in evaluation.metrics.items():
         title, guess = _METRICS[name]
         rows.append((title, _shown(spread), _shown(evaluation.baselines[name]), guess))

@@ -62,7 +62,9 @@ def grade(held: HeldOut, rankings: dict[str, Ranking], collapse: Collapse) -> Gr
 
 def _compared(rankings: dict[str, Ranking], margins: dict[str, float]) -> tuple[str, str, list[str]]:
     ours = rankings[VECTORS]
-    ahead, level, behind = [], [], []
+    ahead: list[str] = []
+    level: list[str] = []
+    behind: list[str] = []
     for name, margin in margins.items():
         theirs = rankings[name].score
         lead = ours.score.auc - theirs.auc
@@ -71,8 +73,8 @@ def _compared(rankings: dict[str, Ranking], margins: dict[str, float]) -> tuple[
         else:
             (behind if lead < -margin else level).append(_PHRASES[name])
     if ours.score.auc - 0.5 <= _STANDARD_ERRORS * ours.standard_error():
-        advice = "Linked nodes do not get similar vectors here. Do not use these to suggest links."
-        return "chance", "The vectors are no better than guessing at finding hidden links.", [advice]
+        advice = ["Linked nodes do not get similar vectors here. Do not use these to suggest links."]
+        return "chance", "The vectors are no better than guessing at finding hidden links.", advice
     if len(ahead) == len(margins):
         if ours.score.auc >= _GOOD_AUC:
             return "good", "The vectors work: they find hidden links better than every simple baseline.", []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from canonode.evaluation.links import Pairs
+from canonode.evaluation.links import Pairs, possible_ends
 from canonode.graph import Graph
 
 # With this many of each kind, the standard error of an AUC is at most about 0.003.
@@ -49,12 +49,10 @@ def hide_edges(graph: Graph, share: float, seed: int) -> HeldOut:
 
 def _draw_non_edges(graph: Graph, upper: sparse.csr_array, count: int, rng: np.random.Generator) -> Pairs:
     """Number all possible pairs, and draw among the numbers that no edge has, so density costs nothing."""
+    firsts, seconds = possible_ends(graph)
     if graph.sides is None:
-        firsts = seconds = np.arange(graph.n_nodes)
         edges, lowest = upper, firsts + 1
     else:
-        is_first = graph.sides == graph.sides[0]
-        firsts, seconds = np.flatnonzero(is_first), np.flatnonzero(~is_first)
         edges, lowest = graph.adjacency[firsts][:, seconds].sorted_indices(), np.zeros_like(firsts)
     starts = np.concatenate([[0], np.cumsum(len(seconds) - lowest)])
     taken = np.repeat(starts[:-1] - lowest, np.diff(edges.indptr)) + edges.indices

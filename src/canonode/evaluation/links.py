@@ -18,6 +18,8 @@ Pairs: TypeAlias = NDArray[np.int64]
 Scores: TypeAlias = NDArray[np.float64]
 
 _BLOCK_VALUES = 2**22
+_RANDOM_PAIRS = 5000
+_DEGREE_POWER = 1 / 8
 
 
 class LinkScore(NamedTuple):
@@ -51,7 +53,27 @@ class Ranking(NamedTuple):
         return float(np.sqrt(sum(part.var() / max(len(part) - 1, 1) for part in parts)))
 
 
-def pair_scores(vectors: Matrix, pairs: Pairs) -> Scores:
+def pair_scores(vectors: Matrix, pairs: Pairs, graph: Graph) -> Scores:
+    """How far each cosine is above that of a random pair, which counts for more between well-linked nodes.
+
+    A cosine ignores how many edges a node has. As a factor, the degree does little for useless vectors.
+    """
+    rng = np.random.default_rng(0)
+    drawn = np.stack([rng.choice(nodes, _RANDOM_PAIRS) for nodes in possible_ends(graph)], 1)
+    excess = cosines(vectors, pairs) - cosines(vectors, drawn).mean()
+    weights = (1.0 + np.diff(graph.adjacency.indptr)[pairs]).prod(1) ** _DEGREE_POWER
+    return np.asarray(np.where(excess > 1e-9, excess * weights, excess))
+
+
+def possible_ends(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The nodes that may stand first and second in a pair: all of them, or one side each."""
+    if graph.sides is None:
+        return np.arange(graph.n_nodes), np.arange(graph.n_nodes)
+    is_first = graph.sides == graph.sides[0]
+    return np.flatnonzero(is_first), np.flatnonzero(~is_first)
+
+
+def cosines(vectors: Matrix, pairs: Pairs) -> Scores:
     """The cosine between the two vectors of each pair, which is 0 where one of them is all zeros."""
     n_values = vectors.shape[1] if isinstance(vectors, np.ndarray) else 1 + vectors.nnz // vectors.shape[0]
     scores = np.zeros(len(pairs))

@@ -88,7 +88,7 @@ def check(
     vectors = model.fit_transform(held.graph, on_epoch=on_epoch)
     collapse, rankings = measure_collapse(vectors), {}
     if len(held.non_edges):
-        scores = {VECTORS: pair_scores(vectors, held.pairs)}
+        scores = {VECTORS: pair_scores(vectors, held.pairs, held.graph)}
         del vectors
         settings = model.get_params(deep=False)
         scores |= baseline_scores(held, seed, settings.get("text_model"), settings.get("device", "auto"))
@@ -114,13 +114,16 @@ def baseline_scores(
         # A random projection of one column for each node. The encoder's own stand-in would be fitted.
         features = np.random.default_rng(seed).standard_normal((graph.n_nodes, _RANDOM_FEATURES), np.float32)
     else:
-        scores[FEATURES] = pair_scores(features, pairs)
+        scores[FEATURES] = pair_scores(features, pairs, graph)
     encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
     with warnings.catch_warnings():
         # A baseline's collapse shows in its score, and would be taken for the method's.
         warnings.simplefilter("ignore", CanonodeWarning)
         untrained = encoder.fit_transform(Graph(ids=graph.ids, adjacency=graph.adjacency, features=features))
-    return scores | {UNTRAINED: pair_scores(untrained, pairs), NEIGHBOURS: common_neighbours(graph, pairs)}
+    return scores | {
+        UNTRAINED: pair_scores(untrained, pairs, graph),
+        NEIGHBOURS: common_neighbours(graph, pairs),
+    }
 
 
 def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> Embedder:
