@@ -35,6 +35,7 @@ os.environ.update(environment)
 os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
 os.dup2(1, 2)
 checkpoint.SECONDS_BETWEEN_SAVES = 0
+halo._MESSAGE_BYTES = 50_000
 heartbeat.LONGEST_SILENCE = silence
 if fate:
     owner, name = {"save": (checkpoint.Checkpoint, "save"), "exchange": (halo.Halo, "fill_")}[fate[0]]

@@ -41,6 +41,12 @@ def test_a_pandas_index_may_be_the_id(name):
     }
 
 
+def test_run_end_encoded_columns_read_as_their_values():
+    runs = pa.RunEndEncodedArray.from_arrays([2, 3], ["a", "b"])
+    graph = read_graph(pa.table({"source": runs, "target": ["b", "c", "c"]}))
+    assert (graph.ids.tolist(), graph.n_edges) == (["a", "b", "c"], 3)
+
+
 def test_row_numbers_are_ids_only_without_an_id_column():
     assert read_graph([(1, 0), (1, 2)], pd.DataFrame({"x": list("abc")})).columns["x"].to_pylist() == list(
         "abc"

@@ -97,6 +97,8 @@ def test_a_model_moves_between_blocks_and_one_piece(graph_with, job_for, tmp_pat
 def test_smoothing_equals_dense_algebra_when_hubs_cut_the_blocks(
     graph_with, job_for, monkeypatch, operator, loop, powers
 ):
+    if loop:
+        monkeypatch.delattr("os.preadv", raising=False)  # As on Windows.
     monkeypatch.setattr(edges, "MOST_ENTRIES_IN_A_BLOCK", 60)
     graph = graph_with("few", 200)
     job = job_for(graph, layout=Layout(50, 4, 0))

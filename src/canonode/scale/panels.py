@@ -5,15 +5,18 @@ Both a block of rows and a panel of columns are then read in long runs.
 
 from __future__ import annotations
 
+import errno
+import io
 import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import cache
 from itertools import accumulate, count, pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +28,7 @@ from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.space import Tall
 
 _FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
+_FILE_POSITION = threading.Lock()
 
 
 class MemoryPanel:
@@ -40,30 +44,34 @@ class MemoryPanel:
 
 
 class FilePanel:
-    """Plain reads and writes. A mapping would fault page by page, and crash on a full disk."""
+    """Plain reads and writes. A mapping would fault page by page, and crash on a full disk.
 
-    def __init__(self, width: int, open_file: Callable[[], IO[bytes]]) -> None:
-        self.width, self._open_file = width, open_file
-        self._file: IO[bytes] | None = None
-        self._turn = threading.Lock()
+    `file` gives an unbuffered file, the same at each call.
+    """
+
+    def __init__(self, width: int, file: Callable[[], io.FileIO]) -> None:
+        self.width, self._file = width, file
 
     def read(self, rows: slice) -> Tensor:
         block = new_matrix(rows.stop - rows.start, self.width, _FLOAT)
-        with self._turn:
-            self._at(rows.start).readinto(block.numpy())  # type: ignore[attr-defined]
+        self._transfer(rows.start, block, is_read=True)
         return block
 
     def write(self, rows: slice, block: Tensor) -> None:
-        values = block.cpu().contiguous().numpy()
-        with self._turn:
-            self._at(rows.start).write(values.data)
+        self._transfer(rows.start, block.cpu().contiguous(), is_read=False)
 
-    def _at(self, row: int) -> IO[bytes]:
-        if self._file is None:
-            self._file = self._open_file()
-            weakref.finalize(self, self._file.close)
-        self._file.seek(4 * row * self.width)
-        return self._file
+    def _transfer(self, row: int, block: Tensor, *, is_read: bool) -> None:
+        file, offset, rest = self._file(), 4 * row * self.width, block.numpy().data.cast("B")
+        while rest:
+            if hasattr(os, "preadv"):
+                done = (os.preadv if is_read else os.pwritev)(file.fileno(), [rest], offset)
+            else:
+                with _FILE_POSITION:
+                    file.seek(offset)
+                    done = (file.readinto if is_read else file.write)(rest)
+            if not done:
+                raise OSError(errno.EIO, "A scratch file is shorter than what was written to it")
+            offset, rest = offset + done, rest[done:]
 
 
 Panel = MemoryPanel | FilePanel
@@ -102,6 +110,9 @@ class Shelf:
         self._checkpoint, self._rank = checkpoint, rank
         self._steps = count()
         self._unwanted: list[Path] = []
+        self._spent: list[io.FileIO] = []
+        self._files = ExitStack()
+        weakref.finalize(self, self._files.close)
 
     def remember(self, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         """A result that all ranks share."""
@@ -117,11 +128,10 @@ class Shelf:
 
         def write() -> NDArray[Any]:
             with ExitStack() as stack:
-                files = [stack.enter_context(path.open("wb")) for path in paths]
-                fill([FilePanel(width, lambda f=file: f) for width, file in zip(widths, files, strict=True)])  # type: ignore[misc]
-            for path in paths:
-                with path.open("rb+") as written:
-                    os.fsync(written.fileno())
+                files = [stack.enter_context(io.FileIO(path, "w")) for path in paths]
+                fill([_open_panel(*pair) for pair in zip(widths, files, strict=True)])
+                for file in files:
+                    os.fsync(file.fileno())
             return np.array(widths)
 
         self._step(step, write)
@@ -143,9 +153,7 @@ class Shelf:
     def _new_panel(self, width: int) -> Panel:
         size = 4 * self._n_rows * width
         if size > self._room:
-            folder = self._folder
-            # A file without a name goes with the process, however that ends.
-            return FilePanel(width, lambda: tempfile.TemporaryFile(dir=folder))
+            return self._scratch_panel(width)
         panel = MemoryPanel(self._n_rows, width)
         self._make_room(-size)
         weakref.finalize(panel, self._make_room, size)
@@ -154,16 +162,40 @@ class Shelf:
     def _make_room(self, size: int) -> None:
         self._room += size
 
-    def _saved_panel(self, path: Path, width: int) -> Panel:
-        def open_whole() -> IO[bytes]:
-            assert self._checkpoint is not None
-            if not path.is_file() or path.stat().st_size != 4 * self._n_rows * width:
-                raise self._checkpoint.damaged(path)
-            return path.open("rb")
-
-        panel = FilePanel(width, open_whole)
-        weakref.finalize(panel, self._unwanted.append, path)
+    def _scratch_panel(self, width: int) -> Panel:
+        """Writing over a spent file is much faster than freeing its pages and taking new ones."""
+        if self._spent:
+            file = self._spent.pop()
+            file.truncate(4 * self._n_rows * width)
+        else:
+            # A file without a name goes with the process, however that ends.
+            file = self._files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self._folder))  # noqa: SIM115
+        panel = _open_panel(width, file)
+        weakref.finalize(panel, self._spend, file)
         return panel
+
+    def _spend(self, file: io.FileIO) -> None:
+        self._spent.append(file)
+
+    def _saved_panel(self, path: Path, width: int) -> Panel:
+        """A resumed run also gets panels that are spent and gone, so only reading opens the file."""
+        checkpoint, size, opened = self._checkpoint, 4 * self._n_rows * width, ExitStack()
+
+        @cache
+        def whole_file() -> io.FileIO:
+            assert checkpoint is not None
+            if not path.is_file() or path.stat().st_size != size:
+                raise checkpoint.damaged(path)
+            return opened.enter_context(io.FileIO(path))
+
+        panel = FilePanel(width, whole_file)
+        weakref.finalize(panel, self._unwanted.append, path)
+        weakref.finalize(panel, opened.close)
+        return panel
+
+
+def _open_panel(width: int, file: io.FileIO) -> FilePanel:
+    return FilePanel(width, lambda: file)
 
 
 def column_runs(widths: Sequence[int]) -> list[slice]:

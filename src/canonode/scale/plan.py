@@ -25,7 +25,7 @@ _BUFFER_BYTES = 100_000_000
 # A block's edges.
 _BYTES_A_WORKER = 20_000_000
 # The degrees and the factors made from them; with several ranks, also the tables of the halo.
-_BYTES_A_ROW = 24
+_BYTES_A_ROW = 16
 _BYTES_A_HALO_ROW = 24
 _BLOCK_ROWS = {"cpu": (4096, 1024, 256), "cuda": (65536, 8192, 512)}
 _CACHE_LINE_COLUMNS = 16
