@@ -29,7 +29,7 @@ def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    """Undo the storage forms that Arrow cannot take from or compare: dictionaries, views, runs, extensions."""
+    """Undo the forms that Arrow cannot take from or compare: dictionaries, views, runs, extensions."""
     chunks = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
     if isinstance(chunks.type, pa.BaseExtensionType | pa.RunEndEncodedType):
         return column_of(chunks.to_pylist())
