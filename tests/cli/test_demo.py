@@ -38,15 +38,25 @@ def test_the_demo_finds_the_groups_and_prints_a_command_that_repeats_it(run):
     assert re.findall(r"P\d{4}", out)[:5] == [graph.ids[0], *graph.ids[nearest[0]]]
 
     output.unlink()
-    command = shlex.split(out.splitlines()[-1])
+    report = Path(out.splitlines()[-1])
+    assert report.samefile("my shop/demo/report.html")
+    page = report.read_bytes()
+    report.unlink()
+    command = shlex.split(out.partition("your own tables:\n")[2].splitlines()[0])
     run(*command[command.index("embed") :])
     np.testing.assert_array_equal(cn.read_vectors(output).vectors, vectors)
+    assert report.read_bytes() == page
 
 
 def test_the_demo_runs_again_over_its_own_files(run):
     first = run("demo").out
     assert run("demo").out.partition("Nearest")[2] == first.partition("Nearest")[2] != ""
-    assert len(list(Path("canonode-demo").iterdir())) == 3
+    assert len(list(Path("canonode-demo").iterdir())) == 4
+
+
+def test_a_users_report_is_never_replaced(refused):
+    Path("report.html").write_text("<title>Canonode report: my own graph</title>")
+    assert "would replace report.html" in refused("demo", "-o", ".")
 
 
 @pytest.mark.parametrize("name", ["products.csv", "bought_together.csv", "vectors.parquet"])

@@ -105,6 +105,9 @@ def embed(
     save_model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Keep the fitted model, for canonode transform.")
     ] = None,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write an HTML page with the verdict and a map.")
+    ] = None,
     *,
     scale: ScaleOptions,
 ) -> None:
@@ -121,7 +124,7 @@ def embed(
         text_model=text_model,
         settings=settings or (),
     )
-    embed_files(graph, model, Outputs(output, save_model), scale)
+    embed_files(graph, model, Outputs(output, save_model, report), scale)
 
 
 @app.command()
@@ -179,10 +182,10 @@ def bench(graph: GraphOptions | None, options: BenchOptions) -> None:
 @app.command()
 def demo(
     folder: Annotated[
-        str, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the tables and vectors.")
+        str, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the demo's files.")
     ] = "canonode-demo",
 ) -> None:
-    """Generate a small shop's tables, embed them, and show similar products."""
+    """Generate a small shop's tables, embed them, show similar products, and write a report."""
     from canonode.cli.demo import run_demo
 
     run_demo(folder)

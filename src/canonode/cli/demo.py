@@ -1,6 +1,7 @@
-"""`demo`: write a shop's tables, embed them, and show which products came out alike."""
+"""`demo`: write a shop's tables, embed them, show which products came out alike, and report."""
 
 import csv
+import json
 import os
 import shlex
 import shutil
@@ -32,27 +33,32 @@ def run_demo(folder_name: str) -> None:
     if str(folder).startswith("-"):
         folder = folder.absolute()  # The printed command would take it for an option.
     edges, nodes, output = (folder / n for n in ("bought_together.csv", "products.csv", "vectors.parquet"))
-    tables = generate_tables()
+    report, tables = folder / "report.html", generate_tables()
     products = {row["sku"]: row for row in csv.DictReader(tables.products.splitlines())}
     contents = {edges: tables.bought_together.encode(), nodes: tables.products.encode()}
-    _refuse_to_replace(contents, output, set(products))
+    _refuse_to_replace(contents, output, report, set(products))
     _write_tables(folder, contents)
     remark(f"Generated {len(products)} products, and the pairs that were bought together, in {folder}")
 
     files = GraphOptions(edges=str(edges), nodes=[str(nodes)], label=_LABEL)
-    embed_files(files, ModelOptions(), Outputs(str(output)), ScaleOptions())
+    embed_files(files, ModelOptions(), Outputs(str(output), report=str(report)), ScaleOptions())
     skus, vectors, _ = read_vectors(output)
     _print_neighbours([products[sku] for sku in skus], vectors)
     result()
     result("The same, as a command to try on your own tables:")
     arguments = ["embed", str(edges), "--nodes", str(nodes), "--label", _LABEL, "-o", str(output)]
-    result(f"  {shlex.join([*_program(), *arguments])}")
+    result(f"  {shlex.join([*_program(), *arguments, '--report', str(report)])}")
+    result()
+    result("Open the report in a browser:")
+    result(str(report.absolute()))
 
 
-def _refuse_to_replace(contents: dict[Path, bytes], output: Path, skus: set[str]) -> None:
+def _refuse_to_replace(contents: dict[Path, bytes], output: Path, report: Path, skus: set[str]) -> None:
     foreign = [path for path, data in contents.items() if path.exists() and not _holds(path, data)]
     if output.exists() and not _holds_vectors_of(output, skus):
         foreign.append(output)
+    if report.exists() and not _is_report_of(report, skus):
+        foreign.append(report)
     if foreign:
         raise InputError(
             f"The demo would replace {' and '.join(map(str, foreign))}, which it did not write or which "
@@ -69,6 +75,10 @@ def _holds_vectors_of(path: Path, skus: set[str]) -> bool:
     with suppress(InputError):
         return path.is_file() and set(read_vectors(path).ids) == skus
     return False
+
+
+def _is_report_of(path: Path, skus: set[str]) -> bool:
+    return path.is_file() and json.dumps(sorted(skus)).encode() in path.read_bytes()
 
 
 def _write_tables(folder: Path, contents: dict[Path, bytes]) -> None:

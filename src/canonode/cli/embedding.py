@@ -1,4 +1,4 @@
-"""`embed` and `transform`: check, read, compute, write, and say what happened."""
+"""`embed`, `transform` and `report`: check, read, compute, write, and say what happened."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from canonode.cli.lines import remark
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.outputs import Outputs
 from canonode.cli.progress import stage
+from canonode.cli.reporting import report_aloud
 from canonode.cli.scale_options import ScaleOptions
 from canonode.io.store import is_store, own_files
 from canonode.io.vectors import write_vectors
@@ -51,6 +52,7 @@ def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOpt
     from canonode.cli.planning import plan_in_one_piece
     from canonode.cli.streaming import run_in_blocks
     from canonode.methods.base import Scalable
+    from canonode.scale.plan import Budget
 
     plan = plan_in_one_piece(model, files, outputs, scale)
     if plan is None:
@@ -67,6 +69,13 @@ def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOpt
             vectors = model.fit_transform(graph, on_epoch=show_epoch)
         for note in model.notes_:
             remark(f"Note: {note}")
-    with stage("Writing"), outputs.saving(model):
-        write_vectors(outputs.vectors, graph, vectors)
-    outputs.announce(model, graph.n_nodes, graph.n_edges, vectors.shape[1])
+    if outputs.keeps_vectors:
+        with stage("Writing"), outputs.saving(model):
+            write_vectors(outputs.vectors, graph, vectors)
+        outputs.announce(model, graph.n_nodes, graph.n_edges, vectors.shape[1])
+    if outputs.report is not None:
+        from canonode.report.subject import Subject
+
+        subject = Subject.of(model, graph, [vectors], Budget.of(scale.memory_bytes))
+        del vectors
+        report_aloud(subject, outputs)

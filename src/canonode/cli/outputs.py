@@ -1,4 +1,4 @@
-"""The files that `embed` and `transform` write, and the lines that they end on."""
+"""The files that `embed`, `transform` and `report` write, and the lines that they end on."""
 
 from __future__ import annotations
 
@@ -21,13 +21,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outputs:
+    """Unless it `keeps_vectors`, `vectors` only says beside which file the scratch files go."""
+
     vectors: str
     model: str | None = None
+    report: str | None = None
+    keeps_vectors: bool = True
     start: float = field(default_factory=time.perf_counter)
 
     def check(self, inputs: list[str]) -> None:
-        check_vector_path(self.vectors)
-        flagged = {"-o": self.vectors, "--save-model": self.model}
+        flagged = {"--save-model": self.model, "--report": self.report}
+        if self.keeps_vectors:
+            check_vector_path(self.vectors)
+            flagged = {"-o": self.vectors, **flagged}
         given = {flag: path for flag, path in flagged.items() if path is not None}
         for path in given.values():
             check_output(path, inputs)

@@ -20,12 +20,15 @@ from canonode.cli.lines import remark
 from canonode.cli.outputs import Outputs
 from canonode.cli.planning import guessed_size, plan_in_blocks, scratch_parent
 from canonode.cli.progress import stage
+from canonode.cli.reporting import report_aloud
 from canonode.cli.scale_options import ScaleOptions
 from canonode.errors import InputError
 from canonode.io.store import Store, is_store
 from canonode.kernels.hardware import resolve_device
-from canonode.methods.base import Scalable
+from canonode.methods.base import Scalable, own_torch_modes
+from canonode.methods.soundness import finite_vectors
 from canonode.methods.streaming import fit_store, transform_store, write_store_vectors
+from canonode.report.subject import Subject
 from canonode.scale.checkpoint import WORK_FOLDER, Checkpoint, sole_use
 from canonode.scale.estimating import estimate
 from canonode.scale.job import Job
@@ -33,16 +36,24 @@ from canonode.scale.launch import rank_and_count
 from canonode.scale.plan import BASELINE_BYTES, Budget, Size
 from canonode.scale.preparing import prepare
 from canonode.scale.ranks import LostRankError, Ranks, joined
+from canonode.scale.space import Tall
 
 
 def run_in_blocks(model: Scalable, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
     """Fit the model unless it is fitted, and write the graph's vectors. Only rank 0 speaks and writes."""
+    with _claimed_checkpoint(outputs, scale.checkpoint), _scratch(outputs, scale) as folder:
+        subject = _embed(model, files, outputs, scale, folder)
+        # By now the blocks' memory is free, and no other rank waits.
+        if subject is not None:
+            report_aloud(subject, outputs)
+
+
+def _embed(
+    model: Scalable, files: GraphOptions, outputs: Outputs, scale: ScaleOptions, folder: Path
+) -> Subject | None:
+    """Gives rank 0 what its report needs, if one is asked for."""
     budget, is_fitted = Budget.of(scale.memory_bytes), model.__sklearn_is_fitted__()
-    with (
-        _claimed_checkpoint(outputs, scale.checkpoint),
-        _scratch(outputs, scale) as folder,
-        joined(_own_device(model), partial(_leave, folder)) as ranks,
-    ):
+    with joined(_own_device(model), partial(_leave, folder)) as ranks:
         is_first = ranks.rank == 0
         store = _open(model, files, budget, outputs, scale, folder)
         budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
@@ -61,16 +72,28 @@ def run_in_blocks(model: Scalable, files: GraphOptions, outputs: Outputs, scale:
         job = Job(store, ranks, plan.layout, folder, checkpoint, saves_model=outputs.model is not None)
         with stage("Transforming" if is_fitted else "Fitting") if is_first else nullcontext() as show_epoch:
             vectors = transform_store(model, job) if is_fitted else fit_store(model, job, show_epoch)
-        if is_first:
+        if is_first and outputs.keeps_vectors:
             for note in () if is_fitted else model.notes_:
                 remark(f"Note: {note}")
             with stage("Writing"), outputs.saving(model):
                 width = write_store_vectors(outputs.vectors, job, vectors)
             outputs.announce(model, store.n_nodes, store.n_edges, width)
-        else:
+        elif outputs.keeps_vectors:
             write_store_vectors(outputs.vectors, job, vectors)
+        subject = None if outputs.report is None else _sample(model, job, vectors, budget)
         if checkpoint is not None:
             checkpoint.clear()
+    return subject
+
+
+def _sample(model: Scalable, job: Job, vectors: Tall, budget: Budget) -> Subject | None:
+    """Every rank runs through the blocks, but only rank 0 is given any."""
+    blocks = map(finite_vectors, job.space.gathered(vectors))
+    with own_torch_modes():
+        subject = None if job.ranks.rank else Subject.of(model, job.store, blocks, budget)
+        for _ in blocks:
+            pass
+    return subject
 
 
 def _open(
@@ -82,7 +105,8 @@ def _open(
     arguments, is_fitted = files.arguments(), model.__sklearn_is_fitted__()
     guess = estimate(arguments)
     # Refuses before the long reading. A store that keeps the columns holds the node data twice.
-    size, store_bytes = guessed_size(guess), guess.store_bytes - guess.feature_bytes * (not is_fitted)
+    keep_columns = is_fitted or outputs.report is not None
+    size, store_bytes = guessed_size(guess), guess.store_bytes - guess.feature_bytes * (not keep_columns)
     resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
     plan_in_blocks(model, size, budget, outputs, scale, max(store_bytes, 0), resumes=resumes)
     settings = {} if is_fitted else model.get_params()
@@ -93,7 +117,7 @@ def _open(
             memory=budget.size - BASELINE_BYTES // 2,
             scaling=settings.get("feature_scaling", "auto"),
             text_model=settings.get("text_model"),
-            keep_columns=is_fitted,
+            keep_columns=keep_columns,
         )
     pa.default_memory_pool().release_unused()
     return store
@@ -118,7 +142,7 @@ def _claimed_checkpoint(outputs: Outputs, path: str | None) -> Iterator[None]:
         yield
         return
     folder = Path(os.path.realpath(path))
-    for output in filter(None, (outputs.vectors, outputs.model)):
+    for output in filter(None, (outputs.vectors, outputs.model, outputs.report)):
         target = Path(os.path.realpath(Path(output).expanduser()))
         if folder.is_relative_to(target) or target.is_relative_to(folder / WORK_FOLDER):
             raise InputError(f"The checkpoint {path} needs the place of the output {output}. Move either.")

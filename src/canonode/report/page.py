@@ -1,0 +1,106 @@
+"""Putting the report together as one HTML file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import warnings
+from base64 import b64encode
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from canonode._version import __version__
+from canonode.errors import CanonodeWarning, InputError
+from canonode.features import describe_columns
+from canonode.graph import Graph
+from canonode.io.atomic import atomic_output, check_output
+from canonode.io.reading import as_graph
+from canonode.io.wording import counted
+from canonode.methods.base import Embedder, own_torch_modes
+from canonode.report.curves import learning_curve, spectrum_curve
+from canonode.report.inputs import describe_inputs
+from canonode.report.label_scores import score_labels
+from canonode.report.map_data import map_data
+from canonode.report.opinion import form_opinion
+from canonode.report.subject import Subject
+from canonode.scale.plan import Budget
+
+_STYLES = ("page.css", "map.css")
+# They share one scope, and each may use those before it.
+_SCRIPTS = ("nodes.js", "drawing.js", "panels.js", "gestures.js", "search.js")
+
+
+def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) -> None:
+    """Write one HTML file on a fitted model's vectors of a graph: the verdict, a map and the scores.
+
+    For the verdict, a copy of the model is fitted once more without some of the edges.
+    """
+    if not isinstance(model, Embedder):
+        raise InputError(
+            f"model is a {type(model).__name__}. Give a fitted estimator, such as canonode.load(path) or "
+            "canonode.make_model().fit(graph)."
+        )
+    check_output(path)
+    graph = as_graph(graph)
+    write_page(path, Subject.of(model, graph, [model.transform(graph)], Budget.of(None)))
+
+
+def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
+    """Write the report, and give its headline."""
+    with own_torch_modes(), warnings.catch_warnings():
+        # The page tells of a collapse, and that of a second fit would be taken for the first's.
+        warnings.simplefilter("ignore", CanonodeWarning)
+        content = _content(subject)
+    style = "\n".join(map(_asset, _STYLES))
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    # Only the page's own style and script may run, and nothing may be fetched or sent.
+    policy = (
+        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    environment = Environment(
+        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    page = environment.get_template("page.html").render(
+        content, style=style, script=script, policy=policy, version=__version__
+    )
+    with atomic_output(path) as temporary:
+        temporary.write_bytes(page.encode(errors="backslashreplace"))
+    return str(content["opinion"].headline)
+
+
+def _content(subject: Subject) -> dict[str, Any]:
+    source, dimensions = subject.source, counted(subject.vectors.shape[1], "dimension")
+    opinion, labels = form_opinion(subject), score_labels(subject)
+    data = map_data(subject, has_numeric_label=labels is not None and labels.is_numeric)
+    sampling = (
+        f"The map, its search and the spectrum use a sample of {len(subject.rows):,} of the "
+        f"{source.n_nodes:,} nodes."
+    )
+    return {
+        "facts": [
+            counted(source.n_nodes, "node"),
+            counted(source.n_edges, "edge"),
+            dimensions,
+            f"method {subject.model._method}",
+        ],
+        "opinion": opinion,
+        "data": data,
+        "dimensions": dimensions,
+        "sampling": sampling * subject.is_sampled,
+        "prompt": "Search by id" if data["names"] is None else "Search by name or id",
+        "inputs": describe_inputs(subject),
+        "columns": describe_columns(subject.shown),
+        "curves": list(filter(None, [learning_curve(subject.model), spectrum_curve(subject.vectors)])),
+        "labels": labels,
+    }
+
+
+def _asset(name: str) -> str:
+    return (files("canonode.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

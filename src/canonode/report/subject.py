@@ -1,0 +1,92 @@
+"""What a report is about: a model, a graph, and as many of its nodes as the page and the memory can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from canonode.graph import Graph
+from canonode.io.store import Store
+from canonode.methods.base import Embedder, Vectors
+from canonode.report.parts import Rows, Source, connected_rows, sampled_rows, subgraph
+from canonode.scale.plan import BASELINE_BYTES, Budget, Size
+
+# The page numbers its nodes in 16 bits.
+MOST_SHOWN = 30_000
+MOST_JUDGED_NODES = 50_000
+MOST_JUDGED_EDGES = 1_000_000
+_FEWEST_NODES = 1000
+# Tiles of cosines, the clustering's distances, and covariances.
+_FIXED_BYTES = 150_000_000
+_BYTES_A_SHOWN_NODE = 2000
+_COPIES_OF_A_VECTOR = 5
+_LEAST_BYTES_A_JUDGED_NODE = 16_000
+_BYTES_A_JUDGED_EDGE = 250
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`vectors` belong to the `rows` of `source`, and `spare` is the memory that the report may take."""
+
+    model: Embedder
+    source: Source
+    rows: Rows
+    vectors: Vectors
+    spare: int
+
+    @classmethod
+    def of(cls, model: Embedder, source: Source, blocks: Iterable[Vectors], budget: Budget) -> Subject:
+        """Keep a sample of the vectors of all nodes, which `blocks` give in order."""
+        blocks = iter(blocks)
+        first = next(blocks)
+        spare = budget.size - BASELINE_BYTES - _FIXED_BYTES
+        if isinstance(source, Graph) and budget.is_given:
+            spare -= first.nbytes + _node_bytes(source) + 16 * source.n_edges
+        row = _COPIES_OF_A_VECTOR * first[0].nbytes + 3 * _node_bytes(source) // source.n_nodes
+        most = max(spare // (row + _BYTES_A_SHOWN_NODE), _FEWEST_NODES)
+        rows = sampled_rows(source, min(most, MOST_SHOWN))
+        if len(first) == len(rows) == source.n_nodes:
+            return cls(model, source, rows, first, spare)
+        vectors, start = np.empty((len(rows), first.shape[1]), np.float32), 0
+        for block in chain([first], blocks):
+            inside = slice(*np.searchsorted(rows, [start, start + len(block)]))
+            vectors[inside] = block[rows[inside] - start]
+            start += len(block)
+        return cls(model, source, rows, vectors, spare - vectors.nbytes)
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.rows) < self.source.n_nodes
+
+    @cached_property
+    def shown(self) -> Graph:
+        """The ids, columns and labels behind `vectors`. Its edges may be left out."""
+        if isinstance(self.source, Graph) and not self.is_sampled:
+            return self.source
+        return subgraph(self.source, self.rows, edges=False)
+
+    def judged(self) -> Graph:
+        """The graph or, if a second fit of that would take too long or too much memory, a part of it."""
+        source = self.source
+        size = Size(source.n_nodes, 0, self.vectors.shape[1], _node_bytes(source))
+        fitting = (self.model._whole_bytes(size) + 3 * size.feature_bytes) // source.n_nodes
+        node = max(fitting + 2 * self.vectors[0].nbytes, _LEAST_BYTES_A_JUDGED_NODE)
+        n_nodes = min(max(self.spare * 3 // 4 // node, _FEWEST_NODES), MOST_JUDGED_NODES)
+        n_edges = min(max(self.spare // 4 // _BYTES_A_JUDGED_EDGE, 20 * _FEWEST_NODES), MOST_JUDGED_EDGES)
+        if source.n_nodes > n_nodes or source.n_edges > n_edges:
+            return subgraph(source, connected_rows(source, n_nodes, n_edges))
+        return source if isinstance(source, Graph) else source.graph()
+
+
+def _node_bytes(source: Source) -> int:
+    if isinstance(source, Store):
+        return Size.of(source).feature_bytes
+    features = source.features
+    matrix = (
+        0 if features is None else features.nbytes if isinstance(features, np.ndarray) else 8 * features.nnz
+    )
+    return int(matrix + (0 if source.columns is None else source.columns.nbytes))
