@@ -15,8 +15,10 @@ from tables import parser_for, print_header, print_row
 import canonode as cn
 from canonode.answers.nearest import nearest_rows
 from canonode.evaluation import load_dataset, split_nodes
+from canonode.io.vectors import Vectors
 
 K = 10
+MOST_SEARCHED = 150_000
 CHECKED_NODES = 2048
 DRAWS = 20
 BINS = 10
@@ -24,14 +26,15 @@ BINS = 10
 
 def search(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:
     """Processor times, the exact one scaled up from a sample. A tie with the true tenth counts as found."""
-    sample = np.sort(np.random.default_rng(0).permutation(graph.n_nodes)[:CHECKED_NODES])
+    vectors = vectors[np.random.default_rng(0).permutation(graph.n_nodes)[:MOST_SEARCHED]]
+    sample = np.arange(min(CHECKED_NODES, len(vectors)))
     start = time.process_time()
     exact = nearest_rows(vectors, K, sample)
     middle = time.process_time()
-    approximate = cn.similar(vectors, None, K, graph=graph, exact=False)
-    times = (middle - start) * graph.n_nodes / len(sample), time.process_time() - middle
+    approximate = cn.similar(Vectors(np.arange(len(vectors)), vectors), None, K, exact=False)
+    times = (middle - start) * len(vectors) / len(sample), time.process_time() - middle
     recall = np.mean(approximate["cosine"].to_numpy().reshape(-1, K)[sample] >= exact.cosines[:, -1:])
-    print_row(name, f"{graph.n_nodes:,}", vectors.shape[1], *(f"{s:.1f}" for s in times), f"{recall:.1%}")
+    print_row(name, f"{len(vectors):,}", vectors.shape[1], *(f"{s:.1f}" for s in times), f"{recall:.1%}")
 
 
 def clusters(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:

@@ -9,11 +9,11 @@ DEMO = Path("canonode-demo")
 graph = cn.read_graph(DEMO / "bought_together.csv", nodes=DEMO / "products.csv", label="department")
 vectors = cn.embed(graph, random_state=0)
 
-# For each product, three that are like it but were never in the same order.
+# For each product, three that suit it but were never in the same order.
 suggestions = cn.suggest_links(vectors, graph, k=3, show="title")
 
 for row in suggestions[:15].to_pylist():
     if row["rank"] == 1:
         print(f"With {row['id']} {row['title']}, offer:")
-    print(f"  {row['suggestion']} {row['suggestion_title']} ({row['cosine']:.2f})")
+    print(f"  {row['suggestion']} {row['suggestion_title']} ({row['score']:.2f})")
 print(f"There are {len(suggestions):,} suggestions for {graph.n_nodes} products.")

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 import canonode as cn
-from canonode.answers import search
+from canonode.answers import search, shared_neighbours
 from canonode.answers.lookup import closest_ids
 from canonode.errors import MissingExtraError
 from canonode.io.vectors import Vectors
@@ -107,17 +107,32 @@ def test_the_meant_id_comes_first_among_many(typed, meant):
     assert closest_ids(typed, known)[0] == meant
 
 
-def test_suggestions_are_the_nearest_of_those_not_linked_in_either_direction():
+@pytest.mark.parametrize("paths_at_once", [200, 10**6])
+def test_suggestions_are_the_best_of_those_not_linked_in_either_direction(monkeypatch, paths_at_once):
+    monkeypatch.setattr(shared_neighbours, "_HUB_DEGREE", 20)
+    monkeypatch.setattr(shared_neighbours, "_PATHS_AT_ONCE", paths_at_once)
     rng = np.random.default_rng(0)
-    links, matrix = rng.random((50, 50)) < 0.3, rng.normal(size=(50, 4))
+    links, matrix = rng.random((50, 50)) < 0.03, rng.normal(size=(50, 4))
     links[0], links[1, 3:] = True, True
-    graph, order = cn.Graph.from_arrays(links), rng.permutation(50)
-    cosines = (matrix / np.linalg.norm(matrix, axis=1, keepdims=True)) @ matrix.T
+    graph, order = cn.Graph.from_arrays(links * rng.uniform(1, 9, (50, 50))), rng.permutation(50)
+    units, linked = matrix / np.linalg.norm(matrix, axis=1, keepdims=True), graph.adjacency.toarray() > 0
+    degrees = linked.sum(1)
+    scores = units @ units.T + 2 * np.sqrt(linked * ((degrees <= 20) / degrees) @ linked)
     free = ~(links | links.T | np.eye(50, dtype=bool))
-    expected = {(a, b) for a in range(50) for b in [b for b in np.argsort(-cosines[:, a]) if free[a, b]][:4]}
+    expected = [(a, b) for a in range(50) for b in [b for b in np.argsort(-scores[a]) if free[a, b]][:5]]
     for vectors in (matrix, Vectors(order.astype(str).astype(object), matrix[order])):
-        found = rows(cn.suggest_links(vectors, graph, 4), "id", "suggestion")
-        assert sorted((int(a), int(b)) for a, b in found) == sorted(expected)
+        table = cn.suggest_links(vectors, graph, 5)
+        ends = tuple(table[end].to_numpy().astype(int) for end in ("id", "suggestion"))
+        assert sorted(zip(*ends, strict=True), key=lambda pair: pair[0]) == expected
+        np.testing.assert_allclose(table["score"], scores[ends], atol=1e-5)
+        np.testing.assert_allclose(table["cosine"], (units @ units.T)[ends], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("matrix", [np.zeros((3, 2)), np.array([[1, 0], [1, 0], [0, 0]])])
+def test_a_shared_neighbour_does_not_bring_back_a_zero_vector(matrix):
+    path = cn.Graph.from_arrays(np.eye(3, k=1))
+    assert len(cn.suggest_links(matrix, path)) == 0
 
 
 def test_bipartite_suggestions_cross_the_sides(purchases):
@@ -167,6 +182,10 @@ def test_a_large_search_is_approximate_says_so_and_finds_nearly_all(large):
     assert table["id"].equals(exact["id"])
     found = rows(table, "id", "suggestion", "cosine")
     assert len(set(found) & set(rows(exact, "id", "suggestion", "cosine"))) > 0.97 * len(exact)
+    near, true = (
+        set(rows(cn.similar(matrix, graph=graph, exact=e), "id", "neighbour")) for e in (False, True)
+    )
+    assert len(near & true) > 0.97 * len(true)
     assert not any(a == b or graph.adjacency[a, b] for a, b, _ in found[::7] + found[:10])
 
 

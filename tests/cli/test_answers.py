@@ -45,7 +45,7 @@ def test_an_id_may_look_like_an_option(run, refused):
 def test_links_skip_edges_and_can_show_the_label_column(run):
     for more in ([], ["--label", "name"]):
         out = run("links", "v.csv", "edges.csv", "--for", "007", "-k", 1, *NAMES, *more).out
-        assert cells(out)[1] == ["007", "James", "1", "7", "seven", "0.800"]
+        assert cells(out)[1] == ["007", "James", "1", "7", "seven", "0.800", "0.800"]
 
 
 def test_clusters_are_described_by_their_typical_nodes(run):

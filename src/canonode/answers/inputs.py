@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.answers.lookup import rows_on, side_names
+from canonode.answers.lookup import rows_by_side, side_names
 from canonode.errors import InputError
 from canonode.graph import Graph, checked_features
 from canonode.io.ids import as_keys, match_ids
@@ -49,9 +49,8 @@ def rows_in(given: Vectors, graph: Graph) -> NDArray[np.int64]:
         )
     keys, known = as_keys(pa.array(graph.ids)), as_keys(pa.array(given.ids))
     found = np.full(graph.n_nodes, -1)
-    for side in sides or [None]:
-        own = np.arange(graph.n_nodes) if side is None else np.flatnonzero(graph.sides == side)
-        rows = rows_on(given, side)
+    graph_rows = [np.flatnonzero(graph.sides == side) for side in sides] or [np.arange(graph.n_nodes)]
+    for own, rows in zip(graph_rows, rows_by_side(given), strict=True):
         found[own] = np.append(rows, -1)[match_ids(keys.take(own), known.take(rows))]
     if found.max() < 0:
         raise InputError(

@@ -42,6 +42,11 @@ def rows_on(nodes: Vectors, side: str | None, name: str = "side") -> NDArray[np.
     return np.flatnonzero(nodes.sides == fitting[0])
 
 
+def rows_by_side(nodes: Vectors) -> list[NDArray[np.int64]]:
+    """Without sides, one group of all rows."""
+    return [rows_on(nodes, name) for name in side_names(nodes)] or [rows_on(nodes, None)]
+
+
 def rows_asked(nodes: Vectors, node: Any, side: str | None) -> NDArray[np.int64]:
     """The rows of one id, of several in their order, or of all for None. An id on both sides has two."""
     if node is None:
@@ -50,7 +55,7 @@ def rows_asked(nodes: Vectors, node: Any, side: str | None) -> NDArray[np.int64]
     given = node.to_pylist() if hasattr(node, "to_pylist") else node if is_several else [node]
     asked = pa.array([as_text(item) or "" for item in given], pa.large_string()).unique()
     known = as_keys(pa.array(nodes.ids))
-    groups = [rows_on(nodes, name) for name in ([side] if side is not None else side_names(nodes) or [None])]
+    groups = rows_by_side(nodes) if side is None else [rows_on(nodes, side)]
     found = np.column_stack([np.append(rows, -1)[match_ids(asked, known.take(rows))] for rows in groups])
     if len(lost := np.flatnonzero((found < 0).all(1))):
         unknown, known = asked[lost[0]].as_py(), known.take(np.concatenate(groups))

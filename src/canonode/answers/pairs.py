@@ -12,9 +12,9 @@ from scipy import sparse
 
 from canonode.answers.descriptions import Descriptions, Shown
 from canonode.answers.inputs import as_vectors, rows_in
-from canonode.answers.lookup import rows_asked, rows_on, side_names
-from canonode.answers.nearest import Neighbours
+from canonode.answers.lookup import rows_asked, rows_by_side, rows_on, side_names
 from canonode.answers.search import Scope, search
+from canonode.answers.shared_neighbours import with_shared_neighbours
 from canonode.answers.tables import answer_table
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph import Graph
@@ -53,15 +53,15 @@ def similar(
     k = check_integer("k", k, 1, _MOST_RESULTS)
     given = as_vectors(vectors, graph)
     asked, everyone = rows_asked(given, node, side), rows_on(given, None)
-    sides = side_names(given)
     if among is None:
-        scopes = [Scope(rows, rows) for rows in [rows_on(given, name) for name in sides] or [everyone]]
-    elif among == "both" and among not in sides:
+        scopes = [Scope(rows, rows) for rows in rows_by_side(given)]
+    elif among == "both" and among not in side_names(given):
         scopes = [Scope(everyone, everyone)]
     else:
         scopes = [Scope(everyone, rows_on(given, among, "among"))]
     columns = Descriptions.of(given, graph, nodes, show)
-    return _pair_table(columns, asked, "neighbour", *search(given.vectors, k, asked, scopes, exact))
+    found, is_exact = search(given.vectors, k, asked, scopes, exact)
+    return _pair_table(columns, asked, "neighbour", found.rows, is_exact, cosine=found.cosines)
 
 
 def suggest_links(
@@ -75,10 +75,11 @@ def suggest_links(
     nodes: Any = None,
     show: Shown = (),
 ) -> pa.Table:
-    """The nearest nodes that are not yet linked, as a table of `id`, `rank`, `suggestion` and `cosine`.
+    """Links that do not exist yet, as a table of `id`, `rank`, `suggestion`, `cosine` and `score`.
 
-    The arguments are those of `similar`. In a bipartite graph, suggestions come from the other side. Vectors
-    join the graph on id, and one that the graph lacks is a node without edges.
+    The score is the cosine plus a bonus for shared neighbours. In a bipartite graph, suggestions come from
+    the other side. Vectors join the graph on id, and one that the graph lacks is a node without edges. The
+    arguments are those of `similar`.
     """
     k = check_integer("k", k, 1, _MOST_RESULTS)
     if graph is None:
@@ -89,8 +90,12 @@ def suggest_links(
     sides = [rows_on(given, name) for name in side_names(given)]
     scopes = [Scope(rows, np.setdiff1d(everyone, rows, assume_unique=True)) for rows in sides]
     columns = Descriptions.of(given, graph, nodes, show)
-    found = search(given.vectors, k, asked, scopes or [Scope(everyone, everyone)], exact, banned)
-    return _pair_table(columns, asked, "suggestion", *found)
+    found, is_exact = search(given.vectors, k, asked, scopes or [Scope(everyone, everyone)], exact, banned)
+    # Nodes on different sides share no neighbours.
+    found, scores = (
+        (found, found.cosines) if sides else with_shared_neighbours(given.vectors, banned, asked, found)
+    )
+    return _pair_table(columns, asked, "suggestion", found.rows, is_exact, cosine=found.cosines, score=scores)
 
 
 def _existing_links(given: Vectors, graph: Graph) -> sparse.csr_array:
@@ -112,13 +117,18 @@ def _existing_links(given: Vectors, graph: Graph) -> sparse.csr_array:
 
 
 def _pair_table(
-    columns: Descriptions, asked: NDArray[np.int64], other: str, found: Neighbours, is_exact: bool
+    columns: Descriptions,
+    asked: NDArray[np.int64],
+    other: str,
+    rows: NDArray[np.int64],
+    is_exact: bool,
+    **figures: NDArray[np.float32],
 ) -> pa.Table:
-    places, ranks = np.nonzero(found.rows >= 0)
+    places, ranks = np.nonzero(rows >= 0)
     parts = [
         *columns.at(asked[places]),
         ("rank", pa.array(ranks + 1, pa.int32())),
-        *columns.at(found.rows[places, ranks], other),
-        ("cosine", pa.array(found.cosines[places, ranks])),
+        *columns.at(rows[places, ranks], other),
+        *((name, pa.array(values[places, ranks])) for name, values in figures.items()),
     ]
     return answer_table(parts, search="exact" if is_exact else "approximate")

@@ -17,8 +17,8 @@ from canonode.io.wording import counted
 
 # Building the index costs as much as tens of thousands of exact queries, however many the candidates.
 _MOST_EXACT_ROWS = 100_000
-# Measured on two cores. Picking the best costs as much as some more dimensions would.
-_PRODUCTS_A_SECOND = 8e10
+# As measured on one core. Picking the best costs as much as some more dimensions would.
+_PRODUCTS_A_SECOND = 5e10
 _DIMENSIONS_FOR_PICKING = 32
 _TOLERABLE_MINUTES = 15
 
@@ -41,7 +41,7 @@ def search(
     """The neighbours of each asked row, and whether they are exact. Zero rows neither have nor are any."""
     if exact not in (None, True, False):
         raise InputError(f"exact is {exact!r}. Give True or False, or None to have it chosen by size.")
-    has_direction = matrix.any(axis=1)
+    has_direction = np.asarray(matrix.any(axis=1))
     if n_zero := np.count_nonzero(~has_direction[asked]):
         message = f"Left out {counted(int(n_zero), 'node')} whose vector is zero, and so is near to nothing."
         warnings.warn(message, CanonodeWarning, stacklevel=3)
@@ -73,7 +73,7 @@ def _is_exact(sizes: list[tuple[int, int]], width: int, exact: bool | None) -> b
     task = f"Searching for {counted(sum(n_queries for n_queries, _ in sizes), 'node')}"
     n_pairs = sum(n_queries * n_candidates for n_queries, n_candidates in sizes)
     minutes = max(round(n_pairs * (width + _DIMENSIONS_FOR_PICKING) / _PRODUCTS_A_SECOND / 60), 1)
-    duration, flag = f"about {counted(minutes, 'minute')} on two cores", "--exact (exact=True in Python)"
+    duration, flag = f"about {counted(minutes, 'minute')} on one core", "--exact (exact=True in Python)"
     if has_index:
         message = f"{task} with an approximate index, which misses a few. {flag} would take {duration}."
     elif minutes <= _TOLERABLE_MINUTES:

@@ -11,8 +11,9 @@ from canonode.io.table import unique_names
 NamedColumn: TypeAlias = "tuple[str, pa.Array | pa.ChunkedArray]"
 
 FORMAT_VERSION = 1
+FIGURES = ("cosine", "score", "confidence")
 # A user's column of one of these names is renamed, so that programs can rely on them.
-OWN_NAMES = ("id", "side", "rank", "neighbour", "suggestion", "cosine", "cluster", "label", "confidence")
+OWN_NAMES = ("id", "side", "rank", "neighbour", "suggestion", "cluster", "label", *FIGURES)
 _PREFIX = "canonode."
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from canonode.answers.clustering import clusters
 from canonode.answers.labelling import predict_labels
 from canonode.answers.pairs import similar, suggest_links
-from canonode.answers.tables import detail_of
+from canonode.answers.tables import FIGURES, detail_of
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result, results_table
 from canonode.cli.progress import stage
@@ -104,9 +104,10 @@ def run_labels(request: Request, labels: str, **options: Any) -> None:
 
 
 def _print(table: pa.Table) -> None:
-    """The last column is always the score."""
     for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
-        *others, scores = (column.to_pylist() for column in table[start : start + _ROWS_AT_ONCE].columns)
-        columns = [[as_text(cell) or "" for cell in column] for column in others]
-        rows = list(zip(*columns, (f"{score:.3f}" for score in scores), strict=True))
+        columns = [
+            [f"{cell:.3f}" if name in FIGURES else as_text(cell) or "" for cell in cells]
+            for name, cells in table[start : start + _ROWS_AT_ONCE].to_pydict().items()
+        ]
+        rows = list(zip(*columns, strict=True))
         results_table(rows if start else [tuple(table.column_names), *rows])
