@@ -1,6 +1,6 @@
 """Measure the answers on the default method's vectors: the searches, the clusters, the links or the labels.
 
-python benchmarks/neighbours.py search --datasets facebook com_dblp
+python benchmarks/neighbours.py search --datasets facebook
 """
 
 import time
@@ -24,9 +24,9 @@ DRAWS = 20
 BINS = 10
 
 
-def search(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:
+def search(name: str, _: cn.Graph | None, vectors: NDArray[np.float32]) -> None:
     """Processor times, the exact one scaled up from a sample. A tie with the true tenth counts as found."""
-    vectors = vectors[np.random.default_rng(0).permutation(graph.n_nodes)[:MOST_SEARCHED]]
+    vectors = vectors[np.random.default_rng(0).permutation(len(vectors))[:MOST_SEARCHED]]
     sample = np.arange(min(CHECKED_NODES, len(vectors)))
     start = time.process_time()
     exact = nearest_rows(vectors, K, sample)
@@ -93,13 +93,15 @@ def main() -> None:
     measures = {measure.__name__: measure for measure in HEADERS}
     parser = parser_for(__doc__, ["cora", "photo"])
     parser.add_argument("answer", choices=measures)
-    parser.add_argument("--dim", type=int)
+    parser.add_argument("--vectors", help="A file of vectors to search, in place of the data sets.")
     options = parser.parse_args()
-    width = {} if options.dim is None else {"n_components": options.dim}
     print_header("graph", *HEADERS[measures[options.answer]])
+    if options.vectors:
+        search(options.vectors, None, cn.read_vectors(options.vectors).vectors)
+        return
     for name in options.datasets:
         graph = load_dataset(name)
-        measures[options.answer](name, graph, cn.embed(graph, random_state=0, **width))
+        measures[options.answer](name, graph, cn.embed(graph, random_state=0))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from canonode.methods.graph_cca import GraphCCA
     from canonode.methods.registry import embed, load, make_model
     from canonode.methods.soft_cca import SoftCCA
+    from canonode.report.page import write_report
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "similar": "answers.pairs",
     "suggest_links": "answers.pairs",
     "to_frame": "io.vectors",
+    "write_report": "report.page",
     "write_vectors": "io.vectors",
 }
 
@@ -63,6 +65,7 @@ __all__ = [
     "similar",
     "suggest_links",
     "to_frame",
+    "write_report",
     "write_vectors",
 ]
 
