@@ -33,7 +33,7 @@ def score_all(graph: Graph, seed: int) -> dict[str, LinkScore]:
 
 def main() -> None:
     parser = parser_for(__doc__, ["cora", "citeseer", "photo"])
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     print_header("", *(f"{name} {metric}" for name in options.datasets for metric in ("AUC", "AP")))
     rows = defaultdict(list)
