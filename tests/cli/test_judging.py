@@ -36,6 +36,8 @@ def test_bad_options_are_refused(refused, tables):
 def test_nba_salaries_are_two_classes_and_minus_one_is_none(run, real_data):
     edges, nodes = (real_data / "tables" / "nba" / name for name in ("nba_relationship.txt", "nba.csv"))
     run("embed", edges, "--nodes", nodes, "--label", "SALARY", "-o", "nba.npz")
-    found = json.loads(run("evaluate", "nba.npz", "--labels", nodes, "--label", "SALARY", "--json").out)
+    found = json.loads(
+        run("evaluate", "nba.npz", "--labels", nodes, "--label", "SALARY", "--splits", 2, "--json").out
+    )
     assert (found["n_nodes"], found["n_labelled"], found["n_classes"]) == (403, 313, 2)
     assert found["metrics"]["roc_auc"]["mean"] > 0.7

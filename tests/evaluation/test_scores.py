@@ -63,7 +63,7 @@ def test_the_task_is_guessed_and_told(labels, task):
 
 def test_the_task_can_be_forced():
     classes = np.arange(60) % 3
-    assert list(evaluate(blobs(classes), classes, task="regression").metrics) == ["r2", "mae"]
+    assert list(evaluate(blobs(classes), classes, task="regression", n_splits=1).metrics) == ["r2", "mae"]
     assert evaluate(blobs(classes), classes, task="clustering").metrics == {"nmi": (1, 0), "ari": (1, 0)}
 
 

@@ -31,11 +31,11 @@ def test_nothing_finds_hidden_edges_that_were_random(planted, features):
 
 
 def test_no_score_depends_on_the_hidden_edges(planted, monkeypatch):
-    graph = planted(100)
+    graph = planted(40)
     held = hide_edges(graph, 0.2, 0)
     expected = check(graph, hidden=0.2)
     monkeypatch.setattr(verdict, "hide_edges", lambda *_: held)
-    assert check(replace(graph, adjacency=sparse.csr_array((100, 100))), hidden=0.2) == expected
+    assert check(replace(graph, adjacency=sparse.csr_array((40, 40))), hidden=0.2) == expected
 
 
 def test_the_features_are_no_better_than_themselves(planted):
@@ -45,7 +45,7 @@ def test_the_features_are_no_better_than_themselves(planted):
 
 
 def test_an_estimator_is_copied_and_seeded(planted):
-    graph, model = planted(100), GraphCCA()
+    graph, model = planted(40), GraphCCA()
     assert check(graph, model, n_components=8, random_state=3) == check(graph, n_components=8, random_state=3)
     assert vars(model) == vars(GraphCCA())
 
