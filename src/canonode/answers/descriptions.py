@@ -18,7 +18,7 @@ from canonode.errors import InputError
 from canonode.graph import Graph
 from canonode.io.formats import load
 from canonode.io.ids import as_keys
-from canonode.io.label_files import _network_of
+from canonode.io.label_files import network_of_ids
 from canonode.io.network import Network
 from canonode.io.node_columns import take_cells
 from canonode.io.nodes import Joined, join
@@ -57,7 +57,7 @@ class Descriptions:
 
 def _from_tables(given: Vectors, nodes: Any, wanted: list[Column]) -> list[NamedColumn]:
     """Columns of one name in several tables, such as one for each side, become one."""
-    network = replace(_network_of(given.ids, given.sides), origin="the graph of the vectors")
+    network = replace(network_of_ids(given.ids, given.sides), origin="the graph of the vectors")
 
     def open_input(source: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
         return network if as_edges else load(source, options, name, False)

@@ -77,7 +77,7 @@ def join_labels(
     """
     for name in dialect.keys() - set(_DIALECT):
         raise InputError(f"There is no option {name!r} for labels. Use node_id, {', '.join(_DIALECT)}.")
-    network = _network_of(ids, sides)
+    network = network_of_ids(ids, sides)
 
     def open_input(given: Any, options: Options, _name: str, as_edges: bool) -> Network | Table | Sheet:
         return network if as_edges else _open(source, column, options)
@@ -113,7 +113,7 @@ def join_labels(
     )
 
 
-def _network_of(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
+def network_of_ids(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
     no_edges = np.zeros(0, np.int64)
     network = Network(
         origin="the nodes", description="", ids=pa.array(ids), sources=no_edges, targets=no_edges
