@@ -9,6 +9,14 @@ from sklearn.neighbors import NearestNeighbors
 import canonode as cn
 from canonode.cli.shop import generate_tables
 from canonode.features import describe_columns
+from canonode.report import layout, page
+
+
+@pytest.fixture(autouse=True)
+def _quick_report(monkeypatch):
+    """These parts would take most of the time, and have tests of their own."""
+    monkeypatch.setattr(layout, "_LANDMARKS", 11)
+    monkeypatch.setattr(page, "score_labels", lambda _: None)
 
 
 def test_the_tables_are_seeded_and_hold_each_kind_of_column():
@@ -40,12 +48,12 @@ def test_the_demo_finds_the_groups_and_prints_a_command_that_repeats_it(run):
     output.unlink()
     report = Path(out.splitlines()[-1])
     assert report.samefile("my shop/demo/report.html")
-    page = report.read_bytes()
+    written = report.read_bytes()
     report.unlink()
     command = shlex.split(out.partition("your own tables:\n")[2].splitlines()[0])
     run(*command[command.index("embed") :])
     np.testing.assert_array_equal(cn.read_vectors(output).vectors, vectors)
-    assert report.read_bytes() == page
+    assert report.read_bytes() == written
 
 
 def test_the_demo_runs_again_over_its_own_files(run):

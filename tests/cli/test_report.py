@@ -33,6 +33,7 @@ def test_row_blocks_report_on_parts_without_loading_the_graph(run, tables, monke
     monkeypatch.setattr(subject, "MOST_JUDGED_NODES", 40)
     monkeypatch.setitem(plan._BLOCK_ROWS, "cpu", (16,))
     embed = ["embed", *tables, "--dim", "8", "-o", "v.npz", "--save-model", "model", "--report"]
+    monkeypatch.setattr(page, "score_labels", lambda _: None)  # For speed.
     run(*embed, "whole.html")
     run("prepare", *tables, "-o", "store")
     monkeypatch.setattr(cn.GraphCCA, "_most_whole_bytes", 0)

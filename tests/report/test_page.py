@@ -31,7 +31,7 @@ def report(tmp_path, read_page):
 
 
 def test_the_page_shows_the_librarys_own_figures_in_order(planted, report):
-    graph = planted()
+    graph = planted(200)
     model = cn.GraphCCA(n_components=16, random_state=0)
     vectors = model.fit_transform(graph)
     text, data = report(graph, model)
@@ -40,7 +40,7 @@ def test_the_page_shows_the_librarys_own_figures_in_order(planted, report):
     parts = [
         verdict.headline,
         "The map",
-        f"What was read Graph 400 nodes and {graph.n_edges:,} edges",
+        f"What was read Graph 200 nodes and {graph.n_edges:,} edges",
         f"The best scores {model.correlations_.max():.2f}",
         "The spectrum",
         f"These vectors {verdict.scores['vectors'].auc:.1%}",
@@ -53,7 +53,7 @@ def test_the_page_shows_the_librarys_own_figures_in_order(planted, report):
     assert places == sorted(places)
     assert "sample" not in text
 
-    cosines = cosine_similarity(vectors) - 3 * np.eye(400)
+    cosines = cosine_similarity(vectors) - 3 * np.eye(200)
     found = np.take_along_axis(cosines, data["nearest"].astype(int), 1)
     np.testing.assert_allclose(found, -np.sort(-cosines)[:, :10], atol=1e-4)
     np.testing.assert_allclose(data["hundredths"], 100 * found, atol=0.51)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from canonode.errors import InputError
 from canonode.evaluation.scores import Evaluation, evaluate
 from canonode.features import Featurizer
-from canonode.graph import Graph
+from canonode.graph import Graph, Matrix
 from canonode.io.label_values import label_values
 from canonode.io.wording import counted
 from canonode.report.charts import FEATURES_ALONE, OURS, Panel, bars
@@ -63,7 +64,7 @@ def score_labels(subject: Subject) -> LabelScores | None:
     labelled = np.flatnonzero(labels.is_valid().to_numpy(zero_copy_only=False))
     rows = np.sort(np.random.default_rng(0).permutation(labelled)[:_MOST_SCORED])
     try:
-        ours = evaluate(subject.vectors[rows], labels.take(rows), n_splits=_SPLITS)
+        ours = _evaluate(subject.vectors[rows], labels.take(rows))
     except InputError as error:
         return LabelScores(f"The label could not be scored. {error}", [])
     theirs = _score_features(subject, subgraph(subject.shown, rows, edges=False), labels.take(rows))
@@ -96,7 +97,7 @@ def _summary(ours: Evaluation, theirs: Evaluation | None) -> str:
         claim = f"gets it right for {score:.1%} of other nodes"
         against.append(f"{ours.baselines[key].mean:.1%} by naming the commonest")
     return (
-        f"The label was kept from the fit. Given {ours.n_train + ours.n_validation:,} examples, a linear "
+        f"The fit never saw it. Given {ours.n_train + ours.n_validation:,} examples, a linear "
         f"model on the vectors {claim}{', against ' * bool(against)}{' and '.join(against)}."
     )
 
@@ -108,4 +109,10 @@ def _score_features(subject: Subject, graph: Graph, labels: pa.Array) -> Evaluat
         return None
     if features.shape[1] > _FEATURE_WIDTH:
         features = features @ randomized_svd(features, _FEATURE_WIDTH, n_iter=2, random_state=0)[2].T
-    return evaluate(features, labels, n_splits=_SPLITS)
+    return _evaluate(features, labels)
+
+
+def _evaluate(matrix: Matrix, labels: pa.Array) -> Evaluation:
+    # On problems this small, NumPy's and SciPy's threads only fight each other.
+    with threadpool_limits(1):
+        return evaluate(matrix, labels, n_splits=_SPLITS)

@@ -13,9 +13,9 @@ from canonode.answers.nearest import row_blocks, unit_rows
 from canonode.kernels.dense import matmul
 from canonode.methods.base import Vectors
 
-_LANDMARKS = 5000
+_LANDMARKS = 4000
 _PERPLEXITY = 20
-_STEPS = 450
+_STEPS = 420
 _FEWEST_FOR_TSNE = 12
 _ANCHORS = 8
 

@@ -38,7 +38,12 @@ function disc(pen, x, y, radius, colour) {
   pen.fill();
 }
 
-function drawDots() {
+function square(pen, x, y, radius, colour) {
+  pen.fillStyle = colour;
+  pen.fillRect(x - 0.9 * radius, y - 0.9 * radius, 1.8 * radius, 1.8 * radius);
+}
+
+function drawDots(shape = disc) {
   const pen = cleared("dots");
   const radius = dotRadius();
   const drawEach = (wanted, colourOf) => {
@@ -46,7 +51,7 @@ function drawDots() {
       const x = screenX(node);
       const y = screenY(node);
       const isInside = x > -radius && y > -radius && x < view.width + radius && y < view.height + radius;
-      if (isInside && wanted(node)) disc(pen, x, y, radius, colourOf(node));
+      if (isInside && wanted(node)) shape(pen, x, y, radius, colourOf(node));
     }
   };
   const { codes, colourOf } = state.colouring;
@@ -80,12 +85,17 @@ function drawMarks() {
 }
 
 let isDrawingDue = false;
+let finishing;
 function redraw() {
   if (isDrawingDue) return;
   isDrawingDue = true;
   requestAnimationFrame(() => {
     isDrawingDue = false;
-    drawDots();
+    // Squares are much quicker, so they stand in while a crowded map moves.
+    const isCrowded = nodes.count > 5000 && view.zoom < 4;
+    drawDots(isCrowded ? square : disc);
+    clearTimeout(finishing);
+    if (isCrowded) finishing = setTimeout(() => drawDots(), 200);
     drawMarks();
   });
 }

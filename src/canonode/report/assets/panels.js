@@ -47,7 +47,7 @@ function nodeEntry(node, remark) {
     byId("matches").hidden = true;
     choose(node);
     centreOn(node);
-    byId("close").focus({ preventScroll: true });
+    byId("node").focus({ preventScroll: true });
   });
   row.addEventListener("pointerenter", (event) => event.pointerType === "mouse" && hover(node));
   row.addEventListener("pointerleave", () => hover(null));
