@@ -1,15 +1,19 @@
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+import typer
 
+import canonode as cn
+from canonode.cli import main
+from canonode.cli.commands import app
 from canonode.cli.demo import run_demo
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# This one shows examples on a reader's own files.
-ILLUSTRATED = ("your-data.md",)
-RUNNABLE = [page for page in PAGES if page.name not in ILLUSTRATED and "```python" in page.read_text("utf-8")]
+PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
@@ -19,21 +23,40 @@ def demo_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_python_examples_run_on_the_demo_tables(page, demo_folder, monkeypatch):
-    monkeypatch.chdir(demo_folder)
-    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})
+@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(PAGES[p])], ids=lambda page: page.name)
+def test_examples_run_on_the_demo_tables(page, demo_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo_folder, tmp_path / "demo"))
+    for language, example in EXAMPLE.findall(PAGES[page]):
+        if language == "python":
+            exec(example, {})
+            continue
+        for line in example.removeprefix("canonode demo && cd canonode-demo\n").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "canonode"
+            assert main(arguments) == 0, line
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in PAGES:
-        for name, anchor in re.findall(
-            r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")
-        ):
-            headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(encoding="utf-8"), re.MULTILINE)
-            assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+def test_every_command_is_shown_and_only_with_flags_that_it_has():
+    commands, shown = typer.main.get_command(app).commands, set()
+    for page, text in PAGES.items():
+        for name, rest in re.findall(r"(?:^|-m )canonode (\w+)(.*(?:\n +\[.*)*)", text, re.MULTILINE):
+            known = {flag for option in commands[name].params for flag in option.opts + option.secondary_opts}
+            assert set(re.findall(r"(?<=[ \[])--?[a-z][\w-]*", rest)) <= known, page.name
+            shown.add(name)
+    assert shown == set(commands)
+
+
+def test_the_readme_leads_to_every_page_and_the_api_page_names_all_that_is_public():
+    assert all(f"(docs/{page.name})" in PAGES[ROOT / "README.md"] for page in list(PAGES)[1:])
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", PAGES[ROOT / "docs/python.md"]))))
+    assert {*cn.__all__, *cn.nn.__all__, *cn.evaluation.__all__} - named <= {"__version__"}
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"(?:\]\(|src=\")([\w./-]*)(?:#([\w-]+))?[)\"]", text):
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
