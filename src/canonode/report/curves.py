@@ -53,5 +53,5 @@ def spectrum_curve(vectors: Vectors) -> Curve:
         )
     else:
         shares, reading = variances, "Every node has the same vector, so no direction holds any variance."
-    axes = ("Principal direction, from the strongest", "Share of the variance, on a log scale")
+    axes = ("Principal direction, from the strongest", "Share of the variance, on a log scale cut at 0.0001%")
     return curve("spectrum", "The spectrum", reading, axes, shares.clip(_LEAST_SHARE), log=True)

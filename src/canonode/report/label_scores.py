@@ -36,7 +36,7 @@ _METRICS = {
     "roc_auc": _Metric("AUC", "50% is a guess", "Guessing"),
     "macro_f1": _Metric("Macro F1", "each class counts equally", "Commonest label"),
     "nmi": _Metric("NMI", "how far k-means clusters match the classes", "Shuffled clusters", False),
-    "r2": _Metric("R²", "the share of the label's variance that is explained", "Always the mean", False),
+    "r2": _Metric("R²", "the variance explained; below 0 is worse than a guess", "Always the mean", False),
 }
 
 
