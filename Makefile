@@ -7,8 +7,9 @@ INSTALL = .venv/bin/python -m pip install -c constraints.txt
 demo: .venv/installed
 	.venv/bin/canonode demo
 
+# The tests' matrices are small, so processes use the cores better than threads do.
 test: .venv/installed-test
-	.venv/bin/python -m pytest
+	OMP_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) -e .
