@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -100,30 +101,23 @@ def growth(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
 
 
 def ranks(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
+    """The ceiling is what the machine gives two lone ranks, each doing the whole job at the same time."""
     tables, store = [folder / "edges.parquet", "--nodes", folder / "nodes.parquet"], folder / "store"
     measure("-m", "canonode", "prepare", *tables, "-o", store)
-    embed = [
-        "-m",
-        "canonode",
-        "embed",
-        store,
-        "--method",
-        options.method,
-        "--dim",
-        N_FEATURES,
-        "--device",
-        "cpu",
-    ]
-    torchrun = ["-m", "torch.distributed.run", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    torchrun += ["--local-addr=127.0.0.1"]
-    one, two = (
-        measure(*torchrun, f"--nproc-per-node={n}", *embed, "-o", folder / f"{n}.parquet", threads=1).seconds
-        for n in (1, 2)
+    torchrun = (
+        "-m torch.distributed.run --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1"
     )
-    scores = (recovery(folder / f"{n}.parquet", n_nodes) for n in (1, 2))
-    print_row(
-        f"{n_nodes:,}", options.method, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", " and ".join(scores)
-    )
+    embed = ["-m", "canonode", "embed", store, f"--method={options.method}", f"--dim={N_FEATURES}"]
+
+    def seconds(n_ranks: int, name: str) -> float:
+        launch = [*torchrun.split(), f"--nproc-per-node={n_ranks}"]
+        return measure(*launch, *embed, "--device=cpu", "-o", folder / f"{name}.parquet", threads=1).seconds
+
+    one, two = seconds(1, "one"), seconds(2, "two")
+    with ThreadPoolExecutor(2) as pool:
+        ceiling = 2 * one / max(pool.map(seconds, (1, 1), ("first", "second")))
+    scores = " and ".join(recovery(folder / f"{name}.parquet", n_nodes) for name in ("one", "two"))
+    print_row(f"{n_nodes:,}", options.method, *(f"{x:.2f}" for x in (one, two, one / two, ceiling)), scores)
 
 
 def main() -> None:
@@ -143,7 +137,9 @@ def main() -> None:
     if options.case == "growth":
         print_header("nodes", "run", "seconds", "own GB", "resident GB", "groups recovered, %")
     else:
-        print_header("nodes", "method", "one rank, s", "two ranks, s", "speed-up", "groups recovered, %")
+        print_header(
+            "nodes", "method", "one rank, s", "two ranks, s", "speed-up", "ceiling", "groups recovered, %"
+        )
     for n_nodes in options.nodes:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             generate(Path(folder), n_nodes, EDGES_A_NODE * n_nodes)

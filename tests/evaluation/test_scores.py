@@ -114,3 +114,11 @@ def test_every_input_with_ids_is_joined_on_them(tmp_path):
 def test_unusable_labels_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         evaluate(np.eye(40), labels)
+
+
+def test_a_few_far_out_vectors_do_not_decide_a_regression():
+    vectors = np.random.default_rng(0).normal(size=(1000, 4))
+    amounts = vectors[:, 0].copy()
+    # These rows are test nodes of the one split.
+    vectors[np.random.default_rng(0).permutation(1000)[-2:]] *= 300
+    assert evaluate(vectors, amounts, n_splits=1).metrics["r2"].mean > 0.9

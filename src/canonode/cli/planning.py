@@ -92,7 +92,7 @@ def plan_in_blocks(
             "scratch",
         ),
     ]
-    if rank_and_count()[0] == 0:
+    if rank_and_count()[0] == 0 and outputs.keeps_vectors:
         vector_bytes = size.n_nodes * (needs.output * bytes_for_a_number(outputs.vectors) + 8)
         demands.append((_folder_of(outputs.vectors), vector_bytes, "the vectors"))
     require_disk(*demands)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from canonode.errors import InputError
 from canonode.evaluation import tasks
@@ -106,7 +107,9 @@ def evaluate(
     matrix, keyed = _open_vectors(vectors)
     values, name, sources, notes = _open_labels(labels, label, keyed, matrix.shape[0], reading)
     targets = make_targets(values, task, "The label" + ("" if name is None else f" {name!r}"), seed)
-    results = _score(_centred(matrix, targets.rows), targets, range(seed, seed + n_splits))
+    # On problems this small, NumPy's and SciPy's threads only fight each other.
+    with threadpool_limits(1):
+        results = _score(_centred(matrix, targets.rows), targets, range(seed, seed + n_splits))
     sizes = [0, 0, 0] if targets.task == "clustering" else [len(part) for part in targets.split(seed)]
     notes += targets.notes
     if targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:

@@ -51,7 +51,9 @@ def regression(centred: NDArray[Any], values: NDArray[np.float64], split: Split)
     unit = np.sqrt(np.square(centred[train], dtype=np.float64).sum(1).mean()) or np.float64(1)
     ridge = RidgeCV(_RIDGE_PENALTIES).fit(centred[train] / unit, values[train])
     truth = values[split.test]
-    guesses = ridge.predict(centred[split.test] / unit), np.full_like(truth, values[train].mean())
+    # One far-out vector would otherwise decide the squared error.
+    predicted = ridge.predict(centred[split.test] / unit).clip(values[train].min(), values[train].max())
+    guesses = predicted, np.full_like(truth, values[train].mean())
     return {
         "r2": _both(metrics.r2_score, truth, guesses),
         "mae": _both(metrics.mean_absolute_error, truth, guesses),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
 
 from canonode.errors import InputError
 from canonode.evaluation.scores import Evaluation, evaluate
@@ -113,6 +112,4 @@ def _score_features(subject: Subject, graph: Graph, labels: pa.Array) -> Evaluat
 
 
 def _evaluate(matrix: Matrix, labels: pa.Array) -> Evaluation:
-    # On problems this small, NumPy's and SciPy's threads only fight each other.
-    with threadpool_limits(1):
-        return evaluate(matrix, labels, n_splits=_SPLITS)
+    return evaluate(matrix, labels, n_splits=_SPLITS)
