@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pyarrow import parquet
 
-from canonode.errors import InputError, MissingExtraError
+from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.graph import Graph
 from canonode.io import vector_blocks
 from canonode.io.reading import read_graph
@@ -94,6 +94,26 @@ def test_vectors_saved_by_other_programs_are_read(text, write):
     assert (ids.tolist(), vectors.tolist()) == (["a", "b"], PAIR.tolist())
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,v0,v1,label\na,1,2,0\nb,3,4,1\n",
+        "node,label,0,1\na,x,1,2\nb,y,3,4\n",
+        'id,label,embedding\na,0,"[1, 2]"\nb,1,"[3, 4]"\n',
+    ],
+)
+def test_a_column_beside_the_vectors_is_no_dimension(text, write):
+    with pytest.warns(CanonodeWarning, match="left out 'label'"):
+        assert read_vectors(write(text)).vectors.tolist() == PAIR.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"), [("704.001,1,2\n704.002,3,4\n", "704.001"), ("id,x,y\n1.1,1,2\n1.2,3,4\n", "1.1")]
+)
+def test_ids_may_have_a_fraction(text, ids, write):
+    assert read_vectors(write(text)).ids[0] == ids
+
+
 def test_what_gensim_and_pandas_write_is_read(tmp_path):
     ids, vectors = ["7", "New York", '#"1,2'], np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
     words = pytest.importorskip("gensim.models").KeyedVectors(4)
@@ -130,6 +150,8 @@ def test_newer_and_truncated_files_are_refused(ending, tmp_path, monkeypatch):
         ("id,v0\na,1\nb,x\n", "line 3.*'x'"),
         ("id,v0\na,1\na,2\n", "line 3.*'a'"),
         ("id,v0\n", "is empty"),
+        ("0.25,0.5,-1\n-0.75,2,0.5\n", "no ids.*'0.25'"),
+        ("0,1,2\n0.25,0.5,-1\n-0.75,2,0.5\n", "no ids"),
         ("3 2\na 1 2\nb 3 4\n", "announces 3.*holds 2"),
         ("2 2\na 1 2\n\nb 3\n", "line 4.*1 numbers"),
     ],

@@ -21,7 +21,7 @@ from canonode.io.cells import is_text, plain
 from canonode.io.delimited import line_finder, read_delimited
 from canonode.io.dialect import Dialect
 from canonode.io.formats import format_of, load
-from canonode.io.frames import load_parquet, stored_table
+from canonode.io.frames import is_instance, load_parquet, stored_table
 from canonode.io.header import is_numeric
 from canonode.io.ids import as_keys, as_numpy, id_column, unescape_formulas
 from canonode.io.numbers import parse_numbers
@@ -35,7 +35,13 @@ from canonode.io.vector_blocks import (
     dimension_names,
     write_blocks,
 )
-from canonode.io.vocabulary import names_id, names_index
+from canonode.io.vector_columns import (
+    dimension_positions,
+    holds_lists,
+    id_position,
+    refuse_a_dimension_as_ids,
+)
+from canonode.io.vocabulary import names_id
 from canonode.io.word2vec import word2vec_table
 from canonode.io.wording import shown
 
@@ -83,6 +89,14 @@ def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
             "matrix with a row for each node."
         )
     return matrix
+
+
+def brings_ids(given: Any) -> bool:
+    """Whether it is for `read_vectors`. A data frame of floats, with pandas' own row numbers, is a matrix."""
+    if is_instance(given, "pandas", "DataFrame"):
+        is_counter = given.index.name is None and np.array_equal(given.index, np.arange(len(given)))
+        return not (is_counter and all(kind.kind == "f" for kind in given.dtypes))
+    return isinstance(given, str | os.PathLike | pa.Table) or is_instance(given, "polars", "DataFrame")
 
 
 def read_vectors(path: Any) -> Vectors:
@@ -168,40 +182,17 @@ def _settled(sheet: Sheet) -> Table:
     return sheet.build(is_numbered or not any(map(is_numeric, first[1:])))
 
 
-def _id_position(table: Table) -> int:
-    """Of the column named so, or else the first. A data frame's index becomes that if no column can be."""
-    named = [position for _, position in columns_named([table], "id")]
-    named += [position for position, name in enumerate(table.names) if table.named and names_id(name)]
-    if named or not table.n_rows:
-        return named[0] if named else 0
-    if table.index is not None:
-        is_counter = table.index.equals(pa.chunked_array([np.arange(table.n_rows)]))
-        if not (is_counter and table.columns and _could_be_ids(table)):
-            table.names.insert(0, "index")
-            table.columns.insert(0, table.index)
-    elif len(table.names) > 2 and names_index(table.names[0]) and is_text(table.columns[1]):
-        # Row numbers that pandas wrote, before a column of names.
-        return int(parse_numbers(table.columns[1][:1], None).null_count)
-    return 0
-
-
-def _could_be_ids(table: Table) -> bool:
-    first, last = table.columns[0], table.columns[-1]
-    return is_text(first) or (pa.types.is_integer(first.type) and not pa.types.is_integer(last.type))
-
-
 def _from_table(table: Table, escaped: bool) -> Vectors:
-    position = _id_position(table)
+    position = id_position(table)
     side = next((position for _, position in columns_named([table], "side")), None)
-    rest = [other for other in range(len(table.names)) if other not in (position, side)]
-    if rest and rest[0] == 0 and table.named and names_index(table.names[0]):
-        del rest[0]
+    rest = dimension_positions(table, (position, side))
     if not rest or not table.n_rows or table.names[position] in ("v0", "vector"):
         raise InputError(
             f"{table.origin} is empty, or lacks the ids or the vectors. Give a table of an id and then "
             "numbers in each row."
         )
     matrix = np.column_stack([_numbers(table, other) for other in rest])
+    refuse_a_dimension_as_ids(table, position, matrix)
     if escaped:
         for key in [position] if side is None else [position, side]:
             table.columns[key] = pa.chunked_array([unescape_formulas(as_keys(table.columns[key]))])
@@ -210,8 +201,7 @@ def _from_table(table: Table, escaped: bool) -> Vectors:
 
 def _numbers(table: Table, position: int) -> NDArray[Any]:
     cells, width = table.columns[position].combine_chunks(), 1
-    if is_text(cells) and (cells[0].as_py() or "").startswith("["):
-        # A list or an array in one cell, as pandas and Neo4j write it.
+    if is_text(cells) and holds_lists(cells):
         cells = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[\s,]+")
     if hasattr(cells, "value_lengths"):
         lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
