@@ -63,6 +63,13 @@ def test_only_the_labelled_side_is_predicted_unless_another_is_asked_for(purchas
     assert table["label"].to_pylist() == ["drink", "food"]
 
 
+def test_a_zero_vector_gets_no_label():
+    vectors, groups = noisy_groups(4, 12)
+    vectors.vectors[11] = 0
+    with pytest.warns(cn.CanonodeWarning, match="1 node whose vector is zero"):
+        assert cn.predict_labels(vectors, dict(enumerate(groups[:8])))["id"].to_pylist() == [8, 9, 10]
+
+
 def test_labels_of_unknown_ids_are_told():
     with pytest.warns(cn.CanonodeWarning, match="999"):
         cn.predict_labels(noisy_groups(1, 12)[0], {0: "a", 1: "b", 999: "c"})

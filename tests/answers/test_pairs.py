@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -35,6 +36,16 @@ def test_every_form_of_vectors_gives_one_answer_with_integer_ids(planted, tmp_pa
     assert table.equals(cn.similar(cn.read_vectors(path), k=3))
     assert table["id"].type == table["neighbour"].type == pa.int64()
     assert table[21:24].equals(cn.similar(path, "7", 3))
+
+
+def test_a_data_frame_is_joined_by_its_ids_or_else_is_a_matrix(purchases):
+    matrix = np.random.default_rng(0).normal(size=(6, 3))
+    graph = cn.Graph.from_arrays(np.eye(6, k=1), ids=np.arange(1, 7))
+    for vectors, nodes in [(matrix, graph), purchases]:
+        frame, expected = cn.to_frame(nodes, vectors)[::-1], cn.suggest_links(vectors, nodes).to_pylist()
+        for table in (frame, frame.reset_index(), pa.table(frame)):
+            assert sorted(cn.suggest_links(table, nodes).to_pylist(), key=str) == sorted(expected, key=str)
+    assert cn.similar(pd.DataFrame(matrix), graph=graph).equals(cn.similar(matrix, graph=graph))
 
 
 def test_a_zero_vector_is_left_out_with_a_warning(named):
@@ -88,6 +99,7 @@ def test_each_side_can_bring_its_own_names(purchases):
         ({"show": "name"}, "no node table"),
         ({"nodes": pa.table({"id": ["7"], "name": ["x"]})}, "--show"),
         ({"nodes": pa.table({"id": ["7"], "name": ["x"]}), "show": "title"}, "no column 'title'"),
+        ({"nodes": pa.table({"id": ["x"], "name": ["y"]}), "show": "name"}, "matches a node.*column 'id'"),
         ({"vectors": np.eye(3)}, "graph="),
         ({"vectors": np.eye(3), "graph": cn.Graph.from_arrays(np.ones((2, 2)))}, "2 ids"),
         ({"vectors": Vectors(np.arange(2), np.full((2, 2), np.nan, np.float32))}, "holds nan"),

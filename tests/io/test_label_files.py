@@ -5,11 +5,15 @@ import pyarrow as pa
 import pytest
 
 from canonode.errors import InputError
-from canonode.io.label_files import join_labels, read_labels
+from canonode.io.label_files import join_labels
 from canonode.io.reading import read_graph
 
 IDS = np.array([12, 5, 7])
 NAMES = np.array(["a", "b", "c", "d"], dtype=object)
+
+
+def read_labels(*arguments):
+    return join_labels(*arguments).values
 
 
 @pytest.mark.parametrize("ids", [IDS, IDS.astype(str).astype(object)])
@@ -47,6 +51,14 @@ def test_the_two_sides_may_share_ids():
     assert read_labels(items, "kind", graph.ids, graph.sides).to_pylist() == [None, None, "a", "b"]
     both = pd.DataFrame({"id": [1, 1], "side": ["item", "user"], "kind": ["a", "u"]})
     assert read_labels(both, "kind", graph.ids, graph.sides).to_pylist() == ["u", None, "a", None]
+
+
+@pytest.mark.parametrize("order", [("id", "kind", "side"), ("side", "kind", "id"), ("id", "side", "kind")])
+def test_an_unnamed_label_is_neither_the_id_nor_the_side(order):
+    cells = {"id": [1, 1], "side": ["item", "user"], "kind": ["a", "u"]}
+    table = pa.table({name: cells[name] for name in order})
+    found = join_labels(table, None, np.array([1, 1]), np.array(["user", "item"], object))
+    assert (found.name, found.values.to_pylist()) == ("kind", ["u", "a"])
 
 
 def test_graphs_and_their_files_give_their_labels(tmp_path):

@@ -18,10 +18,10 @@ from canonode.errors import InputError
 from canonode.graph import Graph
 from canonode.io.formats import load
 from canonode.io.ids import as_keys
-from canonode.io.label_files import network_of_ids
+from canonode.io.label_files import inverse_rows, network_of_ids, table_rows
 from canonode.io.network import Network
 from canonode.io.node_columns import take_cells
-from canonode.io.nodes import Joined, join
+from canonode.io.nodes import Joined
 from canonode.io.options import Column, Options, option
 from canonode.io.reading import read_inputs
 from canonode.io.table import Sheet, Table, find_columns, unique_names
@@ -70,8 +70,7 @@ def _from_tables(given: Vectors, nodes: Any, wanted: list[Column]) -> list[Named
     rows = {}
     for number in {number for found in places for number, _ in found}:
         part = Joined(tables[number], ignored=set(range(len(tables[number].names))))
-        join(part, replace(network), Options())
-        rows[number] = _inverse(part.nodes, len(given.ids))
+        rows[number] = table_rows(part, replace(network), Options(), "head their column 'id'")
     columns = []
     for found in places:
         parts = [take_cells(tables[number].columns[position], rows[number]) for number, position in found]
@@ -92,14 +91,6 @@ def _from_graph(given: Vectors, graph: Graph | None, wanted: list[Column]) -> li
     table = Table(
         origin="the graph", description="", names=graph.columns.column_names, columns=graph.columns.columns
     )
-    rows = _inverse(rows_in(given, graph), len(given.ids))
+    rows = inverse_rows(rows_in(given, graph), len(given.ids))
     positions = [find_columns([table], column, "show")[0][1] for column in wanted]
     return [(table.names[position], take_cells(table.columns[position], rows)) for position in positions]
-
-
-def _inverse(vector_rows: NDArray[np.int64], n_vectors: int) -> NDArray[np.int64]:
-    """From the vector of each table row, the table row of each vector, or -1."""
-    matched = np.flatnonzero((vector_rows >= 0) & (vector_rows < n_vectors))
-    rows = np.full(n_vectors, -1)
-    rows[vector_rows[matched]] = matched
-    return rows

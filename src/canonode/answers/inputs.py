@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,14 @@ from canonode.errors import InputError
 from canonode.graph import Graph, checked_features
 from canonode.io.ids import as_keys, match_ids
 from canonode.io.options import option
-from canonode.io.vectors import Vectors, read_vectors
+from canonode.io.vectors import Vectors, brings_ids, read_vectors
 from canonode.io.wording import listed
 
 
 def as_vectors(vectors: Any, graph: Graph | None) -> Vectors:
     if not isinstance(graph, Graph | None):
         raise InputError(f"graph is a {type(graph).__name__}. Give a Graph, such as read_graph(edges).")
-    if isinstance(vectors, str | os.PathLike):
+    if brings_ids(vectors):
         return _with_sides(read_vectors(vectors), graph)
     if isinstance(vectors, Vectors):
         ids = np.asarray(vectors.ids)

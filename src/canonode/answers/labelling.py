@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from canonode.answers.classifier import classify
 from canonode.answers.descriptions import Descriptions, Shown
 from canonode.answers.inputs import as_vectors
 from canonode.answers.lookup import rows_on
+from canonode.answers.search import directed_rows
 from canonode.answers.tables import answer_table
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph import Graph
-from canonode.io.cells import column_of
 from canonode.io.ids import as_keys, canonical_order
 from canonode.io.label_files import join_labels
 from canonode.io.options import Column, option
@@ -50,8 +49,9 @@ def predict_labels(
     The other arguments are those of `similar`.
     """
     given = as_vectors(vectors, graph)
-    source = _as_table(graph if labels is None else labels)
-    joined = join_labels(source, label, given.ids, given.sides, node_id=node_id)
+    if labels is None and graph is None:
+        raise InputError("No labels are given. Pass a table of ids and labels, or a dict from id to label.")
+    joined = join_labels(graph if labels is None else labels, label, given.ids, given.sides, node_id=node_id)
     for note in joined.notes:
         warnings.warn(note, CanonodeWarning, stacklevel=2)
     classes = _classes(joined.values, joined.name)
@@ -63,6 +63,7 @@ def predict_labels(
     if not len(asked):
         message = f"Every node has a label in {joined.name!r}. Leave blank those that you want predicted."
         warnings.warn(message, CanonodeWarning, stacklevel=2)
+    asked = asked[directed_rows(given.vectors, asked, stacklevel=3)[asked]]
     described = Descriptions.of(given, graph, nodes, show)
     found = classify(given.vectors, numbers, asked)
     summary = f"Learned {len(classes):,} classes from {counted(int(np.sum(numbers >= 0)), 'label')}. " + (
@@ -72,14 +73,6 @@ def predict_labels(
     )
     predicted = [("label", classes.take(found.classes)), ("confidence", pa.array(found.confidences))]
     return answer_table([*described.at(asked), *predicted], summary=summary)
-
-
-def _as_table(labels: Any) -> Any:
-    if labels is None:
-        raise InputError("No labels are given. Pass a table of ids and labels, or a dict from id to label.")
-    if isinstance(labels, Mapping) and all(cell is None or np.isscalar(cell) for cell in labels.values()):
-        return pa.table({"id": column_of(labels.keys()), "label": column_of(labels.values())})
-    return labels
 
 
 def _classes(values: pa.Array, name: str) -> pa.Array:

@@ -40,7 +40,7 @@ def similar(
     """The nearest nodes by cosine, as a table of `id`, `rank`, `neighbour` and `cosine`.
 
     Args:
-        vectors: A file of vectors, what `read_vectors` gives, or a matrix with its `graph`.
+        vectors: A file or data frame of vectors, what `read_vectors` gives, or a matrix with its `graph`.
         node: An id or several. None asks about every node.
         k: The number of neighbours for each.
         graph: The graph whose `ids` name the rows of a matrix.

@@ -41,10 +41,7 @@ def search(
     """The neighbours of each asked row, and whether they are exact. Zero rows neither have nor are any."""
     if exact not in (None, True, False):
         raise InputError(f"exact is {exact!r}. Give True or False, or None to have it chosen by size.")
-    has_direction = np.asarray(matrix.any(axis=1))
-    if n_zero := np.count_nonzero(~has_direction[asked]):
-        message = f"Left out {counted(int(n_zero), 'node')} whose vector is zero, and so is near to nothing."
-        warnings.warn(message, CanonodeWarning, stacklevel=3)
+    has_direction = directed_rows(matrix, asked, stacklevel=4)
     jobs = [
         (
             np.flatnonzero(np.isin(asked, queries) & has_direction[asked]),
@@ -60,6 +57,17 @@ def search(
         if len(places) and len(candidates):
             found.rows[places], found.cosines[places] = find(units, k, asked[places], candidates, banned)
     return found, is_exact
+
+
+def directed_rows(
+    matrix: NDArray[np.float32], asked: NDArray[np.int64], stacklevel: int
+) -> NDArray[np.bool_]:
+    """Which rows are not zero. Warns of the asked ones that are."""
+    has_direction = np.asarray(matrix.any(axis=1))
+    if n_zero := np.count_nonzero(~has_direction[asked]):
+        message = f"Left out {counted(int(n_zero), 'node')} whose vector is zero, and so is near to nothing."
+        warnings.warn(message, CanonodeWarning, stacklevel=stacklevel)
+    return has_direction
 
 
 def _is_exact(sizes: list[tuple[int, int]], width: int, exact: bool | None) -> bool:

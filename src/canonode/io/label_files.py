@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph import Graph
+from canonode.io.cells import column_of
 from canonode.io.contents import Contents
 from canonode.io.formats import load
 from canonode.io.label_values import label_values
@@ -47,19 +49,6 @@ class JoinedLabels(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_labels(
-    source: Any,
-    column: Column | None,
-    ids: NDArray[Any],
-    sides: NDArray[Any] | None = None,
-    *,
-    node_id: Column | None = None,
-    **dialect: Any,
-) -> pa.Array:
-    """The `values` of `join_labels`."""
-    return join_labels(source, column, ids, sides, node_id=node_id, **dialect).values
-
-
 def join_labels(
     source: Any,
     column: Column | None,
@@ -71,9 +60,9 @@ def join_labels(
 ) -> JoinedLabels:
     """Join a label column to the ids, as `read_graph` joins a node table.
 
-    `source` is a node table as a path or an object, a graph file, a store or a `Graph`. `column` may be None
-    for a graph's own labels, and for a table of only ids and labels. `dialect` is `read_graph`'s header,
-    delimiter, encoding, decimal and sheet.
+    `source` is a node table as a path or an object, a dict from id to label, a graph file, a store or a
+    `Graph`. `column` may be None for a graph's own labels, and for a table of only ids and labels. `dialect`
+    is `read_graph`'s header, delimiter, encoding, decimal and sheet.
     """
     for name in dialect.keys() - set(_DIALECT):
         raise InputError(f"There is no option {name!r} for labels. Use node_id, {', '.join(_DIALECT)}.")
@@ -84,23 +73,10 @@ def join_labels(
 
     arguments = {"edges": None, "nodes": "labels", "label": column, "node_id": node_id, **dialect}
     [(table, options)] = read_inputs(arguments, open_input)[1]
-    position = _label_position(table, column)
+    position = _label_position(table, column, sides is not None)
     part = Joined(table, label=position, ignored=set(range(len(table.names))))
-    try:
-        join(part, network, options)
-    except InputError as error:
-        if not len(part.nodes) or part.nodes.min() < len(ids):
-            raise
-        # Joining has put the table's own ids after the known ones.
-        raise InputError(
-            f"No id in {table.origin} matches a node. The nodes have {listed(ids[:4].tolist())}; the table "
-            f"({part.roles[0]}) has {listed(network.ids[len(ids) :][:4].to_pylist())}. Spell the ids alike, "
-            f"or name the id column with {option('node_id')}."
-        ) from error
-    matched = np.flatnonzero(part.nodes < len(ids))
-    rows = np.full(len(ids), -1)
-    rows[part.nodes[matched]] = matched
-    notes = list(table.notes)
+    rows = table_rows(part, network, options, f"name the id column with {option('node_id')}")
+    matched, notes = np.flatnonzero(part.nodes < len(ids)), list(table.notes)
     if n_lost := table.n_rows - len(matched):
         examples = listed(network.ids[len(ids) :][:3].to_pylist())
         notes.append(f"{table.origin}: left out {counted(n_lost, 'row')} of unknown ids, such as {examples}.")
@@ -111,6 +87,30 @@ def join_labels(
     return JoinedLabels(
         values, table.names[position], table.n_rows, len(matched), described, (*notes, *value_notes)
     )
+
+
+def table_rows(part: Joined, network: Network, options: Options, remedy: str) -> NDArray[np.int64]:
+    """The table's row for each of the network's nodes, or -1. The table's other ids are put after those."""
+    n_known, examples = len(network.ids), network.ids[:4].to_pylist()
+    try:
+        join(part, network, options)
+    except InputError as error:
+        if not len(part.nodes) or part.nodes.min() < n_known:
+            raise
+        raise InputError(
+            f"No id in {part.table.origin} matches a node. The nodes have {listed(examples)}; the table "
+            f"({part.roles[0]}) has {listed(network.ids[n_known:][:4].to_pylist())}. Spell the ids alike, "
+            f"or {remedy}."
+        ) from error
+    return inverse_rows(part.nodes, n_known)
+
+
+def inverse_rows(nodes: NDArray[np.int64], n_nodes: int) -> NDArray[np.int64]:
+    """From the node of each table row, the table row of each node, or -1."""
+    matched = np.flatnonzero((nodes >= 0) & (nodes < n_nodes))
+    rows = np.full(n_nodes, -1)
+    rows[nodes[matched]] = matched
+    return rows
 
 
 def network_of_ids(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
@@ -129,20 +129,23 @@ def network_of_ids(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
     return network
 
 
-def _label_position(table: Table, column: Column | None) -> int:
+def _label_position(table: Table, column: Column | None, has_sides: bool) -> int:
     if table.id_column is not None and table.description == "graph":
         return len(table.names) - 1
     if column is not None:
         return find_column(table, column, "label")
-    if len([name for name in table.names if folded(name) != "side"]) > 2 or not table.names:
+    positions = [at for at, name in enumerate(table.names) if not (has_sides and folded(name) == "side")]
+    if not 1 <= len(positions) <= 2:
         raise InputError(
             f"{table.origin} has the columns {listed(table.names, 12)}. Name the one that holds the labels "
             f"with {option('label')}."
         )
-    return len(table.names) - 1
+    return positions[0] if folded(table.names[positions[-1]]) == "id" else positions[-1]
 
 
 def _open(source: Any, column: Column | None, options: Options) -> Table | Sheet:
+    if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
+        source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
     if isinstance(source, Graph):
         graph = Contents.of(source)
         keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
