@@ -99,6 +99,13 @@ def test_only_a_lead_beyond_sampling_error_counts(planted, ours, theirs, word, p
     assert (graded.grade, phrase in graded.headline) == (word, True)
 
 
+def test_a_fair_score_on_few_pairs_is_not_called_guessing(planted):
+    ranking = Ranking.of(np.r_[np.arange(20) + 3.5, np.arange(20)], 20)
+    assert 0.65 < ranking.score.auc < 0.5 + 2 * ranking.standard_error()
+    rankings = {"vectors": ranking, "common neighbours": Ranking.of(np.zeros(40), 20)}
+    assert grade(hide_edges(planted(40), 0.2, 0), rankings, Collapse(8, 8, False)).grade == "undecided"
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [({"hidden": 1}, "hidden is 1"), ({"method": 3}, "method is a int"), ({"epoch": 3}, "no parameter")],

@@ -22,12 +22,19 @@ class Collapse(NamedTuple):
 
 
 def measure_collapse(vectors: NDArray[Any]) -> Collapse:
-    n_nodes, width = vectors.shape
-    rows = np.random.default_rng(0).choice(n_nodes, min(n_nodes, _SAMPLE_ROWS), replace=False)
-    sample = vectors[rows].astype(np.float64)
-    if np.ptp(sample, axis=0).max() <= 1e-5 * np.abs(sample).max():
+    width, variances = vectors.shape[1], sampled_spectrum(vectors, _SAMPLE_ROWS)
+    if not variances.any():
         return Collapse(0.0, width, True)
-    sample -= sample.mean(0)
-    variances = spectrum(sample.T @ sample if width <= len(sample) else sample @ sample.T)
-    is_line = min(n_nodes - 1, width) > 2 and variances.max() > _COLLAPSED_SHARE * variances.sum()
+    is_line = len(variances) > 2 and variances[0] > _COLLAPSED_SHARE * variances.sum()
     return Collapse(effective_rank(variances), width, bool(is_line))
+
+
+def sampled_spectrum(vectors: NDArray[Any], most_rows: int) -> NDArray[np.float64]:
+    """The sums of squares along a sample's principal directions, falling. Rounding noise counts as none."""
+    n_nodes, width = vectors.shape
+    rows = np.random.default_rng(0).choice(n_nodes, min(n_nodes, most_rows), replace=False)
+    sample, count = vectors[rows].astype(np.float64), min(len(rows) - 1, width)
+    if np.ptp(sample, axis=0).max() <= 1e-5 * np.abs(sample).max():
+        return np.zeros(count)
+    sample -= sample.mean(0)
+    return spectrum(sample.T @ sample if width <= len(sample) else sample @ sample.T)[::-1][:count]

@@ -21,6 +21,7 @@ _STANDARD_ERRORS = 2
 # Below this many pairs of either kind, the standard errors are themselves mostly noise.
 _FEWEST_PAIRS = 20
 _GOOD_AUC = 0.7
+_UNDECIDED = "The vectors cannot be judged this way, because {}."
 
 
 class Grading(NamedTuple):
@@ -45,7 +46,7 @@ def grade(held: HeldOut, rankings: dict[str, Ranking], collapse: Collapse) -> Gr
     elif min(len(held.edges), len(held.non_edges)) < _FEWEST_PAIRS:
         is_dense = len(held.non_edges) < len(held.edges)
         reason = "nearly all nodes are connected" if is_dense else "there are too few edges to hide"
-        word, headline = "undecided", f"The vectors cannot be judged this way, because {reason}."
+        word, headline = "undecided", _UNDECIDED.format(reason)
         details.append(
             f"A verdict takes at least {_FEWEST_PAIRS} hidden edges and {_FEWEST_PAIRS} unconnected pairs."
         )
@@ -72,7 +73,15 @@ def _compared(rankings: dict[str, Ranking], margins: dict[str, float]) -> tuple[
             ahead.append(_PHRASES[name])
         else:
             (behind if lead < -margin else level).append(_PHRASES[name])
-    if ours.score.auc - 0.5 <= _STANDARD_ERRORS * ours.standard_error():
+    error = _STANDARD_ERRORS * ours.standard_error()
+    if ours.score.auc - error <= 0.5:
+        if ours.score.auc + error >= _GOOD_AUC:
+            advice = [f"Their score is uncertain by {100 * error:.0f} points either way."]
+            return (
+                "undecided",
+                _UNDECIDED.format("there are too few pairs to tell them from guessing"),
+                advice,
+            )
         advice = ["Linked nodes do not get similar vectors here. Do not use these to suggest links."]
         return "chance", "The vectors are no better than guessing at finding hidden links.", advice
     if len(ahead) == len(margins):
