@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import cosine_similarity
@@ -123,6 +124,25 @@ def test_collapsed_vectors_are_called_so(planted, report):
     with pytest.warns(cn.CanonodeWarning):
         model = cn.make_model("raw").fit(graph)
     assert "Collapsed The vectors have collapsed" in report(graph, model)[0]
+
+
+@pytest.mark.filterwarnings("ignore::canonode.CanonodeWarning")
+def test_a_model_that_is_lost_on_this_graph_does_not_get_the_grade_of_a_new_fit(planted, report):
+    graph = replace(planted(60, features=False), labels=None)
+    model = cn.GraphCCA(n_components=8, random_state=0).fit(graph)
+    text, _ = report(replace(graph, ids=graph.ids + 1000), model)
+    assert "vectors of this graph have collapsed" in text
+    assert "AUC" not in text
+
+
+def test_the_verdict_is_not_helped_by_a_column_that_the_model_never_read(planted, report):
+    columns = pa.table(list(np.random.default_rng(0).normal(size=(3, 120))), names=list("abc"))
+    graph = replace(planted(120, features=False), columns=columns, labels=None)
+    model = cn.GraphCCA(n_components=8, random_state=0).fit(graph)
+    text, _ = report(replace(graph, columns=columns.append_column("topic", [list("wxyz") * 30])), model)
+    scores = check(graph, model).scores
+    assert f"These vectors {scores['vectors'].auc:.1%} Features alone {scores['features'].auc:.1%}" in text
+    assert "does not read &#39;topic&#39;" in text
 
 
 def test_a_large_graph_is_sampled_and_says_so(planted, report, monkeypatch):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from canonode.evaluation.information import spectrum
+from canonode.evaluation.collapse import sampled_spectrum
 from canonode.io.wording import counted
 from canonode.methods.base import Embedder, Vectors
 from canonode.methods.graph_cca import GraphCCA
@@ -39,10 +39,7 @@ def learning_curve(model: Embedder) -> Curve | None:
 
 def spectrum_curve(vectors: Vectors) -> Curve:
     width = vectors.shape[1]
-    most = _SPECTRUM_ROWS if width <= _LONGEST_SIDE else _LONGEST_SIDE
-    rows = vectors[np.random.default_rng(0).permutation(len(vectors))[:most]].astype(np.float64)
-    rows -= rows.mean(0)
-    variances = spectrum(rows.T @ rows if width < len(rows) else rows @ rows.T)[::-1][: len(rows) - 1]
+    variances = sampled_spectrum(vectors, _SPECTRUM_ROWS if width <= _LONGEST_SIDE else _LONGEST_SIDE)
     if variances[0] > 0:
         shares = variances / variances.sum()
         needed = int(np.searchsorted(np.cumsum(shares), 0.9)) + 1

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from canonode.io.wording import counted
+from canonode.io.wording import counted, listed
 from canonode.methods.base import Embedder
 from canonode.report.parts import degrees_of
 from canonode.report.subject import Subject
@@ -25,12 +25,13 @@ def describe_inputs(subject: Subject) -> dict[str, list[str]]:
         sides = Counter(subject.shown.sides.tolist())
         graph.append(f"Two kinds of node: {' and '.join(map(str, sides))}")
     n_labelled = 0 if source.labels is None else int(np.count_nonzero(source.labels >= 0))
+    unused = [f"The model does not read {listed(subject.unused)}, so no score here uses that."]
     return {
         "Inputs": list(source.sources),
         "Graph": graph,
         "Label": [f"Known for {counted(n_labelled, 'node')}, and never shown to the model"]
         * bool(n_labelled),
-        "Notes": [*source.notes, *model.notes_],
+        "Notes": [*source.notes, *model.notes_, *unused * bool(subject.unused)],
         "Model": [_settings(model), model.summary_],
     }
 

@@ -23,7 +23,7 @@ _HUBS = 5
 
 
 def map_data(subject: Subject, *, has_numeric_label: bool) -> dict[str, Any]:
-    graph, vectors = subject.shown, subject.vectors
+    graph, vectors = subject.sample, subject.vectors
     # As text, since JavaScript would round a large integer.
     ids, names = [str(node) for node in graph.ids.tolist()], find_names(graph.columns)
     degrees, labels = degrees_of(subject.source)[subject.rows], labels_of(graph)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from canonode.errors import CanonodeError
+from canonode.evaluation.collapse import measure_collapse
 from canonode.evaluation.grading import FEATURES, VECTORS
 from canonode.evaluation.verdict import check
 from canonode.io.wording import counted
@@ -48,6 +49,10 @@ def form_opinion(subject: Subject) -> Opinion:
     except CanonodeError as error:
         headline = "The vectors could not be judged, because a second fit without some edges failed."
         return Opinion(*_NO_VERDICT, headline, (str(error),), scope, [])
+    if verdict.grade != "collapsed" and measure_collapse(subject.vectors).is_collapsed:
+        headline = "The model's vectors of this graph have collapsed: they hardly tell one node from another."
+        advice = "A new fit with the same settings does not collapse. Fit the model to this graph."
+        return Opinion(*_GRADES["collapsed"], headline, (advice,), "", [])
     names = {VECTORS: OURS, FEATURES: FEATURES_ALONE}
     scores = {names.get(name, name.capitalize()): score for name, score in verdict.scores.items()}
     links = [

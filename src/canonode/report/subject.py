@@ -13,6 +13,7 @@ from canonode.graph import Graph
 from canonode.io.store import Store
 from canonode.methods.base import Embedder, Vectors
 from canonode.report.parts import Rows, Source, connected_rows, sampled_rows, subgraph
+from canonode.report.unused import unused_columns, without_columns
 from canonode.scale.plan import BASELINE_BYTES, Budget, Size
 
 # The page numbers its nodes in 16 bits.
@@ -63,11 +64,20 @@ class Subject:
         return len(self.rows) < self.source.n_nodes
 
     @cached_property
-    def shown(self) -> Graph:
+    def sample(self) -> Graph:
         """The ids, columns and labels behind `vectors`. Its edges may be left out."""
         if isinstance(self.source, Graph) and not self.is_sampled:
             return self.source
         return subgraph(self.source, self.rows, edges=False)
+
+    @cached_property
+    def unused(self) -> list[str]:
+        return unused_columns(self.model, self.sample)
+
+    @property
+    def shown(self) -> Graph:
+        """The sample, without the columns that the model does not read."""
+        return without_columns(self.sample, self.unused)
 
     def judged(self) -> Graph:
         """The graph or, if a second fit of that would take too long or too much memory, a part of it."""
@@ -78,8 +88,8 @@ class Subject:
         n_nodes = min(max(self.spare * 3 // 4 // node, _FEWEST_NODES), MOST_JUDGED_NODES)
         n_edges = min(max(self.spare // 4 // _BYTES_A_JUDGED_EDGE, 20 * _FEWEST_NODES), MOST_JUDGED_EDGES)
         if source.n_nodes > n_nodes or source.n_edges > n_edges:
-            return subgraph(source, connected_rows(source, n_nodes, n_edges))
-        return source if isinstance(source, Graph) else source.graph()
+            source = subgraph(source, connected_rows(source, n_nodes, n_edges))
+        return without_columns(source if isinstance(source, Graph) else source.graph(), self.unused)
 
 
 def _node_bytes(source: Source) -> int:

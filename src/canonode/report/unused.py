@@ -1,0 +1,31 @@
+"""Node columns that a saved model does not read, such as a label that was not named again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from canonode.features.plan import make_plan
+from canonode.features.samples import Rows
+from canonode.graph import Graph
+from canonode.io.table import folded
+from canonode.methods.base import Embedder
+
+
+def unused_columns(model: Embedder, graph: Graph) -> list[str]:
+    """Those that a new fit would take in, so nothing for a method that never reads any."""
+    state = model._state()
+    features = state.get("inputs", state).get("features")
+    if features is None or graph.columns is None:
+        return []
+    sources = (block["source"] for block in features["blocks"])
+    used = {folded(name) for source in sources for name in source.get("names", [source.get("name", "")])}
+    others = [name for name in graph.columns.column_names if folded(name) not in used]
+    plan = make_plan(Rows(None, graph.columns.select(others)))
+    return [name for name, found in zip(plan.names, plan.readings, strict=True) if found.values is not None]
+
+
+def without_columns(graph: Graph, names: list[str]) -> Graph:
+    if not names or graph.columns is None:
+        return graph
+    kept = [name for name in graph.columns.column_names if name not in names]
+    return replace(graph, columns=graph.columns.select(kept) if kept else None)
