@@ -214,6 +214,13 @@ def checked_features(features: Any, name: str = "features") -> Matrix | None:
     return matrix
 
 
+def checked_vectors(given: Any, name: str) -> Matrix | None:
+    """`checked_features` for a matrix that is only read, so one that is already in form is not copied."""
+    is_in_form = isinstance(given, np.ndarray) and given.dtype == np.float32 and given.ndim == 2
+    is_ready = is_in_form and given.size and np.isfinite([given.min(), given.max()]).all()
+    return given if is_ready else checked_features(given, name)
+
+
 def checked_ids(ids: ArrayLike) -> NDArray[Any]:
     """Convert ids to the form of `Graph.ids`, refusing gaps and repeats."""
     values = np.asarray(ids) if hasattr(ids, "dtype") else np.array(ids, dtype=object)

@@ -42,6 +42,10 @@ def test_an_id_may_look_like_an_option(run, refused):
     assert "The closest: 'Ada'" in refused("similar", "v.csv", "ada")
 
 
+def test_a_name_given_for_an_id_is_answered_with_its_id(refused):
+    assert "In 'name', 'James' has the id '007'." in refused("similar", "v.csv", "james", *NAMES)
+
+
 def test_links_skip_edges_and_can_show_the_label_column(run):
     for more in ([], ["--label", "name"]):
         out = run("links", "v.csv", "edges.csv", "--for", "007", "-k", 1, *NAMES, *more).out

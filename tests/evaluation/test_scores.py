@@ -122,3 +122,11 @@ def test_a_few_far_out_vectors_do_not_decide_a_regression():
     # These rows are test nodes of the one split.
     vectors[np.random.default_rng(0).permutation(1000)[-2:]] *= 300
     assert evaluate(vectors, amounts, n_splits=1).metrics["r2"].mean > 0.9
+
+
+def test_a_frames_own_row_numbers_are_not_ids():
+    classes = np.arange(300) % 3
+    graph = Graph.from_arrays(sparse.csr_array((300, 300)), ids=np.arange(1, 301))
+    graph = replace(graph, labels=classes, classes=np.arange(3))
+    found = evaluate(pd.DataFrame(blobs(classes)), graph, n_splits=1)
+    assert (found.n_labelled, found.metrics["accuracy"].mean) == (300, 1)

@@ -47,6 +47,10 @@ class Descriptions:
         cells = [*map(pa.array, keys.values()), *(column for _, column in shown)]
         return cls(list(zip([*keys, *names], cells, strict=True)))
 
+    @property
+    def shown(self) -> list[NamedColumn]:
+        return [(name, cells) for name, cells in self.columns if name not in ("id", "side")]
+
     def at(self, rows: NDArray[np.int64], role: str | None = None) -> list[NamedColumn]:
         """With a role such as "neighbour", the id is named so, and the rest like `neighbour_side`."""
         names = [name for name, _ in self.columns]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from canonode.answers.lookup import rows_by_side, side_names
 from canonode.errors import InputError
-from canonode.graph import Graph, checked_features
+from canonode.graph import Graph, checked_vectors
 from canonode.io.ids import as_keys, match_ids
 from canonode.io.options import option
 from canonode.io.vectors import Vectors, brings_ids, read_vectors
@@ -77,10 +77,7 @@ def _with_sides(given: Vectors, graph: Graph | None) -> Vectors:
 
 def _checked(values: Any, n_ids: int) -> NDArray[np.float32]:
     dense = values.toarray() if sparse.issparse(values) else values
-    is_ready = isinstance(dense, np.ndarray) and dense.dtype == np.float32 and dense.ndim == 2 and dense.size
-    # Spares a large matrix the copy that the full check makes.
-    is_ready = is_ready and np.isfinite([dense.min(), dense.max()]).all()
-    matrix = dense if is_ready else checked_features(dense, "The matrix of vectors")
+    matrix = checked_vectors(dense, "The matrix of vectors")
     if matrix is None or len(matrix) != n_ids or not n_ids:
         raise InputError(
             f"The vectors have the shape {np.shape(dense)}, but there are {n_ids:,} ids. Give a matrix with "

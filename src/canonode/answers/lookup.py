@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from canonode.answers.tables import NamedColumn
 from canonode.errors import InputError
-from canonode.io.cells import as_text
+from canonode.io.cells import as_text, is_text
 from canonode.io.ids import as_keys, match_ids
 from canonode.io.options import option
 from canonode.io.vectors import Vectors
@@ -47,8 +48,13 @@ def rows_by_side(nodes: Vectors) -> list[NDArray[np.int64]]:
     return [rows_on(nodes, name) for name in side_names(nodes)] or [rows_on(nodes, None)]
 
 
-def rows_asked(nodes: Vectors, node: Any, side: str | None) -> NDArray[np.int64]:
-    """The rows of one id, of several in their order, or of all for None. An id on both sides has two."""
+def rows_asked(
+    nodes: Vectors, node: Any, side: str | None, names: Sequence[NamedColumn] = ()
+) -> NDArray[np.int64]:
+    """The rows of one id, of several in their order, or of all for None. An id on both sides has two.
+
+    Users also type a name for an id, so an error looks for it in the columns `names`.
+    """
     if node is None:
         return rows_on(nodes, side)
     is_several = isinstance(node, Iterable) and not isinstance(node, str | bytes)
@@ -64,8 +70,18 @@ def rows_asked(nodes: Vectors, node: Any, side: str | None) -> NDArray[np.int64]
         hint = (
             f"The closest: {listed(matches)}" if matches else f"Ids look like {listed(known[:3].to_pylist())}"
         )
-        raise InputError(f"There is no vector for the id {shown(unknown)}{where}. {hint}.")
+        raise InputError(
+            f"There is no vector for the id {shown(unknown)}{where}. {hint}.{_as_name(unknown, nodes, names)}"
+        )
     return found[found >= 0]
+
+
+def _as_name(unknown: str, nodes: Vectors, names: Sequence[NamedColumn]) -> str:
+    for header, cells in names:
+        if is_text(cells) and (matches := closest_ids(unknown, as_keys(cells).drop_null())):
+            owner = str(nodes.ids[pc.index(cells, matches[0]).as_py()])
+            return f" In {shown(header)}, {shown(matches[0])} has the id {shown(owner)}."
+    return ""
 
 
 def closest_ids(unknown: str, known: pa.Array) -> list[str]:

@@ -52,14 +52,14 @@ def similar(
     """
     k = check_integer("k", k, 1, _MOST_RESULTS)
     given = as_vectors(vectors, graph)
-    asked, everyone = rows_asked(given, node, side), rows_on(given, None)
+    columns = Descriptions.of(given, graph, nodes, show)
+    asked, everyone = rows_asked(given, node, side, columns.shown), rows_on(given, None)
     if among is None:
         scopes = [Scope(rows, rows) for rows in rows_by_side(given)]
     elif among == "both" and among not in side_names(given):
         scopes = [Scope(everyone, everyone)]
     else:
         scopes = [Scope(everyone, rows_on(given, among, "among"))]
-    columns = Descriptions.of(given, graph, nodes, show)
     found, is_exact = search(given.vectors, k, asked, scopes, exact)
     return _pair_table(columns, asked, "neighbour", found.rows, is_exact, cosine=found.cosines)
 
@@ -86,10 +86,10 @@ def suggest_links(
         raise InputError("graph is None, but its edges say which links exist. Give one from read_graph.")
     given = as_vectors(vectors, graph)
     banned = _existing_links(given, graph)
-    asked, everyone = rows_asked(given, node, side), rows_on(given, None)
+    columns = Descriptions.of(given, graph, nodes, show)
+    asked, everyone = rows_asked(given, node, side, columns.shown), rows_on(given, None)
     sides = [rows_on(given, name) for name in side_names(given)]
     scopes = [Scope(rows, np.setdiff1d(everyone, rows, assume_unique=True)) for rows in sides]
-    columns = Descriptions.of(given, graph, nodes, show)
     found, is_exact = search(given.vectors, k, asked, scopes or [Scope(everyone, everyone)], exact, banned)
     # Nodes on different sides share no neighbours.
     found, scores = (

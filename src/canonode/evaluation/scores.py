@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 from canonode.errors import InputError
 from canonode.evaluation import tasks
 from canonode.evaluation.targets import TASKS, Targets, make_targets
-from canonode.graph import Graph, checked_features
+from canonode.graph import Graph, checked_vectors
 from canonode.io.cells import column_of
 from canonode.io.frames import is_instance
 from canonode.io.label_files import join_labels
 from canonode.io.label_values import label_values
 from canonode.io.options import Column
-from canonode.io.vectors import Vectors, read_vectors
+from canonode.io.vectors import Vectors, brings_ids, read_vectors
 from canonode.methods.base import draw_seed
 from canonode.parameters import check_choice, check_integer
 
@@ -156,14 +156,10 @@ def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.
 
 
 def _open_vectors(given: Any) -> tuple[Any, Vectors | None]:
-    if isinstance(given, str | os.PathLike) or _is_table(given):
+    if brings_ids(given):
         given = read_vectors(given)
     keyed = given if isinstance(given, Vectors) else None
-    matrix = given if keyed is None else keyed.vectors
-    # Checking copies, which a large matrix that is already in form is spared.
-    is_ready = isinstance(matrix, np.ndarray) and matrix.dtype == np.float32 and matrix.ndim == 2
-    if not (is_ready and matrix.size and np.isfinite([matrix.min(), matrix.max()]).all()):
-        matrix = checked_features(matrix, "vectors")
+    matrix = checked_vectors(given if keyed is None else keyed.vectors, "vectors")
     if matrix is None:
         raise InputError("The vectors have no dimensions. Give a matrix with a row for each node.")
     return matrix, keyed
@@ -175,8 +171,6 @@ def _open_labels(
     """The value for each row, the column's name, a line on its source, and notes."""
     if keyed is None and isinstance(given, Graph) and given.n_nodes == n_nodes:
         keyed = Vectors(given.ids, np.zeros((n_nodes, 0), np.float32), given.sides)
-    if isinstance(given, Mapping) and column is None:
-        given = {"id": list(given), "label": list(given.values())}
     is_table = (
         isinstance(given, str | os.PathLike | Graph | Mapping) or _is_table(given) or column is not None
     )

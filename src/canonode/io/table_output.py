@@ -6,18 +6,15 @@ import os
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from canonode.errors import InputError
 from canonode.io.atomic import atomic_output
 from canonode.io.cells import as_text
 from canonode.io.ids import as_keys, escape_formulas
+from canonode.io.vector_blocks import DELIMITERS, needs_quotes
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_ENDINGS = (".parquet", *_DELIMITERS)
-# Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
-_NEEDS_QUOTES = r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]'
+_ENDINGS = (".parquet", *DELIMITERS)
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:
@@ -39,10 +36,10 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
         for part in (header, table):
             cells = [column if _is_number(column) else _inert_text(column) for column in part.columns]
             texts = (column for column in cells if not _is_number(column))
-            needs_quotes = any(pc.any(pc.match_substring_regex(c, _NEEDS_QUOTES)).as_py() for c in texts)
-            quoting = "needed" if needs_quotes else "none"
+            is_quoted = any(map(needs_quotes, texts))
+            quoting = "needed" if is_quoted else "none"
             style = csv.WriteOptions(
-                include_header=False, delimiter=_DELIMITERS[ending], quoting_style=quoting
+                include_header=False, delimiter=DELIMITERS[ending], quoting_style=quoting
             )
             csv.write_csv(pa.table(cells, names=table.column_names), file, style)
 

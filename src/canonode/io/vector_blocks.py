@@ -22,8 +22,8 @@ from canonode.io.ids import as_keys, escape_formulas
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"canonode.vectors"
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_ENDINGS = (".parquet", *_DELIMITERS, ".npz")
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_ENDINGS = (".parquet", *DELIMITERS, ".npz")
 _VALUES_AT_ONCE = 1 << 22
 _KEYS_AT_ONCE = 1 << 16
 _CHARACTERS_IN_A_NUMBER = 13
@@ -53,11 +53,16 @@ def check_vector_path(path: str | os.PathLike[str]) -> None:
 
 
 def bytes_for_a_number(path: str | os.PathLike[str]) -> int:
-    return _CHARACTERS_IN_A_NUMBER if Path(path).suffix.lower() in _DELIMITERS else 4
+    return _CHARACTERS_IN_A_NUMBER if Path(path).suffix.lower() in DELIMITERS else 4
 
 
 def dimension_names(count: int) -> list[str]:
     return [f"v{dimension}" for dimension in range(count)]
+
+
+def needs_quotes(cells: pa.Array) -> bool:
+    # Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
+    return bool(pc.any(pc.match_substring_regex(cells, r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]')).as_py())
 
 
 def write_blocks(
@@ -77,7 +82,7 @@ def write_blocks(
         elif ending == ".npz":
             _write_npz(temporary, rows)
         else:
-            _write_text(temporary, rows, _DELIMITERS[ending])
+            _write_text(temporary, rows, DELIMITERS[ending])
 
 
 def _write_parquet(path: Path, rows: _Rows) -> None:
@@ -124,14 +129,9 @@ def _write_text(path: Path, rows: _Rows, delimiter: str) -> None:
         return [escape_formulas(as_keys(column)) for column in keys.values()]
 
     names = [*rows.keys(slice(0, 1)), *dimension_names(rows.width)]
-    # Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
-    needs_quotes = any(
-        pc.any(pc.match_substring_regex(cells, r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]')).as_py()
-        for keys in rows.all_keys()
-        for cells in as_text(keys)
-    )
+    is_quoted = any(needs_quotes(cells) for keys in rows.all_keys() for cells in as_text(keys))
     style = csv.WriteOptions(
-        include_header=False, delimiter=delimiter, quoting_style="needed" if needs_quotes else "none"
+        include_header=False, delimiter=delimiter, quoting_style="needed" if is_quoted else "none"
     )
     with path.open("wb") as file:
         file.write(f"{delimiter.join(names)}\n".encode())
