@@ -190,7 +190,7 @@ def test_quotes_in_cells(write):
         ("source,target\na,a\n", "only the node 'a'"),
         ("é,è\nà,ü\n".encode() + b"x,\xff\n", r"line 3.*not UTF-8"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x01", "not UTF-8 text"),
-        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
     ],
 )
 def test_errors_name_the_file_the_line_and_the_value(content, message, write):
