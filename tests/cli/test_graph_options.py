@@ -12,7 +12,9 @@ def test_graph_is_every_argument_of_read_graph():
     assert {field.name for field in fields(GraphOptions)} == set(inspect.signature(cn.read_graph).parameters)
 
 
-@pytest.mark.parametrize("command", ["inspect", "embed -o v.npz", "transform model -o v.npz"])
+@pytest.mark.parametrize(
+    "command", ["inspect", "check", "embed -o v.npz", "transform model -o v.npz", "report model -o r.html"]
+)
 def test_every_command_passes_every_option_on(refused, monkeypatch, command):
     received = {}
 
@@ -21,7 +23,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         raise cn.InputError("Far enough.")
 
     monkeypatch.setattr("canonode.io.reading.read_graph", read_graph)
-    monkeypatch.setattr("canonode.methods.registry.load", lambda _: None)
+    monkeypatch.setattr("canonode.methods.registry.load", lambda _: cn.GraphCCA())
     options = (
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
         "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
