@@ -98,6 +98,7 @@ def test_vectors_saved_by_other_programs_are_read(text, write):
     "text",
     [
         "id,v0,v1,label\na,1,2,0\nb,3,4,1\n",
+        "id,x,y,label\na,1,2,red\nb,3,4,blue\n",
         "node,label,0,1\na,x,1,2\nb,y,3,4\n",
         'id,label,embedding\na,0,"[1, 2]"\nb,1,"[3, 4]"\n',
     ],
@@ -105,6 +106,12 @@ def test_vectors_saved_by_other_programs_are_read(text, write):
 def test_a_column_beside_the_vectors_is_no_dimension(text, write):
     with pytest.warns(CanonodeWarning, match="left out 'label'"):
         assert read_vectors(write(text)).vectors.tolist() == PAIR.tolist()
+
+
+def test_a_row_of_totals_is_no_node_unless_it_does_not_add_up(write):
+    with pytest.warns(CanonodeWarning, match="line 4: skipped the row of totals"):
+        assert read_vectors(write("id,x,y\na,1,2\nb,3,4\nTotal,4,6\n")).ids.tolist() == ["a", "b"]
+    assert len(read_vectors(write("id,x,y\na,1,2\nb,3,4\nTotal,5,5\n")).ids) == 3
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def _could_be_ids(table: Table) -> bool:
 
 
 def dimension_positions(table: Table, keys: tuple[int | None, ...]) -> list[int]:
-    """The columns of lists, or else the numbered ones if most are, or else all but the `keys`.
+    """The columns of lists, or else the numbered ones if most are, or else all but text and the `keys`.
 
     A label that stands beside the vectors would otherwise become a dimension, and predict itself.
     """
@@ -56,7 +56,8 @@ def dimension_positions(table: Table, keys: tuple[int | None, ...]) -> list[int]
         del rest[0]
     numbered = [position for position in rest if re.search(r"\d", table.names[position])]
     lists = [position for position in rest if holds_lists(table.columns[position])]
-    kept = lists or (numbered if 2 * len(numbered) > len(rest) else rest)
+    numeric = (position for position in rest if not _holds_only_words(table, position))
+    kept = lists or (numbered if 2 * len(numbered) > len(rest) else list(numeric)) or rest
     if others := [table.names[position] for position in sorted(set(rest) - set(kept))]:
         message = (
             f"{table.origin}: took the vectors from {listed([table.names[at] for at in kept], 2)}, and left "
@@ -64,6 +65,11 @@ def dimension_positions(table: Table, keys: tuple[int | None, ...]) -> list[int]
         )
         warnings.warn(message, CanonodeWarning, stacklevel=4)
     return kept
+
+
+def _holds_only_words(table: Table, position: int) -> bool:
+    cells = table.columns[position]
+    return is_text(cells) and parse_numbers(cells, table.decimals.get(position)).null_count == len(cells)
 
 
 def holds_lists(cells: pa.Array | pa.ChunkedArray) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from canonode.errors import InputError, MissingExtraError
+from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.graph import Graph, checked_features
 from canonode.io.arrays import read_archive
 from canonode.io.cells import is_text, plain
@@ -27,6 +28,7 @@ from canonode.io.ids import as_keys, as_numpy, id_column, unescape_formulas
 from canonode.io.numbers import parse_numbers
 from canonode.io.options import Options
 from canonode.io.table import Sheet, Table, columns_named
+from canonode.io.totals import without_totals
 from canonode.io.unpacking import Content, read_content
 from canonode.io.vector_blocks import (
     FORMAT_VERSION,
@@ -179,7 +181,11 @@ def _settled(sheet: Sheet) -> Table:
     is_numbered = any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts)
     if first[-1].startswith("["):
         return sheet.build(False)
-    return sheet.build(is_numbered or not any(map(is_numeric, first[1:])))
+    table = sheet.build(is_numbered or not any(map(is_numeric, first[1:])))
+    n_rows = table.n_rows
+    if without_totals(table, lambda _: set()).n_rows < n_rows:
+        warnings.warn(table.notes[-1], CanonodeWarning, stacklevel=3)
+    return table
 
 
 def _from_table(table: Table, escaped: bool) -> Vectors:
