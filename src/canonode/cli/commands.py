@@ -10,7 +10,7 @@ from canonode.cli import answering_commands, judging_commands, reporting_command
 from canonode.cli.bench_options import BenchOptions, with_lists_spelled_out
 from canonode.cli.graph_options import GraphOptions, takes_groups
 from canonode.cli.lines import result
-from canonode.cli.model_options import ModelOptions
+from canonode.cli.model_options import Device, ModelOptions, TextModel
 from canonode.cli.scale_options import Memory, ScaleOptions, Scratch
 from canonode.errors import InputError
 
@@ -21,13 +21,6 @@ Output = Annotated[
     typer.Option(
         "-o", "--output", metavar="OUT", help="The file for the vectors: .parquet, .csv, .tsv or .npz."
     ),
-]
-Device = Annotated[
-    str | None, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda or cuda:N.")
-]
-TextModel = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A sentence-transformers model for text, in place of TF-IDF."),
 ]
 
 
@@ -77,31 +70,7 @@ def _program(
 def embed(
     graph: GraphOptions,
     output: Output,
-    method: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="auto, graph-cca, cca-ssg, dgi, mvgrl, grace, gca, bgrl, gae, deepwalk, "
-            "deepwalk+features or raw.",
-        ),
-    ] = "auto",
-    recipe: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Use a data set's published settings, such as cora: cca-ssg's, without --method.",
-        ),
-    ] = None,
-    dim: Annotated[int | None, typer.Option(metavar="N", help="The length of each vector.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed; 0 if not given.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="PARAMETER=VALUE", help="Set one of the method's parameters. Repeatable."
-        ),
-    ] = None,
-    device: Device = None,
-    text_model: TextModel = None,
+    model: ModelOptions,
     save_model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Keep the fitted model, for canonode transform.")
     ] = None,
@@ -115,15 +84,6 @@ def embed(
     from canonode.cli.embedding import embed_files
     from canonode.cli.outputs import Outputs
 
-    model = ModelOptions(
-        method=method,
-        recipe=recipe,
-        dim=dim,
-        seed=seed,
-        device=device,
-        text_model=text_model,
-        settings=settings or (),
-    )
     embed_files(graph, model, Outputs(output, save_model, report), scale)
 
 

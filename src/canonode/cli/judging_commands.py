@@ -60,36 +60,11 @@ def evaluate(
 @takes_groups
 def check(
     graph: GraphOptions,
-    method: Annotated[str, typer.Option(metavar="NAME", help="The method, as for embed.")] = "auto",
+    model: ModelOptions,
     hidden: Annotated[float, typer.Option(metavar="SHARE", help="The share of the edges to hide.")] = 0.1,
     as_json: Json = False,
-    recipe: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Use a data set's published settings.")
-    ] = None,
-    dim: Annotated[int | None, typer.Option(metavar="N", help="The length of each vector.")] = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Picks the hidden edges, and seeds the fit; 0 if not given."),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="PARAMETER=VALUE", help="Set a parameter of the method. Repeatable."),
-    ] = None,
-    device: Annotated[str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = None,
-    text_model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A sentence-transformers model for text.")
-    ] = None,
 ) -> None:
     """Judge a method without labels: hide edges, fit, and see if the vectors find them."""
     from canonode.cli.judging import print_verdict
 
-    model = ModelOptions(
-        method=method,
-        recipe=recipe,
-        dim=dim,
-        seed=seed,
-        device=device,
-        text_model=text_model,
-        settings=settings or (),
-    )
     print_verdict(graph, model, hidden, as_json)

@@ -1,12 +1,12 @@
 """The options that choose a method and its parameters, turned into a checked model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from canonode.errors import InputError, MissingExtraError
 
@@ -22,24 +22,50 @@ _FLAGS = {
 # "none" stays a word, because it is one of the choices of feature_scaling.
 _WORDS = {"true": True, "false": False, "null": None}
 
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda or cuda:N.")
+]
+TextModel = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A sentence-transformers model for text, in place of TF-IDF."),
+]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     """None stands for an option that was not given."""
 
-    method: str = "auto"
-    recipe: str | None = None
-    dim: int | None = None
-    seed: int | None = None
-    device: str | None = None
-    text_model: str | None = None
-    settings: Sequence[str] = ()
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="auto, graph-cca, cca-ssg, dgi, mvgrl, grace, gca, bgrl, gae, deepwalk, "
+            "deepwalk+features or raw.",
+        ),
+    ] = "auto"
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Use a data set's published settings, such as cora: cca-ssg's, without --method.",
+        ),
+    ] = None
+    dim: Annotated[int | None, typer.Option(metavar="N", help="The length of each vector.")] = None
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed; 0 if not given.")] = None
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="PARAMETER=VALUE", help="Set one of the method's parameters. Repeatable."
+        ),
+    ] = None
+    device: Device = None
+    text_model: TextModel = None
 
-    def build(self) -> Embedder:
+    def build(self) -> "Embedder":
         """The unfitted model, with every value checked."""
         values = (self.dim, self.seed, self.device, self.text_model)
         flagged = {name: value for name, value in zip(_FLAGS, values, strict=True) if value is not None}
-        settings = parse_settings(self.settings)
+        settings = parse_settings(self.settings or ())
         for name in flagged.keys() & settings.keys():
             raise InputError(f"{_FLAGS[name]} and --set {name} set the same parameter. Give one of them.")
         parameters: dict[str, Any] = {"random_state": 0, **flagged, **settings}

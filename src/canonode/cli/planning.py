@@ -14,6 +14,7 @@ from canonode.io.vector_blocks import bytes_for_a_number
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
 from canonode.methods.structure import WIDTH
+from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.estimating import Estimate, estimate
 from canonode.scale.launch import rank_and_count
 from canonode.scale.plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
@@ -66,8 +67,6 @@ def plan_in_blocks(
     outputs: Outputs,
     scale: ScaleOptions,
     store_bytes: int = 0,
-    *,
-    resumes: bool = False,
 ) -> tuple[Plan, str]:
     """`store_bytes` is for a temporary store that is still to be written."""
     n_ranks, needs = rank_and_count()[1], model._needs(size)
@@ -88,7 +87,7 @@ def plan_in_blocks(
         # What a resumed run wrote before is already on the disk.
         (
             Path(scale.checkpoint or scratch_parent(outputs, scale)),
-            plan.scratch_bytes * (not resumes),
+            plan.scratch_bytes * (not resumes(scale)),
             "scratch",
         ),
     ]
@@ -101,6 +100,10 @@ def plan_in_blocks(
         f"{plan.layout.panel_width} columns propagate at a time"
         + (f", and up to {shown_size(plan.scratch_bytes)} wait on disk" if plan.scratch_bytes else "")
     )
+
+
+def resumes(scale: ScaleOptions) -> bool:
+    return scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
 
 
 def guessed_size(guess: Estimate) -> Size:

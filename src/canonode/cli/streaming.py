@@ -18,7 +18,7 @@ from canonode._version import __version__
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark
 from canonode.cli.outputs import Outputs
-from canonode.cli.planning import guessed_size, plan_in_blocks, scratch_parent
+from canonode.cli.planning import guessed_size, plan_in_blocks, resumes, scratch_parent
 from canonode.cli.progress import stage
 from canonode.cli.reporting import report_aloud
 from canonode.cli.scale_options import ScaleOptions
@@ -61,13 +61,13 @@ def _embed(
         earlier = {} if scale.checkpoint is None else Checkpoint.chosen_in(Path(scale.checkpoint))
         model.set_params(**{name: earlier[name] for name in given if name in earlier and given[name] is None})
         adapted = None if is_fitted else model._adapt(size, budget, ranks.size)
-        resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
-        plan, line = plan_in_blocks(model, size, budget, outputs, scale, resumes=resumes)
+        is_resumed = resumes(scale)
+        plan, line = plan_in_blocks(model, size, budget, outputs, scale)
         checkpoint = _checkpoint(scale.checkpoint, model, given, store, ranks)
         if is_first:
             files.say_what_was_read(store)
             remark(f"{line}{f'; {adapted}' if adapted else ''}.")
-            if resumes:
+            if is_resumed:
                 remark(f"Resuming from the checkpoint {scale.checkpoint}")
         job = Job(store, ranks, plan.layout, folder, checkpoint, saves_model=outputs.model is not None)
         with stage("Transforming" if is_fitted else "Fitting") if is_first else nullcontext() as show_epoch:
@@ -107,8 +107,7 @@ def _open(
     # Refuses before the long reading. A store that keeps the columns holds the node data twice.
     keep_columns = is_fitted or outputs.report is not None
     size, store_bytes = guessed_size(guess), guess.store_bytes - guess.feature_bytes * (not keep_columns)
-    resumes = scale.checkpoint is not None and Checkpoint.is_in(Path(scale.checkpoint))
-    plan_in_blocks(model, size, budget, outputs, scale, max(store_bytes, 0), resumes=resumes)
+    plan_in_blocks(model, size, budget, outputs, scale, max(store_bytes, 0))
     settings = {} if is_fitted else model.get_params()
     with stage("Reading"):
         store = prepare(

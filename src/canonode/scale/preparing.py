@@ -26,8 +26,6 @@ from canonode.scale.estimating import Estimate, estimate
 from canonode.scale.featurizing import fit_into
 from canonode.scale.resources import shown_size
 
-__all__ = ["Estimate", "estimate", "prepare", "write_store"]
-
 # Python, its libraries and a batch.
 _BASE_BYTES = 150 * 10**6
 _SMALLEST_ENGINE = 100 * 10**6
