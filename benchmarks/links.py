@@ -7,9 +7,9 @@ from tables import parser_for, percent, print_header, print_row
 
 from canonode import Graph, embed
 from canonode.evaluation import load_dataset
-from canonode.evaluation.hiding import hide_edges
-from canonode.evaluation.links import LinkScore, Ranking, cosines, pair_scores
 from canonode.evaluation.verdict import baseline_scores
+from canonode.links.hiding import hide_edges
+from canonode.links.pair_scores import LinkScore, Ranking, cosines, pair_scores
 
 GAE_SETTINGS = {"our defaults": {}, "as published": {"recipe": "cora"}}
 

@@ -15,7 +15,7 @@ from tables import parser_for, print_header, print_row
 import canonode as cn
 from canonode.answers.nearest import nearest_rows
 from canonode.evaluation import load_dataset, split_nodes
-from canonode.io.vectors import Vectors
+from canonode.vectors.vector_files import Vectors
 
 K = 10
 MOST_SEARCHED = 150_000

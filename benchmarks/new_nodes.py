@@ -7,7 +7,7 @@ from tables import parser_for, percent, print_header, print_row
 
 from canonode import Graph, make_model
 from canonode.evaluation import load_dataset, standard_probe
-from canonode.graph import Split
+from canonode.graph.record import Split
 
 
 def scores(graph: Graph, method: str, seed: int) -> tuple[float, float]:

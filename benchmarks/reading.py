@@ -40,7 +40,7 @@ def parse_and_encode(path):
 
 
 def measure(reader, path):
-    from canonode.io.reading import read_graph
+    from canonode.reading.graph_reader import read_graph
 
     start = time.perf_counter()
     result = read_graph(path) if reader == "canonode" else parse_and_encode(path)

@@ -11,35 +11,35 @@ if TYPE_CHECKING:
     from canonode.answers.clustering import clusters
     from canonode.answers.labelling import predict_labels
     from canonode.answers.pairs import similar, suggest_links
-    from canonode.graph import Graph
-    from canonode.io.reading import read_graph
-    from canonode.io.vectors import read_vectors, to_frame, write_vectors
-    from canonode.methods.cca_ssg import CCASSG
-    from canonode.methods.classical import CCA
-    from canonode.methods.graph_cca import GraphCCA
+    from canonode.graph.record import Graph
+    from canonode.methods.cca_ssg.estimator import CCASSG
+    from canonode.methods.classical.cca import CCA
+    from canonode.methods.classical.soft_cca import SoftCCA
+    from canonode.methods.graph_cca.estimator import GraphCCA
     from canonode.methods.registry import embed, load, make_model
-    from canonode.methods.soft_cca import SoftCCA
+    from canonode.reading.graph_reader import read_graph
     from canonode.report.page import write_report
+    from canonode.vectors.vector_files import read_vectors, to_frame, write_vectors
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
-    "CCA": "methods.classical",
-    "CCASSG": "methods.cca_ssg",
-    "Graph": "graph",
-    "GraphCCA": "methods.graph_cca",
-    "SoftCCA": "methods.soft_cca",
+    "CCA": "methods.classical.cca",
+    "CCASSG": "methods.cca_ssg.estimator",
+    "Graph": "graph.record",
+    "GraphCCA": "methods.graph_cca.estimator",
+    "SoftCCA": "methods.classical.soft_cca",
     "clusters": "answers.clustering",
     "embed": "methods.registry",
     "load": "methods.registry",
     "make_model": "methods.registry",
     "predict_labels": "answers.labelling",
-    "read_graph": "io.reading",
-    "read_vectors": "io.vectors",
+    "read_graph": "reading.graph_reader",
+    "read_vectors": "vectors.vector_files",
     "similar": "answers.pairs",
     "suggest_links": "answers.pairs",
-    "to_frame": "io.vectors",
+    "to_frame": "vectors.vector_files",
     "write_report": "report.page",
-    "write_vectors": "io.vectors",
+    "write_vectors": "vectors.vector_files",
 }
 
 __all__ = [

@@ -6,7 +6,7 @@ from sklearn.metrics import silhouette_score
 import canonode as cn
 from canonode.answers import grouping
 from canonode.answers.grouping import cluster_rows
-from canonode.io.vectors import Vectors
+from canonode.vectors.vector_files import Vectors
 
 
 def blobs(sizes, width=80):

@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import canonode as cn
 from canonode.answers import classifier
-from canonode.io.vectors import Vectors
+from canonode.vectors.vector_files import Vectors
 
 
 def noisy_groups(signal, n_nodes=3000):

@@ -8,7 +8,7 @@ import canonode as cn
 from canonode.answers import search, shared_neighbours
 from canonode.answers.lookup import closest_ids
 from canonode.errors import MissingExtraError
-from canonode.io.vectors import Vectors
+from canonode.vectors.vector_files import Vectors
 
 
 def rows(table, *names):

@@ -12,8 +12,8 @@ import pytest
 import canonode as cn
 from canonode.bench import ablation
 from canonode.cli import benchmarking
+from canonode.datasets.named import DownloadError
 from canonode.evaluation import load_dataset, paper_probe, standard_probe
-from canonode.io.datasets import DownloadError
 
 OWN = """
 import os, time

@@ -7,9 +7,10 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import canonode as cn
-from canonode.cli.shop import generate_tables
+from canonode.datasets.shop import generate_tables
 from canonode.features import describe_columns
-from canonode.report import layout, page
+from canonode.report import map_places as layout
+from canonode.report import page
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,7 @@ def test_a_signal_while_writing_leaves_the_earlier_files_and_no_other(
         signal.raise_signal(number)
 
     number, before = getattr(signal, name), snapshot()
-    monkeypatch.setattr("canonode.io.vector_blocks._write_npz", write_half)
+    monkeypatch.setattr("canonode.vectors.vector_blocks._write_npz", write_half)
     inherited = signal.signal(number, marker := lambda *_: None)
     try:
         outcome = run(*embed_again, code=code)

@@ -22,7 +22,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         received.update(options)
         raise cn.InputError("Far enough.")
 
-    monkeypatch.setattr("canonode.io.reading.read_graph", read_graph)
+    monkeypatch.setattr("canonode.reading.graph_reader.read_graph", read_graph)
     monkeypatch.setattr("canonode.methods.registry.load", lambda _: cn.GraphCCA())
     options = (
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "

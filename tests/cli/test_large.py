@@ -15,11 +15,11 @@ import pytest
 from scipy import sparse
 
 import canonode as cn
-from canonode.methods import cca_ssg
-from canonode.methods.footprint import Footprint
-from canonode.scale import plan
+from canonode.methods.cca_ssg import estimator as cca_ssg
+from canonode.methods.cca_ssg.footprint import Footprint
+from canonode.pipeline.preparing import write_store
+from canonode.scale import memory_plan as plan
 from canonode.scale.checkpoint import sole_use
-from canonode.scale.preparing import write_store
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 TRAINED = ["--method", "cca-ssg", "--dim", "8", "--set", "epochs=6", "--set", "precision=float32"]
@@ -28,7 +28,9 @@ METHODS = {"auto": ["--dim", "8"], "cca-ssg": TRAINED}
 PROCESS = """
 import os, signal, sys
 from canonode.cli import main
-from canonode.scale import checkpoint, halo, heartbeat
+from canonode.scale import checkpoint
+from canonode.scale.distributed import halo
+from canonode.scale.distributed import heartbeat
 
 os.chdir(folder)
 os.environ.update(environment)
@@ -59,7 +61,7 @@ def launch(tmp_path_factory):
     `fate` has the last rank send itself a signal: at which kind of call, the how-manieth, and which signal.
     """
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["canonode.cli.streaming", "canonode.methods.registry"])
+    context.set_forkserver_preload(["canonode.cli.row_blocks", "canonode.methods.registry"])
     logs = tmp_path_factory.mktemp("logs")
 
     def launch(*arguments, n_ranks=1, fate=None, silence=50):

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import canonode as cn
-from canonode.report import layout, page, subject
-from canonode.scale import plan
+from canonode.report import map_places as layout
+from canonode.report import page, subject
+from canonode.scale import memory_plan as plan
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,7 @@ def test_row_blocks_report_on_parts_without_loading_the_graph(run, tables, monke
     run(*embed, "whole.html")
     run("prepare", *tables, "-o", "store")
     monkeypatch.setattr(cn.GraphCCA, "_most_whole_bytes", 0)
-    monkeypatch.delattr("canonode.io.store.Store.graph")
+    monkeypatch.delattr("canonode.store.stored_graph.Store.graph")
     for command in (embed, ["report", "model", "store", "--memory", "1GB", "-o"]):
         assert "Plan: row blocks" in run(*command, "blocks.html").err
         for key in ("ids", "nearest", "colourings"):

@@ -6,7 +6,7 @@ import torch
 
 from canonode import InputError
 from canonode.evaluation import paper_probe, split_nodes, standard_probe
-from canonode.graph import Split
+from canonode.graph.record import Split
 
 PROBES = [standard_probe, paper_probe]
 

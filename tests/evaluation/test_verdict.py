@@ -9,8 +9,8 @@ from canonode import CanonodeWarning, Graph, GraphCCA, InputError
 from canonode.evaluation import check, load_dataset, verdict
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import grade
-from canonode.evaluation.hiding import hide_edges
-from canonode.evaluation.links import Ranking
+from canonode.links.hiding import hide_edges
+from canonode.links.pair_scores import Ranking
 
 
 def test_the_default_beats_every_baseline_on_cora(named_data):

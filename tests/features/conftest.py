@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from canonode.features import Featurizer
-from canonode.graph import Graph, checked_features
+from canonode.graph.record import Graph, checked_features
 
 
 @pytest.fixture(scope="session")

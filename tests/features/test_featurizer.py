@@ -11,8 +11,8 @@ from scipy import sparse
 
 from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer
-from canonode.graph import Graph
-from canonode.io.model_file import read_model, write_model
+from canonode.files.model_file import read_model, write_model
+from canonode.graph.record import Graph
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -146,8 +146,8 @@ def test_the_hash_seed_does_not_reach_the_state_and_no_heavy_library_loads(every
     script = """
 import dataclasses, sys, numpy, pyarrow.parquet
 from canonode.features import Featurizer
-from canonode.graph import Graph
-from canonode.io.model_file import write_model
+from canonode.graph.record import Graph
+from canonode.files.model_file import write_model
 table = pyarrow.parquet.read_table("nodes.parquet")
 graph = dataclasses.replace(Graph.from_arrays(numpy.eye(table.num_rows)), columns=table)
 write_model(sys.argv[1], Featurizer.fit(graph)[0].state())

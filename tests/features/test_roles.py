@@ -8,9 +8,9 @@ import pytest
 
 from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer, describe_columns, terms
-from canonode.features.cells import Column, plain
 from canonode.features.dates import read_dates
-from canonode.io.reading import read_graph
+from canonode.reading.graph_reader import read_graph
+from canonode.tables.parsed_column import Column, plain
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,7 +6,7 @@ import pytest
 
 from canonode.errors import InputError, MissingExtraError
 from canonode.features import Featurizer
-from canonode.io.model_file import read_model, write_model
+from canonode.files.model_file import read_model, write_model
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = {

@@ -7,7 +7,7 @@ import torch
 import canonode as cn
 from canonode.evaluation import standard_probe
 from canonode.nn import CCALoss, GCNEncoder
-from canonode.scale.plan import BASELINE_BYTES, Budget, Size
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
 
 SMALL = {"n_components": 16, "precision": "float32", "random_state": 0, "device": "cpu"}
 

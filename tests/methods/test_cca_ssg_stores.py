@@ -16,16 +16,16 @@ import pytest
 import torch
 
 import canonode as cn
-from canonode.io.store import open_store
 from canonode.kernels.adam import Adam
-from canonode.methods import shards
-from canonode.methods.streaming import fit_store, transform_store
+from canonode.methods.cca_ssg import shards
+from canonode.methods.on_stores import fit_store, transform_store
+from canonode.pipeline.preparing import write_store
 from canonode.scale import checkpoint
 from canonode.scale.blocks import Layout
 from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.distributed.ranks import Ranks, joined
 from canonode.scale.job import Job
-from canonode.scale.preparing import write_store
-from canonode.scale.ranks import Ranks, joined
+from canonode.store.stored_graph import open_store
 
 N_NODES, BOUNDS = 120, [0, 1, 85, 120]
 BATCHES = {"batch_size": 50, "fanout": 3}

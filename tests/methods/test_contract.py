@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 import canonode as cn
 from canonode.evaluation import standard_probe
-from canonode.graph import Split
+from canonode.graph.record import Split
 from canonode.methods.registry import METHODS
 
 WALKS = {"n_walks": 2, "walk_length": 10}

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 import canonode as cn
 from canonode.evaluation import load_dataset, standard_probe
 from canonode.features import Featurizer
-from canonode.graph import Split
+from canonode.graph.record import Split
 
 
 def accuracy(graph, vectors=None):

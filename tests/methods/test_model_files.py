@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import canonode as cn
-from canonode.io.model_file import read_model, write_model
+from canonode.files.model_file import read_model, write_model
 
 FOLDER = Path(__file__).parent / "first_release"
 

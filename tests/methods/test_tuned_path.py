@@ -7,7 +7,7 @@ from scipy import sparse
 
 from canonode import CCASSG, Graph
 from canonode.kernels import memory
-from canonode.methods.views import Augmentation, lay_out
+from canonode.methods.training.views import Augmentation, lay_out
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 
 DEVICES = [

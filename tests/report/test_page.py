@@ -10,7 +10,8 @@ import canonode as cn
 from canonode.evaluation.scores import evaluate
 from canonode.evaluation.verdict import check
 from canonode.methods.registry import METHODS
-from canonode.report import layout, subject
+from canonode.report import map_places as layout
+from canonode.report import subject
 from canonode.report.page import write_report
 
 

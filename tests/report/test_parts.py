@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 from canonode import Graph
+from canonode.pipeline.preparing import write_store
 from canonode.report import parts
 from canonode.report.parts import connected_rows, sampled_rows, subgraph
-from canonode.scale.preparing import write_store
 
 
 @pytest.fixture(scope="module")

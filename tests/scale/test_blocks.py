@@ -10,13 +10,13 @@ from scipy import sparse
 import canonode as cn
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import Operator
-from canonode.methods.streaming import fit_store, transform_store, write_store_vectors
-from canonode.scale import edges
+from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
+from canonode.pipeline.preparing import write_store
+from canonode.scale import edge_share as edges
 from canonode.scale.blocks import Layout
 from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.job import Job
-from canonode.scale.preparing import write_store
-from canonode.scale.ranks import Ranks
 
 N_NODES = 700
 # Room for one panel, so that matrices lie partly in memory and partly on disk.

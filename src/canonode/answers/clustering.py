@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from canonode.answers.answer_tables import answer_table
 from canonode.answers.descriptions import Descriptions, Shown
+from canonode.answers.given_vectors import as_vectors
 from canonode.answers.grouping import cluster_rows, group_sums
-from canonode.answers.inputs import as_vectors
 from canonode.answers.lookup import rows_on
 from canonode.answers.nearest import row_blocks, unit_rows
-from canonode.answers.tables import answer_table
-from canonode.graph import Graph
+from canonode.graph.record import Graph
 from canonode.parameters import check_integer
 
 

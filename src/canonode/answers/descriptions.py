@@ -12,20 +12,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from canonode.answers.inputs import rows_in
-from canonode.answers.tables import OWN_NAMES, NamedColumn
+from canonode.answers.answer_tables import OWN_NAMES, NamedColumn
+from canonode.answers.given_vectors import rows_in
 from canonode.errors import InputError
-from canonode.graph import Graph
-from canonode.io.formats import load
-from canonode.io.ids import as_keys
-from canonode.io.label_files import inverse_rows, network_of_ids, table_rows
-from canonode.io.network import Network
-from canonode.io.node_columns import take_cells
-from canonode.io.nodes import Joined
-from canonode.io.options import Column, Options, option
-from canonode.io.reading import read_inputs
-from canonode.io.table import Sheet, Table, find_columns, unique_names
-from canonode.io.vectors import Vectors
+from canonode.graph.node_columns import take_cells
+from canonode.graph.record import Graph
+from canonode.reading.formats.recognition import load
+from canonode.reading.graph_reader import read_inputs
+from canonode.reading.label_files import inverse_rows, network_of_ids, table_rows
+from canonode.reading.network import Network
+from canonode.reading.node_tables import Joined
+from canonode.tables.ids import as_keys
+from canonode.tables.options import Column, Options, option
+from canonode.tables.table import Sheet, Table, find_columns, unique_names
+from canonode.vectors.vector_files import Vectors
 
 Shown: TypeAlias = Column | Sequence[Column] | None
 

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from canonode.answers.answer_tables import answer_table
 from canonode.answers.classifier import classify
 from canonode.answers.descriptions import Descriptions, Shown
-from canonode.answers.inputs import as_vectors
+from canonode.answers.given_vectors import as_vectors
 from canonode.answers.lookup import rows_on
 from canonode.answers.search import directed_rows
-from canonode.answers.tables import answer_table
 from canonode.errors import CanonodeWarning, InputError
-from canonode.graph import Graph
-from canonode.io.ids import as_keys, canonical_order
-from canonode.io.label_files import join_labels
-from canonode.io.options import Column, option
-from canonode.io.wording import counted, listed
+from canonode.graph.record import Graph
+from canonode.reading.label_files import join_labels
+from canonode.tables.ids import as_keys, canonical_order
+from canonode.tables.options import Column, option
+from canonode.wording import counted, listed
 
 _MOST_CLASSES = 2000
 _MOST_DECIMAL_CLASSES = 20

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from canonode.answers.tables import NamedColumn
+from canonode.answers.answer_tables import NamedColumn
 from canonode.errors import InputError
-from canonode.io.cells import as_text, is_text
-from canonode.io.ids import as_keys, match_ids
-from canonode.io.options import option
-from canonode.io.vectors import Vectors
-from canonode.io.wording import listed, shown
+from canonode.tables.cells import as_text, is_text
+from canonode.tables.ids import as_keys, match_ids
+from canonode.tables.options import option
+from canonode.vectors.vector_files import Vectors
+from canonode.wording import listed, shown
 
 _MATCHES = 5
 _SHORTLIST = 500

@@ -10,17 +10,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
+from canonode.answers.answer_tables import answer_table
 from canonode.answers.descriptions import Descriptions, Shown
-from canonode.answers.inputs import as_vectors, rows_in
+from canonode.answers.given_vectors import as_vectors, rows_in
 from canonode.answers.lookup import rows_asked, rows_by_side, rows_on, side_names
 from canonode.answers.search import Scope, search
 from canonode.answers.shared_neighbours import with_shared_neighbours
-from canonode.answers.tables import answer_table
 from canonode.errors import CanonodeWarning, InputError
-from canonode.graph import Graph
-from canonode.io.vectors import Vectors
-from canonode.io.wording import counted, listed
+from canonode.graph.record import Graph
 from canonode.parameters import check_integer
+from canonode.vectors.vector_files import Vectors
+from canonode.wording import counted, listed
 
 _MOST_RESULTS = 10**9
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from canonode.answers.approximate import approximate_search
 from canonode.answers.nearest import Neighbours, exact_search, unit_rows
 from canonode.errors import CanonodeWarning, InputError, MissingExtraError
-from canonode.io.wording import counted
+from canonode.wording import counted
 
 # Building the index costs as much as tens of thousands of exact queries, however many the candidates.
 _MOST_EXACT_ROWS = 100_000

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from canonode.bench.accuracy import accuracy_of, probe_name
-from canonode.bench.entrants import Entrant
+from canonode.bench.method_specs import Entrant
 from canonode.bench.sweep import Cell
 from canonode.errors import InputError, MissingExtraError
-from canonode.io.atomic import atomic_output, check_output
+from canonode.files.atomic import atomic_output, check_output
 
 _RATES = (0.0, 0.2, 0.4, 0.6, 0.8)
 # Each changes one thing, and leaves the rest as the recipe has it.

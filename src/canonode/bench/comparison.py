@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from canonode.bench.accuracy import notes_on
-from canonode.bench.entrants import Entrant
+from canonode.bench.method_specs import Entrant
 from canonode.bench.sweep import Cell, Dataset, Sweep
 from canonode.errors import InputError
-from canonode.graph import Graph
+from canonode.graph.record import Graph
 from canonode.methods.registry import METHODS
-from canonode.methods.trained import Trained, Traits
+from canonode.methods.training.trained import Trained, Traits
 
 COMPARED = ("dgi", "mvgrl", "grace", "gca", "bgrl", "cca-ssg")
 SIZES = (2000, 4000, 8000, 16_000)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from canonode.evaluation.probes import ProbeScore, cross_validated_probe, gradient_probe, paper_probe
-from canonode.graph import Graph
+from canonode.graph.record import Graph
 from canonode.methods.base import Vectors
 
 PAPER_DATASETS = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")

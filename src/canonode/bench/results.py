@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
-from canonode.io.atomic import atomic_output, check_output
+from canonode.files.atomic import atomic_output, check_output
 
 FORMAT_VERSION = 1
 _MAX_BYTES = 1 << 20

@@ -12,9 +12,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from canonode.bench.results import Run
+from canonode.bench.supervised import REFERENCES
 from canonode.bench.worker import Job, work
 from canonode.errors import CanonodeError
-from canonode.evaluation.supervised import REFERENCES
 from canonode.methods.base import EpochCallback
 
 _EPOCHS_FOR_AN_ESTIMATE = 4

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from canonode.bench.entrants import Entrant
+from canonode.bench.method_specs import Entrant
 from canonode.bench.results import Request, Results, Run
 from canonode.bench.supervisor import RunError, Supervisor, UnsuitedError
 from canonode.bench.worker import Job
-from canonode.graph import Graph
+from canonode.graph.record import Graph
 from canonode.methods.base import EpochCallback
 
 

@@ -23,13 +23,13 @@ from typing import Any
 import torch
 
 from canonode._version import __version__
-from canonode.bench.entrants import Entrant
+from canonode.bench.method_specs import Entrant
 from canonode.bench.published import published_probe
 from canonode.bench.results import Run
+from canonode.bench.supervised import Reference
 from canonode.errors import CanonodeError, CanonodeWarning, InputError
 from canonode.evaluation.probes import ProbeScore, standard_probe, usable_split
-from canonode.evaluation.supervised import Reference
-from canonode.graph import Graph
+from canonode.graph.record import Graph
 from canonode.kernels.hardware import resolve_device, resolve_dtype
 from canonode.methods.node_inputs import NoFeaturesError
 

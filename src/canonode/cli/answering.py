@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from canonode.answers.answer_files import check_table_path, write_table
+from canonode.answers.answer_tables import FIGURES, detail_of
 from canonode.answers.clustering import clusters
 from canonode.answers.labelling import predict_labels
 from canonode.answers.pairs import similar, suggest_links
-from canonode.answers.tables import FIGURES, detail_of
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result, results_table
 from canonode.cli.progress import stage
 from canonode.errors import InputError
-from canonode.io.atomic import check_output
-from canonode.io.cells import as_text
-from canonode.io.table_output import check_table_path, write_table
-from canonode.io.wording import counted, listed
+from canonode.files.atomic import check_output
+from canonode.tables.cells import as_text
+from canonode.wording import counted, listed
 
 _ROWS_ON_A_TERMINAL = 30
 _ROWS_AT_ONCE = 50_000

@@ -12,20 +12,20 @@ import numpy as np
 
 from canonode.bench import ablation, comparison
 from canonode.bench.accuracy import PROBES, accuracy_rows
-from canonode.bench.entrants import ALL_NAMES, Entrant
-from canonode.bench.formats import FORMATS, table_lines
+from canonode.bench.method_specs import ALL_NAMES, Entrant
 from canonode.bench.results import Results
 from canonode.bench.supervisor import Supervisor
 from canonode.bench.sweep import Cell, Dataset, Sweep
+from canonode.bench.table_styles import FORMATS, table_lines
 from canonode.cli.bench_options import BenchOptions, items_of
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result
 from canonode.cli.model_options import parse_settings
 from canonode.cli.progress import stage
+from canonode.datasets.named import DownloadError, load_dataset
 from canonode.errors import CanonodeError, InputError
 from canonode.evaluation.probes import usable_split
-from canonode.graph import Graph
-from canonode.io.datasets import DownloadError, load_dataset
+from canonode.graph.record import Graph
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import EpochCallback
 from canonode.parameters import check_choice, check_integer, check_number

@@ -116,7 +116,7 @@ def prepare(
     memory: Memory = None,
 ) -> None:
     """Stream tables of any size into a store, which every command takes as EDGES."""
-    from canonode.cli.preparing import prepare_files
+    from canonode.cli.store_command import prepare_files
 
     prepare_files(graph, output, ScaleOptions(memory).memory_bytes, feature_scaling, text_model)
 

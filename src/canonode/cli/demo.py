@@ -18,10 +18,10 @@ from canonode.cli.lines import remark, result, results_table
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.outputs import Outputs
 from canonode.cli.scale_options import ScaleOptions
-from canonode.cli.shop import generate_tables
+from canonode.datasets.shop import generate_tables
 from canonode.errors import InputError
-from canonode.io.atomic import atomic_output
-from canonode.io.vectors import read_vectors
+from canonode.files.atomic import atomic_output
+from canonode.vectors.vector_files import read_vectors
 
 _LABEL = "department"
 _SHOWN_PRODUCTS = 3

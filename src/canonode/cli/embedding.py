@@ -11,9 +11,9 @@ from canonode.cli.outputs import Outputs
 from canonode.cli.progress import stage
 from canonode.cli.reporting import report_aloud
 from canonode.cli.scale_options import ScaleOptions
-from canonode.io.store import is_store, own_files
-from canonode.io.vectors import write_vectors
-from canonode.scale.launch import rank_and_count
+from canonode.scale.distributed.launch import rank_and_count
+from canonode.store.stored_graph import is_store, own_files
+from canonode.vectors.vector_files import write_vectors
 
 if TYPE_CHECKING:
     from canonode.methods.base import Embedder
@@ -50,9 +50,9 @@ def _check(outputs: Outputs, inputs: list[str], scale: ScaleOptions) -> None:
 def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
     """Fit the model unless it is fitted, and write the graph's vectors."""
     from canonode.cli.planning import plan_in_one_piece
-    from canonode.cli.streaming import run_in_blocks
+    from canonode.cli.row_blocks import run_in_blocks
     from canonode.methods.base import Scalable
-    from canonode.scale.plan import Budget
+    from canonode.scale.memory_plan import Budget
 
     plan = plan_in_one_piece(model, files, outputs, scale)
     if plan is None:

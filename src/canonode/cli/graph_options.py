@@ -12,8 +12,8 @@ from canonode.cli.lines import remark
 from canonode.errors import InputError
 
 if TYPE_CHECKING:
-    from canonode.graph import Graph
-    from canonode.io.store import Store
+    from canonode.graph.record import Graph
+    from canonode.store.stored_graph import Store
 
 _GRAPH = "Graph (a COLUMN is a header, or a position from 0; -1 is the last)"
 _DIALECT = "Dialect (one value for all files, or one for each, edges first)"
@@ -95,7 +95,7 @@ class GraphOptions:
 
         options = self.arguments()
         with stage("Reading"):
-            from canonode.io.reading import read_graph
+            from canonode.reading.graph_reader import read_graph
 
             return read_graph(**options)
 
@@ -105,8 +105,8 @@ class GraphOptions:
         return graph
 
     def open_store(self) -> "Store":
-        from canonode.io.reading import refuse_reading_options
-        from canonode.io.store import open_store
+        from canonode.reading.graph_reader import refuse_reading_options
+        from canonode.store.stored_graph import open_store
 
         refuse_reading_options(self.arguments())
         return open_store(self.edges)

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from canonode.cli.lines import result, results_table
 from canonode.cli.progress import stage
 from canonode.features import describe_columns
-from canonode.graph import Graph
-from canonode.io.wording import counted, listed, shown
+from canonode.graph.record import Graph
+from canonode.wording import counted, listed, shown
 
 _EXAMPLES = 3
 _SHOWN_CLASSES = 10

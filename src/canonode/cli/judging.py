@@ -9,8 +9,8 @@ from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result, results_table
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.progress import stage
-from canonode.io.wording import counted
 from canonode.parameters import check_number
+from canonode.wording import counted
 
 if TYPE_CHECKING:
     from canonode.evaluation.scores import Evaluation, Spread
@@ -75,9 +75,9 @@ def print_verdict(files: GraphOptions, options: ModelOptions, hidden: float, as_
 
 def _require_memory(model: Embedder, files: GraphOptions) -> None:
     from canonode.cli.planning import guessed_size
-    from canonode.io.store import is_store
-    from canonode.scale.estimating import estimate
-    from canonode.scale.plan import BASELINE_BYTES, Budget, Size
+    from canonode.pipeline.estimating import estimate
+    from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
+    from canonode.store.stored_graph import is_store
 
     size = Size.of(files.open_store()) if is_store(files.edges) else guessed_size(estimate(files.arguments()))
     Budget.of(None).require(

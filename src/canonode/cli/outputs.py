@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from canonode.cli.lines import result
 from canonode.errors import InputError
-from canonode.io.atomic import atomic_output, check_output
-from canonode.io.vector_blocks import check_vector_path
-from canonode.io.wording import counted
+from canonode.files.atomic import atomic_output, check_output
+from canonode.vectors.vector_blocks import check_vector_path
+from canonode.wording import counted
 
 if TYPE_CHECKING:
     from canonode.methods.base import Embedder

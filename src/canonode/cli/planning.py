@@ -9,16 +9,16 @@ from canonode.cli.graph_options import GraphOptions
 from canonode.cli.outputs import Outputs
 from canonode.cli.scale_options import ScaleOptions
 from canonode.errors import InputError
-from canonode.io.store import is_store
-from canonode.io.vector_blocks import bytes_for_a_number
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
 from canonode.methods.structure import WIDTH
+from canonode.pipeline.estimating import Estimate, estimate
 from canonode.scale.checkpoint import Checkpoint
-from canonode.scale.estimating import Estimate, estimate
-from canonode.scale.launch import rank_and_count
-from canonode.scale.plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
+from canonode.scale.distributed.launch import rank_and_count
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
 from canonode.scale.resources import shown_size
+from canonode.store.stored_graph import is_store
+from canonode.vectors.vector_blocks import bytes_for_a_number
 
 # A featureless model holds each node's position and id, and is copied twice as it is written or applied.
 _POSITION_BYTES = 3 * (4 * WIDTH + 80)

@@ -1,10 +1,10 @@
 """Scores with labels and a verdict without, named data sets, their probes, and the theory as measurements."""
 
+from canonode.datasets.named import load_dataset
 from canonode.evaluation.probes import ProbeScore, paper_probe, split_nodes, standard_probe
 from canonode.evaluation.scores import Evaluation, evaluate
 from canonode.evaluation.theory import Measurements, measure_model, measure_views, record_training
 from canonode.evaluation.verdict import Verdict, check
-from canonode.io.datasets import load_dataset
 
 __all__ = [
     "Evaluation",

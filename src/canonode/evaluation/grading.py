@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from canonode.evaluation.collapse import Collapse
-from canonode.evaluation.hiding import HeldOut
-from canonode.evaluation.links import Ranking
-from canonode.io.wording import counted
+from canonode.links.hiding import HeldOut
+from canonode.links.pair_scores import Ranking
+from canonode.wording import counted
 
 VECTORS, FEATURES, UNTRAINED, NEIGHBOURS = "vectors", "features", "untrained encoder", "common neighbours"
 

@@ -12,9 +12,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from canonode.errors import InputError
-from canonode.graph import Graph, Split
+from canonode.graph.record import Graph, Split
 from canonode.kernels.adam import Adam
-from canonode.methods.recipes import find_recipe
+from canonode.methods.cca_ssg.recipes import find_recipe
 
 _INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _PAPER_STEPS = 2000

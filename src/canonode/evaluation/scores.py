@@ -18,15 +18,15 @@ from threadpoolctl import threadpool_limits
 from canonode.errors import InputError
 from canonode.evaluation import tasks
 from canonode.evaluation.targets import TASKS, Targets, make_targets
-from canonode.graph import Graph, checked_vectors
-from canonode.io.cells import column_of
-from canonode.io.frames import is_instance
-from canonode.io.label_files import join_labels
-from canonode.io.label_values import label_values
-from canonode.io.options import Column
-from canonode.io.vectors import Vectors, brings_ids, read_vectors
+from canonode.graph.record import Graph, checked_vectors
 from canonode.methods.base import draw_seed
 from canonode.parameters import check_choice, check_integer
+from canonode.reading.label_files import join_labels
+from canonode.reading.label_values import label_values
+from canonode.tables.cells import column_of
+from canonode.tables.frames import is_instance
+from canonode.tables.options import Column
+from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors
 
 FORMAT_VERSION = 1
 _FEW_TEST_NODES = 30

@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.graph import Split
-from canonode.io.cells import is_text
-from canonode.io.labels import encode_labels
-from canonode.io.numbers import parse_numbers
-from canonode.io.options import option
-from canonode.io.wording import counted, listed, shown
+from canonode.graph.record import Split
+from canonode.reading.labels import encode_labels
+from canonode.tables.cells import is_text
+from canonode.tables.numbers import parse_numbers
+from canonode.tables.options import option
+from canonode.wording import counted, listed, shown
 
 TASKS = ("auto", "classification", "regression", "clustering")
 MOST_NODES = 50_000

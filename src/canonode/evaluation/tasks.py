@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from canonode.evaluation.probes import _INVERSE_PENALTIES
-from canonode.graph import Split
+from canonode.graph.record import Split
 
 # For each metric, the score of the vectors and that of the guess.
 Results: TypeAlias = dict[str, tuple[float, float]]

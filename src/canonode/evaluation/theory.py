@@ -26,17 +26,17 @@ from canonode.evaluation.information import (
     spectrum,
     standardised,
 )
-from canonode.graph import Graph, Matrix
-from canonode.io.reading import as_graph
+from canonode.graph.record import Graph, Matrix
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, own_torch_modes
-from canonode.methods.cca_ssg import CCASSG
+from canonode.methods.baselines.two_views import TwoViews
+from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.registry import METHODS
-from canonode.methods.trained import MAX_EPOCHS, Setup, Trained
-from canonode.methods.two_views import TwoViews
-from canonode.methods.views import Augmentation
+from canonode.methods.training.trained import MAX_EPOCHS, Setup, Trained
+from canonode.methods.training.views import Augmentation
 from canonode.nn.augmentations import draw_survivors
 from canonode.parameters import check_between, check_integer, check_number
+from canonode.reading.graph_reader import as_graph
 
 _MIN_NODES = 8
 _MAX_VIEWS = 1024

@@ -12,15 +12,15 @@ from sklearn.base import clone
 from canonode.errors import CanonodeWarning, InputError
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade
-from canonode.evaluation.hiding import HeldOut, hide_edges
-from canonode.evaluation.links import LinkScore, Ranking, Scores, common_neighbours, pair_scores
 from canonode.features.featurizer import Featurizer
-from canonode.graph import Graph
-from canonode.io.reading import as_graph
+from canonode.graph.record import Graph
+from canonode.links.hiding import HeldOut, hide_edges
+from canonode.links.pair_scores import LinkScore, Ranking, Scores, common_neighbours, pair_scores
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
-from canonode.methods.cca_ssg import CCASSG
+from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.registry import make_model
 from canonode.parameters import check_names, check_number
+from canonode.reading.graph_reader import as_graph
 
 FORMAT_VERSION = 1
 _RANDOM_FEATURES = 256

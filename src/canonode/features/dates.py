@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from canonode.features.cells import Column, as_floats, as_text, folded
+from canonode.tables.parsed_column import Column, as_floats, as_text, folded
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from canonode.features.plan import make_plan
+from canonode.features.feature_plan import make_plan
 from canonode.features.roles import Reading
 from canonode.features.samples import NodeData
-from canonode.graph import Graph
-from canonode.io.wording import counted
+from canonode.graph.record import Graph
+from canonode.wording import counted
 
 _LONG_RUN = 6
 _TERM_NOUNS = {"category": "values", "tags": "tags", "text": "terms"}

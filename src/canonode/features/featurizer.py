@@ -13,13 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.features.feature_plan import Part, make_plan
 from canonode.features.matrices import divide_rows, row_sums, side_by_side, stacked, stored_values
-from canonode.features.plan import Part, make_plan
 from canonode.features.samples import NodeData, Rows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import Source
-from canonode.graph import Graph, Matrix
-from canonode.io.options import option
+from canonode.graph.record import Graph, Matrix
+from canonode.tables.options import option
 
 SCALINGS = ("auto", "none", "row-sum")
 

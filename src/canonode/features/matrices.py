@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.graph import Matrix
+from canonode.graph.record import Matrix
 
 # Numbers before scaling: float32 or float64, dense or CSR, with NaN for gaps. May be the graph's own.
 Raw: TypeAlias = "NDArray[Any] | sparse.csr_array"

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.features.cells import Column, as_text, filled, first_example, read_numbers, shown_mark
 from canonode.features.dates import is_typed_date, read_dates
+from canonode.features.number_lists import NumberLists, looks_like_tags, read_number_lists
 from canonode.features.tags import commonest_delimiter, find_tags, share_matching, words_in
 from canonode.features.terms import (
     UNSPACED,
@@ -21,9 +21,9 @@ from canonode.features.terms import (
     count_tags,
     count_words,
 )
-from canonode.features.vectors import NumberLists, looks_like_tags, read_number_lists
-from canonode.io.numbers import parse_numbers
-from canonode.io.options import option
+from canonode.tables.numbers import parse_numbers
+from canonode.tables.options import option
+from canonode.tables.parsed_column import Column, as_text, filled, first_example, read_numbers, shown_mark
 
 IDENTIFIER, UNUSABLE = "identifier", "unusable"
 

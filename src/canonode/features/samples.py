@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from canonode.graph import Graph, Matrix
-from canonode.io.node_columns import NodeColumns
+from canonode.graph.node_columns import NodeColumns
+from canonode.graph.record import Graph, Matrix
 
 # Up to this many nodes, everything is fitted on all of them. It is also the largest sample.
 WHOLE_NODES = 100_000

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.features.matrices import Raw, dense, divide_rows, row_sums, stored_values
-from canonode.graph import Matrix
+from canonode.graph.record import Matrix
 
 
 def term_weights(rows_with_term: NDArray[Any], n_rows: int) -> NDArray[np.float32]:

@@ -16,7 +16,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import CanonodeWarning, InputError
-from canonode.features.cells import (
+from canonode.features.dates import read_dates
+from canonode.features.matrices import Raw, from_columns, take_columns
+from canonode.features.number_lists import read_number_lists
+from canonode.features.roles import unread_remark
+from canonode.features.samples import Rows
+from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
+from canonode.features.text_model import encode_text
+from canonode.tables.parsed_column import (
     Column,
     column_at,
     filled,
@@ -26,14 +33,7 @@ from canonode.features.cells import (
     read_numbers,
     shown_mark,
 )
-from canonode.features.dates import read_dates
-from canonode.features.matrices import Raw, from_columns, take_columns
-from canonode.features.roles import unread_remark
-from canonode.features.samples import Rows
-from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
-from canonode.features.text_model import encode_text
-from canonode.features.vectors import read_number_lists
-from canonode.io.wording import listed
+from canonode.wording import listed
 
 # A few new nodes may well have only new terms; this many suggest another spelling of the column.
 _MANY_ROWS = 20

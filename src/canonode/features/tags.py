@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from canonode.features.cells import Column
 from canonode.features.terms import DELIMITERS, UNSPACED, TermCounts, count_tags, split_cells
+from canonode.tables.parsed_column import Column
 
 
 def find_tags(column: Column, probe: Column) -> tuple[TermCounts, str] | None:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.features.cells import Column, as_text, folded, plain
+from canonode.tables.parsed_column import Column, as_text, folded, plain
 
 MAX_TERMS = 20_000
 DELIMITERS = ("|", ";", ",", "、")

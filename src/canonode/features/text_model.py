@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canonode.errors import InputError, MissingExtraError
-from canonode.features.cells import Column, as_text
+from canonode.tables.parsed_column import Column, as_text
 
 _WEIGHTLESS = ("Pooling", "Normalize")
 

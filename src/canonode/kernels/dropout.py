@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from canonode.graph import Matrix
+from canonode.graph.record import Matrix
 from canonode.kernels.sparse import Csr, sparse_product
 
 

@@ -15,14 +15,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from canonode.errors import InputError
-from canonode.graph import Graph
-from canonode.io.model_file import write_model
-from canonode.io.reading import as_graph
+from canonode.files.model_file import write_model
+from canonode.graph.record import Graph
 from canonode.methods.soundness import Vectors as Vectors
 from canonode.methods.soundness import finite_vectors, warn_if_collapsed
 from canonode.parameters import check_choice, check_integer
+from canonode.reading.graph_reader import as_graph
 from canonode.scale.job import Job
-from canonode.scale.plan import Budget, Needs, Size
+from canonode.scale.memory_plan import Budget, Needs, Size
 from canonode.scale.space import Tall
 
 EpochCallback: TypeAlias = Callable[[int, int, float], None]

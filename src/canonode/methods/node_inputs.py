@@ -11,7 +11,7 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.features.featurizer import SCALINGS, Featurizer
-from canonode.graph import Graph, Matrix, node_keys, text_keys
+from canonode.graph.record import Graph, Matrix, node_keys, text_keys
 from canonode.kernels.smoothing import in_units, typical_weight
 from canonode.methods.structure import Structure, find_positions
 from canonode.parameters import check_choice

@@ -6,19 +6,19 @@ from typing import Any
 import torch
 
 from canonode.errors import CanonodeError, InputError
-from canonode.graph import Graph
-from canonode.io.model_file import read_model
+from canonode.files.model_file import read_model
+from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, Vectors
-from canonode.methods.bgrl import BGRL
-from canonode.methods.cca_ssg import CCASSG
-from canonode.methods.deepwalk import DeepWalk, DeepWalkWithFeatures
-from canonode.methods.dgi import DGI
-from canonode.methods.gae import GAE
-from canonode.methods.gca import GCA
-from canonode.methods.grace import GRACE
-from canonode.methods.graph_cca import GraphCCA
-from canonode.methods.mvgrl import MVGRL
-from canonode.methods.raw import RawFeatures
+from canonode.methods.baselines.bgrl import BGRL
+from canonode.methods.baselines.deepwalk import DeepWalk, DeepWalkWithFeatures
+from canonode.methods.baselines.dgi import DGI
+from canonode.methods.baselines.gae import GAE
+from canonode.methods.baselines.gca import GCA
+from canonode.methods.baselines.grace import GRACE
+from canonode.methods.baselines.mvgrl import MVGRL
+from canonode.methods.baselines.raw import RawFeatures
+from canonode.methods.cca_ssg.estimator import CCASSG
+from canonode.methods.graph_cca.estimator import GraphCCA
 from canonode.parameters import check_choice, check_names
 
 _ESTIMATORS = (

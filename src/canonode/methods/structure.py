@@ -15,13 +15,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from canonode.errors import CanonodeWarning
-from canonode.graph import Graph, node_keys
-from canonode.io.ids import match_ids
+from canonode.graph.record import Graph, node_keys
 from canonode.kernels.algebra import Projection, unit_rows, unit_rows_
 from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Operator
 from canonode.parameters import check_shape
 from canonode.scale.space import Space, Tall
+from canonode.tables.ids import match_ids
 
 WIDTH = 128
 _STEPS_PER_ROUND = 5

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from canonode.kernels.activations import add_bias_, add_bias_and_rectify_, leaky_rectify
 from canonode.kernels.dense import linear
-from canonode.kernels.inputs import Inputs
+from canonode.kernels.feature_products import Inputs
 from canonode.kernels.propagation import Propagation
 from canonode.nn.encoders import GCNEncoder, Trunk, batch_normalised
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from canonode.errors import InputError
 from canonode.kernels.activations import add_bias_and_rectify_
 from canonode.kernels.dense import linear
+from canonode.kernels.feature_products import DenseInputs, Inputs, SparseInputs
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.inputs import DenseInputs, Inputs, SparseInputs
 from canonode.kernels.propagation import EdgeStructure, Propagation
 from canonode.nn.augmentations import check_edge_list
 from canonode.parameters import check_integer

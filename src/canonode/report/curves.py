@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from canonode.evaluation.collapse import sampled_spectrum
-from canonode.io.wording import counted
 from canonode.methods.base import Embedder, Vectors
-from canonode.methods.graph_cca import GraphCCA
+from canonode.methods.graph_cca.estimator import GraphCCA
 from canonode.report.charts import Curve, curve
+from canonode.wording import counted
 
 _SPECTRUM_ROWS = 5000
 _LONGEST_SIDE = 1500

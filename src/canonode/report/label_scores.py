@@ -11,12 +11,12 @@ from sklearn.utils.extmath import randomized_svd
 from canonode.errors import InputError
 from canonode.evaluation.scores import Evaluation, evaluate
 from canonode.features import Featurizer
-from canonode.graph import Graph, Matrix
-from canonode.io.label_values import label_values
-from canonode.io.wording import counted
+from canonode.graph.record import Graph, Matrix
+from canonode.reading.label_values import label_values
 from canonode.report.charts import FEATURES_ALONE, OURS, Panel, bars
 from canonode.report.parts import subgraph
 from canonode.report.subject import Subject
+from canonode.wording import counted
 
 _MOST_SCORED = 10_000
 _SPLITS = 3

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from canonode.answers.grouping import cluster_rows
 from canonode.answers.nearest import nearest_rows
 from canonode.report.label_scores import labels_of
-from canonode.report.layout import lay_out
+from canonode.report.map_places import lay_out
 from canonode.report.names import find_names
 from canonode.report.parts import Rows, degrees_of
 from canonode.report.subject import Subject

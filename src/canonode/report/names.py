@@ -7,7 +7,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from canonode.io.cells import is_text, plain
+from canonode.tables.cells import is_text, plain
 
 _HEADER = re.compile(r"name|title|label|caption|handle|login", re.IGNORECASE)
 _LONGEST_SHOWN = 120

@@ -8,9 +8,9 @@ from canonode.errors import CanonodeError
 from canonode.evaluation.collapse import measure_collapse
 from canonode.evaluation.grading import FEATURES, VECTORS
 from canonode.evaluation.verdict import check
-from canonode.io.wording import counted
 from canonode.report.charts import FEATURES_ALONE, OURS, Panel, bars
 from canonode.report.subject import Subject
+from canonode.wording import counted
 
 _NO_VERDICT = ("unknown", "No verdict")
 _GRADES = {

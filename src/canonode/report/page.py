@@ -14,18 +14,18 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from canonode._version import __version__
 from canonode.errors import CanonodeWarning, InputError
 from canonode.features import describe_columns
-from canonode.graph import Graph
-from canonode.io.atomic import atomic_output, check_output
-from canonode.io.reading import as_graph
-from canonode.io.wording import counted
+from canonode.files.atomic import atomic_output, check_output
+from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, own_torch_modes
+from canonode.reading.graph_reader import as_graph
 from canonode.report.curves import learning_curve, spectrum_curve
-from canonode.report.inputs import describe_inputs
 from canonode.report.label_scores import score_labels
 from canonode.report.map_data import map_data
 from canonode.report.opinion import form_opinion
+from canonode.report.provenance import describe_inputs
 from canonode.report.subject import Subject
-from canonode.scale.plan import Budget
+from canonode.scale.memory_plan import Budget
+from canonode.wording import counted
 
 _STYLES = ("page.css", "map.css")
 # They share one scope, and each may use those before it.

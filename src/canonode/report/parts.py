@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.graph import Graph
-from canonode.io.ids import as_numpy
-from canonode.io.node_columns import take_rows
-from canonode.io.store import Store
+from canonode.graph.node_columns import take_rows
+from canonode.graph.record import Graph
+from canonode.store.stored_graph import Store
+from canonode.tables.ids import as_numpy
 
 Source: TypeAlias = Graph | Store
 Rows: TypeAlias = NDArray[np.int64]

@@ -9,12 +9,12 @@ from itertools import chain
 
 import numpy as np
 
-from canonode.graph import Graph
-from canonode.io.store import Store
+from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, Vectors
 from canonode.report.parts import Rows, Source, connected_rows, sampled_rows, subgraph
 from canonode.report.unused import unused_columns, without_columns
-from canonode.scale.plan import BASELINE_BYTES, Budget, Size
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
+from canonode.store.stored_graph import Store
 
 # The page numbers its nodes in 16 bits.
 MOST_SHOWN = 30_000

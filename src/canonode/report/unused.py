@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from canonode.features.plan import make_plan
+from canonode.features.feature_plan import make_plan
 from canonode.features.samples import Rows
-from canonode.graph import Graph
-from canonode.io.table import folded
+from canonode.graph.record import Graph
 from canonode.methods.base import Embedder
+from canonode.tables.table import folded
 
 
 def unused_columns(model: Embedder, graph: Graph) -> list[str]:

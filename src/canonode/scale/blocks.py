@@ -12,17 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canonode.graph import Matrix
-from canonode.io.store import Store
+from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
-from canonode.scale.edges import EdgeShare
+from canonode.scale.distributed.ranks import Ranks
+from canonode.scale.edge_share import EdgeShare
 from canonode.scale.panels import Kept, Panel, Shelf, column_runs
-from canonode.scale.ranks import Ranks
 from canonode.scale.space import Space, Tall
 from canonode.scale.workers import in_parallel
+from canonode.store.stored_graph import Store
 
 
 class Layout(NamedTuple):

@@ -14,9 +14,9 @@ from typing import Any
 
 from canonode._version import __version__
 from canonode.errors import InputError
-from canonode.io.atomic import atomic_output
-from canonode.io.model_file import read_model, write_model
-from canonode.scale.ranks import Ranks
+from canonode.files.atomic import atomic_output
+from canonode.files.model_file import read_model, write_model
+from canonode.scale.distributed.ranks import Ranks
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 30.0

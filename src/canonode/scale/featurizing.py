@@ -8,9 +8,9 @@ from pathlib import Path
 
 from canonode.features.featurizer import Featurizer
 from canonode.features.samples import NodeData
-from canonode.graph import Matrix
-from canonode.io.mapped import write_matrix
-from canonode.io.store import Store
+from canonode.files.mapped import write_matrix
+from canonode.graph.record import Matrix
+from canonode.store.stored_graph import Store
 
 _GATHER_BYTES = 2**27
 

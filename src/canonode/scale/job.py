@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from canonode.graph import Matrix
-from canonode.io.store import Store
+from canonode.graph.record import Matrix
 from canonode.scale.blocks import BlockSpace, Layout
 from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.panels import spooled
-from canonode.scale.ranks import Ranks
 from canonode.scale.space import Tall
+from canonode.store.stored_graph import Store
 
 
 class Features(Tall):

@@ -13,7 +13,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from canonode.graph import Matrix
+from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
 from canonode.kernels.smoothing import Operator, Smoother, diffuse
 

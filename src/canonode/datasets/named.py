@@ -1,0 +1,84 @@
+"""Benchmark graphs by name: from a local folder, else downloaded through PyTorch Geometric."""
+
+import contextlib
+import io
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from canonode.errors import InputError, MissingExtraError
+from canonode.graph.record import Graph, Split
+from canonode.reading.formats.npz import read_npz
+from canonode.reading.graph_reader import as_graph
+
+# Each name's class in torch_geometric.datasets, and the name that class knows it by.
+_DOWNLOADS = {
+    "cora": ("Planetoid", "Cora"),
+    "citeseer": ("Planetoid", "CiteSeer"),
+    "pubmed": ("Planetoid", "PubMed"),
+    "computers": ("Amazon", "Computers"),
+    "photo": ("Amazon", "Photo"),
+    "cs": ("Coauthor", "CS"),
+    "physics": ("Coauthor", "Physics"),
+}
+
+
+class DownloadError(InputError):
+    """The name is right, but the data set cannot be had here."""
+
+
+def load_dataset(name: str) -> Graph:
+    """A labelled graph, with its public split if it has one.
+
+    `NAME.npz` is looked for in the folder `CANONODE_DATA` and in its `graphs` folder. Failing that, the
+    paper's seven data sets are downloaded into `CANONODE_CACHE` (default: `~/.cache/canonode`).
+    """
+    local = _local_files()
+    if name.lower() in local:
+        return read_npz(local[name.lower()])
+    if name.lower() in _DOWNLOADS:
+        return _download(name.lower())
+    raise InputError(
+        f"There is no data set {name!r}. Use one of {', '.join(sorted({*local, *_DOWNLOADS}))}, or set "
+        f"CANONODE_DATA to a folder that holds {name}.npz."
+    )
+
+
+def _local_files() -> dict[str, Path]:
+    setting = os.environ.get("CANONODE_DATA")
+    if not setting:
+        return {}
+    folder = Path(setting).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"CANONODE_DATA is {setting!r}, which is not a folder. Correct it, or unset it.")
+    return {path.stem.lower(): path for path in (*folder.glob("*.npz"), *folder.glob("graphs/*.npz"))}
+
+
+def _cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "canonode"
+    return Path(os.environ.get("CANONODE_CACHE") or default).expanduser()
+
+
+def _download(name: str) -> Graph:
+    try:
+        from torch_geometric import datasets
+    except ImportError as error:
+        raise MissingExtraError(f"Downloading {name}", "torch_geometric") from error
+    family, title = _DOWNLOADS[name]
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):  # It announces each step.
+            dataset = getattr(datasets, family)(str(_cache_folder()), title)
+    except Exception as error:  # Its HTTP clients share no base class.
+        raise DownloadError(
+            f"Could not download {name} into {_cache_folder()} ({error}). Check the connection, or set "
+            f"CANONODE_DATA to a folder that holds {name}.npz."
+        ) from error
+    if family != "Planetoid":
+        # The processed copy turns keyword counts into 0 and 1, unlike the data that the paper used.
+        return read_npz(Path(dataset.raw_paths[0]))
+    data = dataset[0]
+    masks = (data.train_mask, data.val_mask, data.test_mask)
+    split = Split(*(np.flatnonzero(mask.numpy()) for mask in masks))
+    return replace(as_graph(data), labels=data.y.numpy(), classes=np.arange(dataset.num_classes), split=split)

@@ -1,0 +1,188 @@
+"""A model's state as one safetensors file: arrays as tensors, the rest as JSON in the metadata.
+
+The one metadata entry, "canonode", holds `format_version`, `written_by`, `checksum`, `state` (with
+null in place of each array) and `arrays`, which gives the kind of array i and its path in the state.
+Numbers are the tensor "i". Text is UTF-8 in "i", with each string's length in characters in "i.lengths".
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from canonode._version import __version__
+from canonode.errors import InputError
+from canonode.files.atomic import atomic_output
+
+FORMAT_VERSION = 1
+
+_ENTRY = "canonode"
+_MAX_HEADER_BYTES = 100_000_000  # safetensors opens no file with a longer one
+_MAX_AXIS = 2**32
+_Tensors = dict[str, NDArray[Any]]
+
+
+def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
+    """Save a JSON tree whose leaves may be NumPy arrays. The same state gives the same bytes."""
+    tensors: _Tensors = {}
+    arrays: list[dict[str, Any]] = []
+    tree = _without_arrays(state, [], arrays, tensors)
+    document = {
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "checksum": _checksum(tree, arrays, tensors),
+        "state": tree,
+        "arrays": arrays,
+    }
+    entry = json.dumps(document)
+    # The entry is escaped once more inside the header, which also describes each tensor.
+    header_bytes = len(json.dumps(entry)) + 200 * len(tensors)
+    if header_bytes > _MAX_HEADER_BYTES:
+        raise InputError(
+            f"Cannot save {path}: the model's settings take {header_bytes:,} bytes, past the limit of "
+            f"{_MAX_HEADER_BYTES:,}. Use fewer columns, or shorter names for them."
+        )
+    content = save(tensors, metadata={_ENTRY: entry})
+    with atomic_output(Path(path)) as temporary:
+        temporary.write_bytes(content)
+
+
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Load what `write_model` saved. Tuples come back as lists, and NumPy scalars as Python's."""
+    try:
+        header = _read_header(Path(path))
+        document = _read_document(path, header)
+        _check_extent(Path(path), header)
+        with safe_open(os.fspath(path), framework="np") as file:
+            tensors = {name: np.array(file.get_tensor(name)) for name in header if name != "__metadata__"}
+        if document["checksum"] != _checksum(document["state"], document["arrays"], tensors):
+            raise _damaged(path, "its checksum does not match")
+        return _with_arrays(document["state"], document["arrays"], tensors)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the model {path}: {error.strerror or error}. Check the path."
+        ) from error
+    except (SafetensorError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise _damaged(path, f"{type(error).__name__}: {str(error)[:200]}") from error
+
+
+def _without_arrays(node: Any, path: list[str | int], arrays: list[dict[str, Any]], tensors: _Tensors) -> Any:
+    if isinstance(node, dict):
+        if not all(isinstance(key, str) for key in node):
+            raise TypeError(f"The keys at {path} in a model's state must be text, but are {list(node)}.")
+        return {key: _without_arrays(value, [*path, key], arrays, tensors) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_without_arrays(value, [*path, at], arrays, tensors) for at, value in enumerate(node)]
+    if not isinstance(node, np.ndarray):
+        return node.item() if isinstance(node, np.generic) else node
+    name = str(len(arrays))
+    if node.dtype.kind in "biuf":
+        # safetensors copies raw memory, and would scramble any other layout.
+        tensors[name] = np.asarray(node, dtype=node.dtype.newbyteorder("<"), order="C")
+        arrays.append({"path": path, "kind": "numbers"})
+    elif node.dtype.kind in "OU":
+        strings = node.ravel().tolist()
+        tensors[name] = np.frombuffer("".join(strings).encode(errors="surrogatepass"), dtype=np.uint8)
+        tensors[f"{name}.lengths"] = np.array(list(map(len, strings)), dtype=np.uint32).reshape(node.shape)
+        arrays.append({"path": path, "kind": "text"})
+    else:
+        raise TypeError(f"The array at {path} in a model's state has the type {node.dtype}.")
+    return None
+
+
+def _with_arrays(state: dict[str, Any], arrays: list[dict[str, Any]], tensors: _Tensors) -> dict[str, Any]:
+    for number, entry in enumerate(arrays):
+        array = tensors[str(number)]
+        if entry["kind"] == "text":
+            lengths = tensors[f"{number}.lengths"]
+            text = array.tobytes().decode(errors="surrogatepass")
+            bounds = [0, *np.cumsum(lengths).tolist()]
+            array = np.array([text[a:b] for a, b in pairwise(bounds)], dtype=object).reshape(lengths.shape)
+        parent: Any = state
+        for step in entry["path"][:-1]:
+            parent = parent[step]
+        parent[entry["path"][-1]] = array
+    return {**state}
+
+
+def _checksum(tree: Any, arrays: list[dict[str, Any]], tensors: _Tensors) -> int:
+    layout = [[name, tensors[name].dtype.str, tensors[name].shape] for name in sorted(tensors)]
+    checksum = zlib.crc32(json.dumps([tree, arrays, layout]).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].reshape(-1).view(np.uint8).data, checksum)
+    return checksum
+
+
+def _read_header(path: Path) -> dict[str, Any]:
+    """Read the header ourselves, because safetensors' errors do not tell a cut file from a foreign one."""
+    with path.open("rb") as file:
+        start = file.read(9)
+        if not start:
+            raise InputError(f"The model {path} is empty. Save or copy it again.")
+        length = int.from_bytes(start[:8], "little")
+        if start[8:] not in (b"{", b"") or not 0 < length <= _MAX_HEADER_BYTES:
+            raise _foreign(path)
+        text = start[8:] + file.read(length - 1)
+    if len(text) < length:
+        raise _truncated(path, 8 + length)
+    return dict(json.loads(text))
+
+
+def _read_document(path: str | os.PathLike[str], header: dict[str, Any]) -> dict[str, Any]:
+    entry = (header.get("__metadata__") or {}).get(_ENTRY)
+    if entry is None:
+        raise _foreign(path)
+    document: dict[str, Any] = json.loads(entry)
+    if document["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"The model {path} is from a newer version of Canonode ({document.get('written_by')}, format "
+            f"{document['format_version']}), and this is {__version__}, which reads up to format "
+            f"{FORMAT_VERSION}. Upgrade Canonode."
+        )
+    return document
+
+
+def _check_extent(path: Path, header: dict[str, Any]) -> None:
+    data_bytes = 0
+    for name, tensor in header.items():
+        if name == "__metadata__":
+            continue
+        start, end = tensor["data_offsets"]
+        limit = min(_MAX_AXIS, end - start) if all(tensor["shape"]) else _MAX_AXIS
+        if max(tensor["shape"], default=0) > limit:
+            raise _damaged(
+                path,
+                f"it claims an array of shape {tuple(tensor['shape'])} in {end - start:,} bytes, "
+                f"past the limit of {limit:,} for a side",
+            )
+        data_bytes = max(data_bytes, end)
+    with path.open("rb") as file:
+        expected = 8 + int.from_bytes(file.read(8), "little") + data_bytes
+    if path.stat().st_size < expected:
+        raise _truncated(path, expected)
+
+
+def _foreign(path: str | os.PathLike[str]) -> InputError:
+    return InputError(f"{path} is not a Canonode model. Give a file written by `save` or by --save-model.")
+
+
+def _truncated(path: Path, expected: int) -> InputError:
+    return InputError(
+        f"The model {path} is truncated: it has {path.stat().st_size:,} bytes of at least {expected:,}. "
+        "Save or copy it again."
+    )
+
+
+def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:
+    return InputError(f"The model {path} is corrupted ({reason}). Save or copy it again.")

@@ -1,0 +1,1 @@
+"""The validated graph: ids, node data and edges."""

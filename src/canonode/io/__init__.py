@@ -1,1 +1,0 @@
-"""Files and foreign objects in; vectors and model files out."""

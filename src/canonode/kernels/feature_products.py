@@ -1,0 +1,146 @@
+"""The product of the node features with a first weight matrix, for several column masks at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from canonode.graph.record import Matrix
+from canonode.kernels.dense import linear, matmul
+from canonode.kernels.hardware import accumulator_dtype
+from canonode.kernels.memory import as_tensor, converted, new_like, new_matrix
+from canonode.kernels.sparse import Csr
+
+# oneDNN compiles a kernel for each new shape, so groups of columns are padded to few sizes.
+_GROUP_MULTIPLE = 32
+
+
+class Inputs(Protocol):
+    """Node features, laid out for repeated products."""
+
+    def times(self, weight: Tensor) -> Tensor:
+        """`features @ weight`, with gradients."""
+
+    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
+        """That product for two views, each keeping the feature columns in its boolean mask."""
+
+
+def prepare_inputs(features: Matrix, device: torch.device, dtype: torch.dtype) -> Inputs:
+    if sparse.issparse(features):
+        return SparseInputs(features, device, dtype)
+    return DenseInputs(as_tensor(features, device).to(dtype))
+
+
+class SparseInputs:
+    def __init__(self, features: sparse.csr_array, device: torch.device, dtype: torch.dtype) -> None:
+        self._features = features
+        self._matrix = Csr.from_scipy(features, device, dtype)
+
+    @cached_property
+    def _transposed(self) -> Csr:
+        return Csr.from_scipy(self._features.T, self._matrix.values.device, self._matrix.values.dtype)
+
+    def times(self, weight: Tensor) -> Tensor:
+        if not torch.is_grad_enabled():
+            return self._matrix @ weight.to(self._matrix.values.dtype)
+        return self._products(weight, [None])[0]
+
+    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
+        return self._products(weight, [first, second])
+
+    def _products(self, weight: Tensor, masks: Sequence[Tensor | None]) -> Sequence[Tensor]:
+        result: Sequence[Tensor] = _MaskedProducts.apply(weight, self._matrix, self._transposed, masks)
+        return result
+
+
+class _MaskedProducts(torch.autograd.Function):
+    """Masking feature columns equals masking rows of the weight, so the sparse matrix never changes."""
+
+    @staticmethod
+    def forward(
+        context: Any, weight: Tensor, matrix: Csr, transposed: Csr, masks: Sequence[Tensor | None]
+    ) -> tuple[Tensor, ...]:
+        context.transposed = transposed
+        context.dropped = [None if mask is None else (~mask).nonzero().squeeze(1) for mask in masks]
+        narrow = new_like(weight, matrix.values.dtype)
+        return tuple(matrix @ _zero_rows_(narrow.copy_(weight), rows) for rows in context.dropped)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        total, *others = (
+            _zero_rows_(context.transposed @ gradient, rows)
+            for gradient, rows in zip(gradients, context.dropped, strict=True)
+        )
+        for other in others:
+            total += other
+        return converted(total, accumulator_dtype(total.dtype)), None, None, None
+
+
+def _zero_rows_(matrix: Tensor, rows: Tensor | None) -> Tensor:
+    return matrix if rows is None else matrix.index_fill_(0, rows, 0)
+
+
+class DenseInputs:
+    def __init__(self, features: Tensor) -> None:
+        self._features = features
+
+    @cached_property
+    def _by_column(self) -> Tensor:
+        return self._features.T.contiguous()
+
+    def times(self, weight: Tensor) -> Tensor:
+        return linear(self._features, weight)
+
+    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
+        result: Sequence[Tensor] = _SharedProduct.apply(weight, self._by_column, first, second)
+        return result
+
+
+class _ColumnGroup:
+    """The feature columns in a mask, padded with columns whose weights count as zero."""
+
+    def __init__(self, by_column: Tensor, mask: Tensor) -> None:
+        self.members = mask.nonzero().squeeze(1)
+        self._padded = torch.cat([self.members, self.members.new_zeros(-len(self.members) % _GROUP_MULTIPLE)])
+        self._values = new_matrix(len(self._padded), by_column.shape[1], by_column)
+        torch.index_select(by_column, 0, self._padded, out=self._values)
+
+    def times(self, weight: Tensor, add: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+        rows = weight.index_select(0, self._padded).to(self._values.dtype)
+        rows[len(self.members) :] = 0
+        return matmul(self._values.T, rows, add=add, out=out)
+
+    def weight_gradient(self, gradient: Tensor) -> Tensor:
+        return matmul(self._values, gradient)[: len(self.members)]
+
+
+class _SharedProduct(torch.autograd.Function):
+    """Two views keep mostly the same columns, so that part of the product is computed once."""
+
+    @staticmethod
+    def forward(
+        context: Any, weight: Tensor, by_column: Tensor, first: Tensor, second: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        context.groups = [
+            _ColumnGroup(by_column, mask) for mask in (first & second, first & ~second, second & ~first)
+        ]
+        context.shape = weight.shape
+        both, only_first, only_second = context.groups
+        shared = both.times(weight)
+        return only_first.times(weight, add=shared), only_second.times(weight, add=shared, out=shared)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, of_first: Tensor, of_second: Tensor) -> tuple[Tensor | None, ...]:
+        total = of_first.new_zeros(context.shape, dtype=accumulator_dtype(of_first.dtype))
+        of_both = torch.add(of_first, of_second, out=new_like(of_first))
+        for group, gradient in zip(context.groups, (of_both, of_first, of_second), strict=True):
+            total.index_copy_(0, group.members, group.weight_gradient(gradient).to(total.dtype))
+        return total, None, None, None

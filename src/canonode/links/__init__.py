@@ -1,0 +1,1 @@
+"""Hiding, scoring and ranking links."""

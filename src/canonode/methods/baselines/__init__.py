@@ -1,0 +1,1 @@
+"""The published methods that CCA-SSG is compared with."""

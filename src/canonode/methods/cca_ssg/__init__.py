@@ -1,0 +1,1 @@
+"""CCA-SSG, the paper's method."""

@@ -1,0 +1,1 @@
+"""CCA of two plain matrices."""

@@ -1,0 +1,50 @@
+"""Running a method on a store, and writing its vectors as they are computed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from canonode.kernels.memory import reusing_memory
+from canonode.methods.base import EpochCallback, Scalable, Vectors, own_torch_modes
+from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
+from canonode.scale.job import Job
+from canonode.scale.space import Tall
+from canonode.vectors.vector_blocks import write_blocks
+
+
+def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> Tall:
+    """Fit the model, and give this rank's vectors."""
+    seed = int(job.ranks.broadcast_(torch.tensor(model._draw_seed())))
+    if job.checkpoint is not None:
+        # Without a random_state, a resumed run would draw another.
+        seed = (job.checkpoint.load("seed") or {"seed": seed})["seed"]
+        job.checkpoint.save("seed", {"seed": seed})
+    with own_torch_modes():
+        vectors = model._fit_blocks(job, seed, on_epoch)
+    model._fitted_parameters = model.get_params(deep=False)
+    return vectors
+
+
+def transform_store(model: Scalable, job: Job) -> Tall:
+    with own_torch_modes():
+        return model._transform_blocks(job)
+
+
+def write_store_vectors(path: str, job: Job, vectors: Tall) -> int:
+    """Rank 0 writes what all ranks give, and is told the width."""
+    samples: list[Vectors] = []
+
+    def checked_blocks() -> Iterator[Vectors]:
+        for block in map(finite_vectors, job.space.gathered(vectors)):
+            samples.append(block[:: max(job.store.n_nodes // SAMPLE_ROWS, 1)].copy())
+            yield block
+
+    with own_torch_modes(), reusing_memory():
+        if job.ranks.rank:
+            return sum(1 for _ in checked_blocks())
+        write_blocks(path, job.store.n_nodes, job.store.keys, checked_blocks())
+    warn_if_collapsed(np.concatenate(samples))
+    return int(samples[0].shape[1])

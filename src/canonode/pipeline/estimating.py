@@ -1,0 +1,221 @@
+"""How large a graph is, judged from the size, the metadata and the first rows of its files."""
+
+from __future__ import annotations
+
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from tokenize import TokenError
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.errors import InputError
+from canonode.features.samples import fitted_rows
+from canonode.reading.ends import find_ends
+from canonode.reading.graph_reader import input_options, node_inputs
+from canonode.reading.streamed.spooling import Head, peek, typed_batches
+from canonode.store.stored_graph import is_store, open_store
+from canonode.tables.cells import is_text
+from canonode.tables.frames import open_parquet, table_from_arrow
+from canonode.tables.header import edge_table, node_table
+from canonode.tables.ids import as_keys
+from canonode.tables.numbers import parse_numbers
+from canonode.tables.options import Options
+from canonode.tables.table import Table
+from canonode.tables.text.delimited import read_delimited
+
+# Peak memory for each unpacked byte of a format that is read whole, and its bytes for each edge.
+_WHOLE = {"npz": (4, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "GraphML": (8, 50), "Excel": (6, 80)}
+_SAMPLE_BYTES = 2**21
+_UNREADABLE = (InputError, OSError, pa.ArrowException, zipfile.BadZipFile)
+_DAMAGED_ARRAY = (EOFError, RuntimeError, SyntaxError, TokenError, ValueError, zlib.error)
+
+
+class Estimate(NamedTuple):
+    """Approximate sizes. `n_edges` counts rows, and all the rest but `n_nodes` are bytes.
+
+    Attributes:
+        reading_bytes: The peak memory of `read_graph` and `Featurizer.fit`.
+        store_bytes: The size of a store with its node columns.
+        scratch_bytes: The disk that streaming may take beside the store.
+        id_bytes: The ids of all nodes.
+        fitting_bytes: The peak memory of fitting the features.
+        whole_bytes: The part of `reading_bytes` that is owed to `whole_files`, which cannot stream.
+    """
+
+    n_nodes: int = 0
+    n_edges: int = 0
+    feature_bytes: int = 0
+    reading_bytes: int = 0
+    store_bytes: int = 0
+    scratch_bytes: int = 0
+    id_bytes: int = 0
+    fitting_bytes: int = 0
+    whole_bytes: int = 0
+    whole_files: tuple[str, ...] = ()
+
+
+class _Input(NamedTuple):
+    """A table's first rows, with the number of all rows, their bytes in Arrow and the unpacked file's."""
+
+    sample: Table | None = None
+    n_rows: int = 0
+    n_bytes: int = 0
+    head: Head | None = None
+
+    @property
+    def loading_bytes(self) -> int:
+        if self.head is None:
+            return 0
+        if self.head.kind in _WHOLE:
+            return self.n_bytes * _WHOLE[self.head.kind][0]
+        # Parquet decodes lists through buffers larger than they are.
+        has_lists = self.sample is not None and any(pa.types.is_nested(c.type) for c in self.sample.columns)
+        return self.n_bytes * (5 if has_lists else 2) // 2 + self.head.size * (
+            2 if self.head.kind is None else 1
+        )
+
+
+def estimate(arguments: Mapping[str, Any]) -> Estimate:
+    """Size up `read_graph`'s arguments. Objects, pipes and whatever it would refuse count as empty."""
+    try:
+        if is_store(arguments["edges"]):
+            return _of_store(arguments["edges"])
+        shared, options = input_options(arguments)
+    except InputError:
+        return Estimate()
+    edges = _measure(arguments["edges"], options[0], as_edges=True)
+    nodes = [
+        _measure(*pair, as_edges=False) for pair in zip(node_inputs(arguments), options[1:], strict=True)
+    ]
+    n_nodes, id_width = _count_ends(edges, options[0])
+    if lengths := [table.n_rows for table in nodes if table.sample is not None]:
+        listed = sum(lengths) if shared.bipartite else max(lengths)
+        # The count from the edges is rough, and tables seldom lack many nodes.
+        n_nodes = listed if 4 * listed > n_nodes else n_nodes
+    cells = sum(_cells_in_a_row(table.sample) * table.n_rows for table in nodes if table.sample is not None)
+    whole = [table for table in (edges, *nodes) if table.head is not None and not table.head.streams]
+    features = int(4 * cells) + sum(table.n_bytes for table in whole if table.sample is None)
+    columns, ids = sum(table.n_bytes for table in nodes), int(n_nodes * id_width)
+    fitting = int(40 * features / 4 / max(n_nodes, 1) * fitted_rows(n_nodes, int(cells) // max(n_nodes, 1)))
+    is_weighted = edges.sample is None or len(edges.sample.names) > 2
+    merging = edges.n_rows * (80 if is_weighted else 45)
+    # Node tables stay in memory while the edges load, and are copied once into the nodes' order.
+    stages = (
+        sum(table.loading_bytes for table in nodes),
+        columns + max(edges.loading_bytes, edges.n_bytes + merging),
+        columns + max(columns, features + fitting) + 25 * edges.n_rows,
+    )
+    return Estimate(
+        n_nodes=n_nodes,
+        n_edges=edges.n_rows,
+        feature_bytes=features,
+        reading_bytes=int(1.2 * max(stages)) + 100 * n_nodes + 5 * ids,
+        store_bytes=(16 if is_weighted else 8) * edges.n_rows + 24 * n_nodes + ids + features + columns,
+        scratch_bytes=edges.n_bytes + (72 if is_weighted else 24) * edges.n_rows + columns,
+        id_bytes=ids,
+        fitting_bytes=fitting,
+        whole_bytes=sum(table.loading_bytes for table in whole),
+        whole_files=tuple(table.head.content.origin for table in whole if table.head is not None),
+    )
+
+
+def _of_store(path: Any) -> Estimate:
+    store = open_store(path)
+    size = sum(file.stat().st_size for file in store.path.iterdir())
+    features = sum(file.stat().st_size for file in store.path.glob("features.*"))
+    reading = size + 8 * store.n_edges + 60 * store.n_nodes
+    return Estimate(store.n_nodes, store.n_edges, features, reading, size, 0, 0, 0, reading, (str(path),))
+
+
+def _measure(given: Any, options: Options, as_edges: bool) -> _Input:
+    head = None
+    with suppress(*_UNREADABLE):
+        head = peek(given)
+        if head is not None and head.streams:
+            sample, n_rows = (
+                _text_sample(head, options, as_edges) if head.kind is None else _typed_sample(head)
+            )
+            row_bytes = sum(column.nbytes for column in sample.columns) / max(sample.n_rows, 1)
+            return _Input(sample, n_rows, int(row_bytes * n_rows), head)
+    if head is None:
+        return _Input()
+    size = head.size
+    if head.kind in ("npz", "Excel") and head.content.compression is None:
+        with suppress(*_UNREADABLE), zipfile.ZipFile(head.content.path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if head.kind == "npz":
+                # Dense features may be most of the file.
+                return _Input(None, _most_integers(archive) // 2, size, head)
+    return _Input(None, size // _WHOLE.get(head.kind or "", (0, 14))[1], size, head)
+
+
+def _most_integers(archive: zipfile.ZipFile) -> int:
+    counts = [0]
+    for name in archive.namelist():
+        with suppress(*_DAMAGED_ARRAY), archive.open(name) as member:
+            np.lib.format.read_magic(member)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            counts.append(math.prod(shape) if dtype.kind in "iu" and min(shape, default=0) >= 0 else 0)
+    # A header may claim any shape.
+    return min(max(counts), sum(member.file_size for member in archive.infolist()))
+
+
+def _text_sample(head: Head, options: Options, as_edges: bool) -> tuple[Table, int]:
+    data = head.content.data
+    if len(data) < head.size:
+        data = data[: len(data) // 2]
+        end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
+        if data.count(b'"', 0, end) % 2:
+            end = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
+        # In UTF-16 a line break may end with a zero.
+        data = data[: end + (data[end : end + 1] == b"\0" and end % 2)]
+    sheet = read_delimited(replace(head.content, data=data, compression="sample"), options)
+    table = (edge_table if as_edges else node_table)(sheet, options, lambda _: set())
+    return table, table.n_rows * head.size // len(data)
+
+
+def _typed_sample(head: Head) -> tuple[Table, int]:
+    with closing(typed_batches(head, _SAMPLE_BYTES)) as batches:
+        sample = table_from_arrow(head.content.origin, "", next(batches))
+    with pa.memory_map(str(head.content.path)) as source:
+        if head.kind == "Parquet":
+            return sample, open_parquet(head.content.origin, source)[0].metadata.num_rows
+        file = pa.ipc.open_file(source)
+        return sample, file.num_record_batches and file.num_record_batches * len(file.get_batch(0))
+
+
+def _count_ends(edges: _Input, options: Options) -> tuple[int, float]:
+    """About how many distinct ids the edges have, and the bytes of one."""
+    sample = edges.sample
+    if sample is not None and sample.n_rows:
+        with suppress(*_UNREADABLE):
+            ends = [sample.columns[position] for position in find_ends(sample, options)]
+            ids = pa.concat_arrays([as_keys(end) for end in ends])
+            uses = pc.value_counts(ids).field("counts").to_numpy()
+            once, twice = int((uses == 1).sum()), int((uses == 2).sum())
+            # Chao's estimate of the unseen, within what the remaining rows could add.
+            unseen = min(once**2 // (2 * twice + 1), once * (edges.n_rows - sample.n_rows) // sample.n_rows)
+            return len(uses) + max(unseen, 0), ids.nbytes / len(ids) if any(map(is_text, ends)) else 8
+    return edges.n_rows // 10, 16
+
+
+def _cells_in_a_row(table: Table) -> float:
+    """About how many numbers a row turns into: one for each number, item of a list and word."""
+    total = 0
+    # Wide tables are alike throughout.
+    chosen = range(0, len(table.columns), 1 + len(table.columns) // 200)
+    for column in (table.columns[position][:200] for position in chosen):
+        if hasattr(column.type, "value_type"):
+            total += len(pc.list_flatten(column))
+        elif is_text(column) and parse_numbers(column[:5], None).null_count > column[:5].null_count:
+            total += 2 * (len(column) + (pc.sum(pc.count_substring_regex(column, "[ ,;|]+")).as_py() or 0))
+        else:
+            total += len(column)
+    return total * len(table.columns) / max(len(chosen) * min(table.n_rows, 200), 1)

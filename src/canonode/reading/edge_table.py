@@ -1,0 +1,166 @@
+"""An edge table to a network: which node each cell means."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from canonode.errors import InputError
+from canonode.reading.ends import find_ends
+from canonode.reading.network import Network, ignored_columns
+from canonode.reading.spelling import same_ids
+from canonode.reading.weights import Weights, read_weights
+from canonode.tables.cells import is_text
+from canonode.tables.ids import id_column
+from canonode.tables.options import Options, option
+from canonode.tables.table import Table
+from canonode.tables.vocabulary import kind_of
+from canonode.wording import counted, listed
+
+
+def network_from_table(table: Table, options: Options) -> Network:
+    ends = find_ends(table, options)
+    weights = read_weights(table, spare_columns(table, ends), options)
+    columns = end_columns(table, ends)
+    if options.bipartite:
+        (first, (sources,)), (second, (targets,)) = _encode(table, columns[:1]), _encode(table, columns[1:])
+        ids, targets = [first, second], targets + len(first)
+    else:
+        first, (sources, targets) = _encode(table, columns)
+        ids = [first]
+        if suggests_two_kinds(table, ends):
+            is_source, is_target = np.zeros(len(first), bool), np.zeros(len(first), bool)
+            is_source[sources] = is_target[targets] = True
+            hint_at_two_kinds(table, ends, int((is_source & is_target).sum()))
+    network = network_of_nodes(table, ends, ids, weights, options)
+    return replace(network, sources=sources, targets=targets)
+
+
+def network_of_nodes(
+    table: Table, ends: tuple[int, int], ids: list[pa.Array], weights: Weights, options: Options
+) -> Network:
+    """A table's network without `sources` and `targets`, from the distinct ids of each side."""
+    source, target = ends
+    names = table.names[source].lower(), table.names[target].lower()
+    return Network(
+        origin=table.origin,
+        description=(
+            f"{table.description}; {counted(table.n_rows, 'row')}; source {table.title(source)}, "
+            f"target {table.title(target)}, {weights.description}"
+        ),
+        ids=pa.concat_arrays(ids),
+        sources=np.zeros(0, np.int32),
+        targets=np.zeros(0, np.int32),
+        weights=weights.values,
+        end_names=names if table.named else ("source", "target"),
+        sides=np.repeat(np.array([0, 1], np.int8), list(map(len, ids))) if options.bipartite else None,
+        ignored=ignored_columns(table, options),
+        notes=table.notes,
+    )
+
+
+def spare_columns(table: Table, ends: tuple[int, int]) -> list[int]:
+    return [position for position in range(len(table.names)) if position not in ends]
+
+
+def end_columns(table: Table, ends: tuple[int, int]) -> list[pa.ChunkedArray]:
+    """Both ends of the edges, as ids of one type."""
+    columns = [end_column(table, position) for position in ends]
+    return columns if columns[0].type == columns[1].type else _one_type(columns)
+
+
+def end_column(table: Table, position: int) -> pa.ChunkedArray:
+    """One end of the edges as ids, refusing a row that lacks it."""
+    column = id_column(table.columns[position], table.at)
+    if column.null_count:
+        row = pc.index(pc.is_null(column), True).as_py()
+        raise InputError(
+            f"{table.at(row)}: {table.title(position)} is blank in the row "
+            f"{listed([other[row].as_py() for other in table.columns])}, but an edge needs both ends. Fill "
+            "or remove the row; a node without edges belongs in a node table."
+        )
+    return column
+
+
+def _one_type(ends: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    if not any(map(is_text, ends)):
+        for kind in (pa.int64(), pa.uint64()):
+            try:
+                return [end.cast(kind) for end in ends]
+            except pa.ArrowInvalid:
+                continue
+    return [end.cast(pa.large_string()) for end in ends]
+
+
+def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]]:
+    """The distinct ids of some columns of one type, and each cell's position among them."""
+    kind = ends[0].type
+    if pa.types.is_signed_integer(kind) and (numbered := _encode_numbered(ends)):
+        return numbered
+    if not len(ends[0]):
+        return pa.array([], kind), [np.zeros(0, np.int32) for _ in ends]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        encoded = list(pool.map(pc.dictionary_encode, ends))
+    # Every chunk carries the one dictionary of its column.
+    distinct = [column.chunks[-1].dictionary for column in encoded]
+    together = pa.concat_arrays(distinct).dictionary_encode()
+    ids, merged = merge_spellings(table, together.dictionary)
+    nodes = together.indices.to_numpy() if merged is None else merged[together.indices.to_numpy()]
+    return ids, [
+        np.concatenate([own.take(chunk.indices.to_numpy()) for chunk in column.chunks])
+        for column, own in zip(encoded, np.split(nodes, [len(distinct[0])]), strict=False)
+    ]
+
+
+def _encode_numbered(ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]] | None:
+    """`_encode` for whole numbers from about 0 up, which a table looks up faster than a hash does."""
+    chunks = [[chunk.to_numpy() for chunk in end.chunks if len(chunk)] for end in ends]
+    cells = [chunk for end in chunks for chunk in end]
+    largest = max((int(chunk.max()) for chunk in cells), default=-1)
+    if not 0 <= largest < min(2 * len(ends[0]), 2**31 - 1) or min(chunk.min() for chunk in cells) < 0:
+        return None
+    is_used = np.zeros(largest + 1, bool)
+    for chunk in cells:
+        is_used[chunk] = True
+    positions = np.cumsum(is_used, dtype=np.int32) - 1
+    codes = [np.concatenate([positions.take(chunk) for chunk in end]) for end in chunks]
+    return pa.array(np.flatnonzero(is_used)), codes
+
+
+def merge_spellings(table: Table, ids: pa.Array) -> tuple[pa.Array, NDArray[np.int32] | None]:
+    """The nodes' ids, and the node of each distinct id given; None where nothing moved."""
+    if not is_text(ids):
+        return ids, None
+    # Sorted, so that no example in a note and no tie between spellings depends on the order of the rows.
+    order = pc.sort_indices(ids).to_numpy()
+    ids, merged = ids.take(order), np.arange(len(ids))
+    if (plainest := same_ids(ids)) is not None:
+        kept, merged = np.unique(plainest, return_inverse=True)
+        other = int(np.argmax(plainest != np.arange(len(ids))))
+        table.notes.append(
+            f"{table.origin}: merged {counted(len(ids) - len(kept), 'id')} spelled in two ways, such as "
+            f"{ids[other].as_py()!a} and {ids[plainest[other]].as_py()!a}."
+        )
+        ids = ids.take(kept)
+    nodes = np.empty(len(order), np.int32)
+    nodes[order] = merged
+    return ids, nodes
+
+
+def suggests_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
+    kinds = [kind_of(table.names[position]) for position in ends]
+    return table.named and all(kinds) and kinds[0] != kinds[1].removesuffix(" (2)") and "friend" not in kinds
+
+
+def hint_at_two_kinds(table: Table, ends: tuple[int, int], shared: int) -> None:
+    merged = f", and {counted(shared, 'id')} found in both became one node each" if shared else ""
+    table.notes.append(
+        f"{table.origin}: the headers {table.title(ends[0])} and {table.title(ends[1])} suggest two kinds of "
+        f"node{merged}. If they are two kinds, pass {option('bipartite', True)}."
+    )

@@ -1,0 +1,61 @@
+"""Graphs that list their nodes and edges with attributes: GraphML, node-link JSON and NetworkX."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.errors import InputError
+from canonode.reading.edge_table import end_column
+from canonode.reading.network import Network, ignored_columns
+from canonode.reading.weights import read_weights
+from canonode.tables.cells import is_text
+from canonode.tables.ids import as_keys
+from canonode.tables.options import Options
+from canonode.tables.table import Table
+from canonode.wording import counted, shown
+
+
+def network_from_lists(nodes: Table, edges: Table, options: Options, directed: bool | None) -> Network:
+    """The first column of `nodes` holds the ids, and the first two of `edges` hold the ends."""
+    ids = end_column(nodes, 0).combine_chunks()
+    keys = as_keys(ids)
+    first_uses = pc.index_in(keys, keys).to_numpy()
+    if len(repeats := np.flatnonzero(first_uses != np.arange(len(keys)))):
+        row = int(repeats[0])
+        raise InputError(
+            f"{nodes.at(row)}: the id {shown(ids[row].as_py())} is also that of "
+            f"{nodes.place(int(first_uses[row]))}. Give each node an id of its own."
+        )
+    ends = pa.concat_arrays([as_keys(end_column(edges, position)) for position in (0, 1)])
+    undeclared = ends.filter(pc.invert(pc.is_in(ends, keys))).unique()
+    rows = np.arange(len(ids) + len(undeclared))
+    padding = pa.array(rows, mask=rows >= len(ids))
+    if len(undeclared):
+        ids = keys = pa.concat_arrays([keys, undeclared])
+        edges.notes.append(f"{edges.origin}: added {counted(len(undeclared), 'node')} that only edges name.")
+    sources, targets = np.split(pc.index_in(ends, keys).to_numpy(), 2)
+    if directed is False:
+        # Parallel edges then add up, whichever way round each is listed.
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    weights = read_weights(edges, range(2, len(edges.names)), options, gaps_allowed=True)
+    return Network(
+        origin=nodes.origin,
+        description=(
+            f"{nodes.description}; {counted(len(ids), 'node')}, {counted(edges.n_rows, 'edge')}; "
+            f"{weights.description}"
+        ),
+        ids=ids.cast(pa.large_string()) if is_text(ids) else ids,
+        sources=sources,
+        targets=targets,
+        weights=weights.values,
+        directed=directed,
+        attributes=replace(
+            nodes, names=nodes.names[1:], columns=[cells.take(padding) for cells in nodes.columns[1:]]
+        ),
+        ignored=ignored_columns(edges, options),
+        notes=edges.notes,
+    )

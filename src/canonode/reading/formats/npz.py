@@ -1,0 +1,120 @@
+"""Graphs in npz files: the gnn-benchmark layout, and a matrix from `scipy.sparse.save_npz`."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from canonode.errors import InputError
+from canonode.files.limits import MAX_FEATURES, check_claimed_nodes, check_count
+from canonode.files.npz_archive import Archive, read_archive
+from canonode.files.unpacking import read_content
+from canonode.graph.record import Graph, Split, checked_features
+from canonode.reading.assembly import assemble
+from canonode.reading.labels import encode_labels
+from canonode.reading.network import Network, network_from_matrix
+from canonode.tables.options import Options
+
+
+def read_npz(path: str | os.PathLike[str]) -> Graph:
+    """Read an npz graph in the file's own node order, with its labels and public split."""
+    network = npz_network(os.fspath(path), read_content(path).data, Options())
+    network.keeps_order = True
+    return assemble(network, [], Options())
+
+
+def npz_network(origin: str, data: bytes, options: Options) -> Network:
+    archive = read_archive(origin, io.BytesIO(data))
+    arrays = archive.arrays
+    adjacency = _matrix(origin, archive, "adj_")
+    if adjacency is None:
+        adjacency = _matrix(origin, archive, "")
+    if adjacency is None:
+        raise InputError(
+            f"{origin} holds no graph: its arrays are {', '.join([*arrays, *archive.pickled]) or 'none'}. "
+            "Give adj_data, adj_indices, adj_indptr and adj_shape, or a file from scipy.sparse.save_npz."
+        )
+    network = network_from_matrix(origin, "npz", adjacency, options, ids=arrays.get("node_names"))
+    features = _matrix(origin, archive, "attr_")
+    if features is not None:
+        network.check_rows("features", features.shape[0])
+        check_count(origin, features.shape[-1], MAX_FEATURES, "features")
+        network.features = checked_features(features, f"The feature matrix of {origin}")
+    if "labels" in arrays:
+        _add_labels(network, arrays)
+    parts = ("idx_train", "idx_val", "idx_test")
+    if all(part in arrays for part in parts):
+        network.split = Split(*(_rows(network, part, arrays[part]) for part in parts))
+    if archive.pickled:
+        network.notes.append(
+            f"{origin}: left out {', '.join(archive.pickled)}, since pickled arrays are unsafe to load."
+        )
+    return network
+
+
+def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
+    parts = {
+        name.removeprefix(prefix): array for name, array in archive.arrays.items() if name.startswith(prefix)
+    }
+    if any(f"{prefix}{part}" in archive.pickled for part in ("matrix", "data")):
+        raise InputError(
+            f"{origin} holds a pickled matrix, which is unsafe to load. Save it as the plain arrays "
+            f"{prefix}data, {prefix}indices, {prefix}indptr and {prefix}shape."
+        )
+    if "data" not in parts:
+        return parts.get("matrix")
+    try:
+        shape = tuple(int(length) for length in parts["shape"])
+        if prefix != "attr_":
+            check_claimed_nodes(origin, max(shape), sum(array.size for array in archive.arrays.values()))
+        values = parts["data"].astype(np.float32) if parts["data"].dtype == np.float16 else parts["data"]
+        if "indptr" not in parts:
+            coordinates = tuple(parts["coords"]) if "coords" in parts else (parts["row"], parts["col"])
+            return sparse.coo_array((values, coordinates), shape=shape)
+        is_csc = "format" in parts and parts["format"].item() in ("csc", b"csc")
+        layout = sparse.csc_array if is_csc else sparse.csr_array
+        matrix = layout((values, parts["indices"], parts["indptr"]), shape=shape)
+        # SciPy's compiled code trusts the indices.
+        matrix.check_format(full_check=True)
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{origin} lacks the array {prefix}{error.args[0]}. Write it again.") from error
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{origin}: the arrays {prefix}* do not form a sparse matrix of the shape "
+            f"{parts['shape'].ravel()[:4].tolist()} ({error}). Write the file again."
+        ) from error
+    return matrix
+
+
+def _add_labels(network: Network, arrays: dict[str, NDArray[Any]]) -> None:
+    values = arrays["labels"]
+    if values.ndim == 0 or values.size != len(values):
+        network.notes.append(
+            f"{network.origin}: left out labels of the shape {values.shape}, not one a node."
+        )
+        return
+    values = values.ravel()
+    network.check_rows("labels", len(values))
+    unlabelled = values == -1 if values.dtype.kind in "if" else np.zeros(len(values), bool)
+    if "idx_unlabeled" in arrays:
+        unlabelled[_rows(network, "idx_unlabeled", arrays["idx_unlabeled"])] = True
+    network.labels = encode_labels(pa.array(values, mask=unlabelled), network.origin)
+
+
+def _rows(network: Network, name: str, rows: NDArray[Any]) -> NDArray[np.int64]:
+    n_nodes = len(network.ids)
+    if rows.dtype == bool and rows.shape == (n_nodes,):
+        return np.flatnonzero(rows)
+    if rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_nodes):
+        raise InputError(
+            f"{network.origin}: {name} must hold row numbers from 0 to {n_nodes - 1}. Correct it."
+        )
+    return rows.astype(np.int64).ravel()

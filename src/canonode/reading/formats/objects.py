@@ -1,0 +1,157 @@
+"""Graph objects of other libraries. They have a node order of their own, and keep it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from canonode.errors import InputError
+from canonode.graph.record import Split, checked_features, checked_ids
+from canonode.reading.formats.attributed import network_from_lists
+from canonode.reading.labels import encode_labels
+from canonode.reading.network import Network, network_from_matrix
+from canonode.tables.cells import columns_of
+from canonode.tables.frames import is_instance, table_from_pandas
+from canonode.tables.options import Options, option
+from canonode.tables.table import Table
+from canonode.wording import listed
+
+
+def network_from_object(given: Any, options: Options) -> Network | None:
+    """None if the object is not a graph with a node order."""
+    is_square = isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[0] == given.shape[1]
+    if sparse.issparse(given) or (is_square and given.dtype.kind in "biuf"):
+        network = network_from_matrix("the matrix", type(given).__name__, given, options)
+    elif is_instance(given, "pandas", "DataFrame") and _is_adjacency_frame(given):
+        network = network_from_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
+    elif is_instance(given, "networkx", "Graph"):
+        network = _from_networkx(given, options)
+    elif is_instance(given, "torch_geometric.data", "Data"):
+        network = _from_geometric(given, options)
+    elif is_instance(given, "torch_geometric.data", "HeteroData"):
+        raise InputError("HeteroData has several kinds of node or edge. Pass data.to_homogeneous() instead.")
+    elif is_instance(given, "anndata", "AnnData"):
+        network = _from_anndata(given, options)
+    else:
+        return None
+    network.keeps_order = True
+    return network
+
+
+def _is_adjacency_frame(frame: Any) -> bool:
+    """Whether rows and columns carry the same labels, other than those of two or three unlabelled edges."""
+    is_labelled = len(frame) > 3 or not is_instance(frame.index, "pandas", "RangeIndex")
+    return bool(len(frame) and is_labelled and frame.index.equals(frame.columns))
+
+
+def _from_networkx(graph: Any, options: Options) -> Network:
+    origin = "the NetworkX graph"
+    # Any hashable can be a node, and a list of tuples would turn into a matrix.
+    ids = pa.chunked_array([pa.array(checked_ids(np.fromiter(graph, object, len(graph))))])
+    rows = {node: row for row, node in enumerate(graph)}
+    links = list(graph.edges(data=True))
+    node_data = columns_of(origin, [data for _, data in graph.nodes(data=True)])
+    edge_data = columns_of(origin, [data for _, _, data in links])
+    ends = [ids.take(np.array([rows[link[end]] for link in links], np.int64)) for end in (0, 1)]
+    nodes = Table(
+        origin=origin,
+        description=type(graph).__name__,
+        names=["", *node_data],
+        columns=[ids, *node_data.values()],
+    )
+    edges = Table(
+        origin=origin,
+        description="",
+        names=["", "", *edge_data],
+        columns=[*ends, *edge_data.values()],
+        place=lambda row: f"edge {links[row][:2]}",
+    )
+    return network_from_lists(nodes, edges, options, graph.is_directed())
+
+
+def _from_geometric(data: Any, options: Options) -> Network:
+    origin = "the PyTorch Geometric graph"
+    notes: list[str] = []
+    x = getattr(data, "x", None)
+    if data.edge_index is None and any(key in data for key in ("adj_t", "adj")):
+        matrix = _numpy(data["adj_t" if "adj_t" in data else "adj"])
+    else:
+        ends = np.zeros((2, 0), np.int64) if data.edge_index is None else _numpy(data.edge_index)
+        n_nodes = data.num_nodes if x is not None or "num_nodes" in data else int(ends.max(initial=-1)) + 1
+        name = options.weight if isinstance(options.weight, str) and options.weight in data else None
+        weights = _numpy(data[name]) if name else _geometric_weights(data, options, notes)
+        try:
+            values = np.ones(ends.shape[1]) if weights is None else weights.reshape(-1)
+            matrix = sparse.coo_array((values, tuple(ends)), shape=(n_nodes, n_nodes))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{origin} has {n_nodes:,} nodes and an edge_index of the shape {ends.shape}, which do not "
+                f"fit ({error}). Give two rows of node numbers, and one weight for each edge if any."
+            ) from error
+        options = Options() if name else options
+    network = network_from_matrix(origin, "Data", matrix, Options(weight=options.weight))
+    network.notes += notes
+    if x is not None:
+        network.check_rows("x", x.shape[0])
+        network.features = checked_features(_numpy(x), "data.x")
+    n_nodes = len(network.ids)
+    y = _numpy(data.y) if hasattr(data.y, "detach") else None
+    if y is not None and y.shape in ((n_nodes,), (n_nodes, 1)) and np.all(np.isnan(y) | (y == np.floor(y))):
+        network.labels = encode_labels(pa.array(y.ravel(), mask=y.ravel() == -1), origin)
+    elif y is not None:
+        network.notes.append(f"{origin}: left out y, which does not hold one class for each node.")
+    masks = [_numpy(data[key]) for key in ("train_mask", "val_mask", "test_mask") if key in data]
+    if len(masks) == 3 and all(mask.shape == (n_nodes,) for mask in masks):
+        network.split = Split(*(np.flatnonzero(mask) for mask in masks))
+    return network
+
+
+def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
+    if data.edge_attr is not None and options.weight is None:
+        notes.append(f"Did not use edge_attr. If it holds the weights, pass {option('weight', 'edge_attr')}.")
+    return None if data.edge_weight is None or options.weight is not None else _numpy(data.edge_weight)
+
+
+def _numpy(tensor: Any) -> Any:
+    if not hasattr(tensor, "detach"):
+        return np.asarray(tensor)
+    tensor = tensor.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()
+    if "sparse" not in str(tensor.layout):
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sparse.coo_array(
+        (entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape)
+    )
+
+
+def _from_anndata(data: Any, options: Options) -> Network:
+    origin = "the AnnData object"
+    is_chosen = isinstance(options.weight, str) and options.weight.lower() != "none"
+    usual = data.uns.get("neighbors", {}).get("connectivities_key", "connectivities")
+    others = [key for key in data.obsp if key.endswith("connectivities")]
+    key = options.weight if is_chosen else others[0] if usual not in data.obsp and len(others) == 1 else usual
+    if key not in data.obsp:
+        raise InputError(
+            f"{origin} has no neighbour graph obsp[{key!r}]; it has {listed(list(data.obsp)) or 'none'}. Run "
+            f"scanpy.pp.neighbors first, or name the matrix with {option('weight')}."
+        )
+    weighting = Options(weight=None if is_chosen else options.weight)
+    network = network_from_matrix(
+        origin, f"obsp[{key!r}]", data.obsp[key], weighting, ids=data.obs_names.to_numpy()
+    )
+    if data.X is not None:
+        matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
+        network.features = checked_features(matrix, "X")
+    obs = table_from_pandas(origin, data.obs.reset_index(drop=True))
+    # obs mostly holds annotations derived from the graph, such as clusters: only the label is taken.
+    network.attributes, network.attributes_are_features = obs, False
+    if obs.names:
+        network.notes.append(
+            f"{origin}: the columns of obs are not features. To use some, pass them as nodes."
+        )
+    return network

@@ -1,0 +1,107 @@
+"""Recognises an input's format, by its content before its name, and calls that reader."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import zipfile
+from contextlib import suppress
+from typing import Any
+
+from canonode.errors import InputError
+from canonode.files.unpacking import ZIP_SIGNATURE, Content, read_content
+from canonode.reading.formats.graphml import read_graphml
+from canonode.reading.formats.json_files import adjacency_lists, read_json
+from canonode.reading.formats.matrix_market import read_matrix_market
+from canonode.reading.formats.npz import npz_network
+from canonode.reading.formats.objects import network_from_object
+from canonode.reading.network import Network
+from canonode.tables.excel import read_excel
+from canonode.tables.frames import load_parquet, stored_table, table_from_object
+from canonode.tables.options import Options
+from canonode.tables.table import Sheet, Table
+from canonode.tables.text.decoding import decode
+from canonode.tables.text.delimited import read_delimited
+
+_BY_ENDING = {
+    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "Excel"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
+    ".npz": "npz",
+    ".graphml": "GraphML",
+    ".mtx": "Matrix Market",
+}
+_BY_START = {
+    "Parquet": rb"PAR1[\x00-\x1f]",
+    "Arrow": rb"ARROW1\x00",
+    "Excel": rb"\xd0\xcf\x11\xe0",
+    "Matrix Market": rb"(?i)\s*%%?MatrixMarket",
+    "GraphML": rb"(?i)\s*<(\?xml|graphml|!doctype|!--|html)",
+    "JSON": rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))',
+}
+_NOT_READ = {
+    **dict.fromkeys((".pkl", ".pickle", ".gpickle", ".pt", ".pth"), "a pickle, which is unsafe to load"),
+    **dict.fromkeys(
+        (".gml", ".gexf", ".dot", ".gv", ".net", ".h5ad", ".npy", ".mat"), "in a format not read directly"
+    ),
+}
+
+
+def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
+    """Open a path, or convert an object that messages will call `name`."""
+    if as_edges and _lists_neighbours(given):
+        return adjacency_lists(name, given, options)
+    if not isinstance(given, str | os.PathLike):
+        loaded = (network_from_object(given, options) if as_edges else None) or table_from_object(name, given)
+        if loaded is None:
+            kinds = "a path, a pandas, Polars or Arrow table"
+            kinds += ", a SciPy matrix, a NetworkX graph, PyTorch Geometric Data or AnnData" * as_edges
+            raise InputError(f"Cannot read {type(given).__name__} as {name}. Give {kinds}.")
+        return loaded
+    content = read_content(given)
+    origin, kind = content.origin, format_of(content)
+    if kind in ("Parquet", "Arrow"):
+        return stored_table(origin, kind, load_parquet(origin, content.take()))
+    if kind == "Excel":
+        return read_excel(origin, content.take(), options, as_edges)
+    if kind == "npz":
+        return npz_network(origin, content.take(), options)
+    if kind == "GraphML":
+        return read_graphml(origin, content.take(), options)
+    if kind == "Matrix Market":
+        return read_matrix_market(origin, decode(origin, content.take(), options.encoding).data, options)
+    if kind == "JSON":
+        return read_json(origin, decode(origin, content.take(), options.encoding).data, options, as_edges)
+    return read_delimited(content, options)
+
+
+def _lists_neighbours(given: Any) -> bool:
+    """Whether a dict maps each id to its neighbours, rather than each header to its column."""
+    if not isinstance(given, dict) or not all(isinstance(cells, list | dict) for cells in given.values()):
+        return False
+    lengths = set(map(len, given.values()))
+    is_table = len(lengths) == 1 and max(lengths) >= len(given)
+    cells = (cell for cells in given.values() for cell in cells)
+    return not is_table and any(isinstance(cell, str | int) and cell in given for cell in cells)
+
+
+def format_of(content: Content) -> str | None:
+    """None stands for delimited text."""
+    if content.ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n", content.data[:200]):
+        raise InputError(
+            f"{content.origin} is {_NOT_READ[content.ending]}. Save it as CSV, Parquet or GraphML, or load "
+            "it in Python and pass the object to read_graph."
+        )
+    if content.data.startswith(ZIP_SIGNATURE):
+        with (
+            suppress(zipfile.BadZipFile, RuntimeError, ValueError),
+            zipfile.ZipFile(io.BytesIO(content.data)) as archive,
+        ):
+            return "npz" if any(name.endswith(".npy") for name in archive.namelist()) else "Excel"
+        return "npz" if content.ending == ".npz" else "Excel"
+    head = content.data[:1024]
+    # Without byte-order marks and zeros, the start of UTF-16 text reads as ASCII.
+    text = head.lstrip(b"\xef\xbb\xbf\xff\xfe\x00").replace(b"\x00", b"")
+    by_start = (kind for kind, start in _BY_START.items() if re.match(start, head) or re.match(start, text))
+    return next(by_start, _BY_ENDING.get(content.ending))

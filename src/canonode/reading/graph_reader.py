@@ -1,0 +1,217 @@
+"""`read_graph`: files, tables and graph objects to a `Graph`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.errors import InputError
+from canonode.graph.record import Graph
+from canonode.reading.assembly import assemble
+from canonode.reading.edge_table import network_from_table
+from canonode.reading.formats.objects import network_from_object
+from canonode.reading.formats.recognition import load
+from canonode.reading.network import Network
+from canonode.store.stored_graph import is_store, open_store
+from canonode.tables.header import edge_table, node_table
+from canonode.tables.ids import as_keys, loose_keys
+from canonode.tables.options import Column, Options, option
+from canonode.tables.table import Sheet, Table, columns_named
+from canonode.wording import counted
+
+# Takes an input, its options, its name in messages, and whether it holds the edges.
+Loader = Callable[[Any, Options, str, bool], Network | Table | Sheet]
+EdgeReader = Callable[[Table, Options], Network]
+
+
+def read_graph(
+    edges: Any,
+    nodes: Any = None,
+    *,
+    label: Column | None = None,
+    ignore: Column | Iterable[Column] = (),
+    roles: Mapping[Any, str] | None = None,
+    source: Column | None = None,
+    target: Column | None = None,
+    weight: Column | Literal[False] | None = None,
+    node_id: Column | Sequence[Column | None] | None = None,
+    header: bool | Sequence[bool | None] | None = None,
+    delimiter: str | Sequence[str | None] | None = None,
+    encoding: str | Sequence[str | None] | None = None,
+    decimal: str | Sequence[str | None] | None = None,
+    sheet: str | int | Sequence[str | int | None] | None = None,
+    bipartite: bool = False,
+) -> Graph:
+    """Read a graph, guessing whatever is left as None. `Graph.sources` and `Graph.notes` say what was done.
+
+    A column is named by its header, or else by its position from 0 (-1 is the last). `header`, `delimiter`,
+    `encoding`, `decimal` and `sheet` take one value for all inputs, or a list with one for each, edges first.
+    Nodes come out sorted by id, except from graph objects, which keep their order.
+
+    Args:
+        edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
+            pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
+            AnnData. Or a store from `canonode prepare`, which takes no other argument.
+        nodes: A node table or several, as paths or objects. They join on id.
+        label: The node column to keep as labels, out of the features.
+        ignore: Columns to leave out.
+        roles: What node columns hold, such as `{"zip": "category"}`: "number", "date", "category", "tags",
+            "text" or "vector".
+        source: The edge column with one end.
+        target: The edge column with the other end.
+        weight: The edge column with the weights; False or "none" for an unweighted graph.
+        node_id: The id column of the node tables, or a list with one for each.
+        header: Whether the first row of a text file or sheet holds the column names.
+        delimiter: What separates cells, such as ";", "tab" or "space".
+        encoding: The encoding of text files, such as "cp1250".
+        decimal: The decimal mark, "." or ",".
+        sheet: The name or position of a workbook's sheet.
+        bipartite: Whether sources and targets are two kinds of node, each with ids of its own.
+
+    Raises:
+        InputError: For input that cannot be used, naming the file, the value and the remedy.
+    """
+    arguments = dict(locals())
+    if is_store(edges):
+        refuse_reading_options(arguments)
+        return open_store(edges).graph()
+    return assemble(*read_inputs(arguments))
+
+
+def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
+    nodes = arguments.get("nodes")
+    return [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
+
+
+def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]:
+    """From `read_graph`'s arguments, the options that all inputs share, and those of each, edges first."""
+    n_tables, ignore, roles = len(node_inputs(arguments)), arguments.get("ignore"), arguments.get("roles")
+    if not isinstance(roles, Mapping | None):
+        raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
+    shared = Options(
+        ignore=() if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore),
+        roles=tuple((roles or {}).items()),
+        bipartite=arguments.get("bipartite", False),
+        **{name: arguments.get(name) for name in ("label", "source", "target", "weight")},
+    )
+    per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
+    values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
+    values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]
+    return shared, [
+        replace(shared, **{name: each[number] for name, each in values.items()})
+        for number in range(n_tables + 1)
+    ]
+
+
+def read_inputs(
+    arguments: Mapping[str, Any], load: Loader = load, from_table: EdgeReader = network_from_table
+) -> tuple[Network, list[tuple[Table, Options]], Options]:
+    """What `assemble` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
+    given = node_inputs(arguments)
+    shared, (edge_options, *node_options) = input_options(arguments)
+    sheets = [
+        _load_nodes(load, item, options, "the node table" + (f" {number + 1}" if len(given) > 1 else ""))
+        for number, (item, options) in enumerate(zip(given, node_options, strict=True))
+    ]
+    network = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
+    # Arrow keeps the memory of a large edge table for itself unless asked.
+    pa.default_memory_pool().release_unused()
+    tables = [
+        (_settle_nodes(loaded, options, network), options)
+        for loaded, options in zip(sheets, node_options, strict=True)
+    ]
+    node_tables = [table for table, _ in tables] + ([network.attributes] if network.attributes else [])
+    ignored = tuple(
+        name for name in shared.ignore if name not in network.ignored or columns_named(node_tables, name)
+    )
+    return network, tables, replace(shared, ignore=ignored)
+
+
+def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
+    """Check that `read_graph`'s arguments, whose edges are a store, ask for nothing else."""
+    for name, value in arguments.items():
+        is_unset = value is None or (isinstance(value, list | tuple | dict) and not value)
+        if not (name == "edges" or is_unset or (name == "bipartite" and not value)):
+            raise InputError(
+                f"{arguments['edges']} is a store, whose files were read when it was prepared. Drop "
+                f"{option(name)}, or prepare it again with that option."
+            )
+
+
+def as_graph(graph: Any) -> Graph:
+    """Convert an object whose node order the caller knows, and so can match vectors to."""
+    if isinstance(graph, Graph):
+        return graph
+    network = network_from_object(graph, Options())
+    if network is None:
+        raise InputError(
+            f"Expected a Graph, but got {type(graph).__name__}. Read files and tables with "
+            "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
+        )
+    return assemble(network, [], Options())
+
+
+def _is_several(nodes: Any) -> bool:
+    """A list of inputs, as opposed to one table given as a list of rows."""
+    if not isinstance(nodes, list | tuple):
+        return False
+    rows = [item for item in nodes if isinstance(item, list | tuple | dict)]
+    is_columns = any(isinstance(row, dict) and all(isinstance(c, list) for c in row.values()) for row in rows)
+    return len(rows) < len(nodes) or is_columns or not nodes
+
+
+def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        return [value] * count
+    if len(value) <= 1:
+        return [value[0] if value else None] * count
+    if len(value) != count:
+        raise InputError(
+            f"{option(name)} has {len(value)} values for {counted(count, noun)}. Give one for all, or one "
+            "for each."
+        )
+    return list(value)
+
+
+def _load_nodes(load: Loader, given: Any, options: Options, name: str) -> Table | Sheet:
+    loaded = load(given, options, name, False)
+    if isinstance(loaded, Network):
+        raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
+    return loaded
+
+
+def _load_edges(
+    load: Loader, from_table: EdgeReader, given: Any, options: Options, nodes: list[Table | Sheet]
+) -> Network:
+    loaded = load(given, options, "the edge table", True)
+    if not isinstance(loaded, Network):
+
+        def in_node_tables(cells: list[str]) -> set[str]:
+            tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
+            columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
+            return set().union(*(_among(cells, c) for c in columns if not pa.types.is_nested(c.type)))
+
+        loaded = from_table(edge_table(loaded, options, in_node_tables), options)
+    elif options.bipartite and loaded.sides is None:
+        raise InputError(
+            f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "
+            "edge tables and matrices."
+        )
+    return loaded
+
+
+def _settle_nodes(loaded: Table | Sheet, options: Options, network: Network) -> Table:
+    table = node_table(loaded, options, lambda cells: _among(cells, network.ids))
+    if options.decimal:
+        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
+    return table
+
+
+def _among(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
+    keys = pa.array(cells, pa.large_string())
+    loose, known = loose_keys(keys), loose_keys(as_keys(ids))
+    return set(keys.filter(pc.is_in(loose, known.filter(pc.is_in(known, loose)))).to_pylist())

@@ -1,0 +1,206 @@
+"""Which column of a node table holds the ids, and which side of a bipartite graph its rows are on."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from canonode.errors import InputError
+from canonode.graph.node_columns import take_cells
+from canonode.reading.network import Network
+from canonode.tables.cells import is_text
+from canonode.tables.ids import as_keys, id_column, loose_keys
+from canonode.tables.options import Options, option
+from canonode.tables.table import Table, columns_named, find_column, folded
+from canonode.tables.vocabulary import kind_of, names_id
+from canonode.wording import listed
+
+INDEX = -1
+_SAMPLE_ROWS = 3000
+
+
+class _Candidate(NamedTuple):
+    position: int
+    keys: pa.Array
+    matches: int
+    distinct: int
+
+
+def cells_at(table: Table, position: int) -> pa.ChunkedArray:
+    return table.index if position == INDEX else table.columns[position]
+
+
+def title_at(table: Table, position: int) -> str:
+    return "the index" if position == INDEX else table.title(position)
+
+
+def find_id_column(table: Table, network: Network, options: Options, reserved: set[int]) -> int:
+    """The position of the column whose values match the edges' ends, or `INDEX`.
+
+    The `reserved` columns, such as the label, are not considered.
+    """
+    if options.node_id is not None:
+        is_index = str(options.node_id).lower() == "index" and table.index is not None
+        if is_index and not columns_named([table], options.node_id):
+            return INDEX
+        return find_column(table, options.node_id, "node_id")
+    if table.id_column is not None:
+        return table.id_column
+    positions = [position for position in range(len(table.names)) if position not in reserved]
+    named = [position for position in positions if _is_named_as_id(table, position, network)]
+    if table.index is not None:
+        is_counter = table.index.equals(pa.chunked_array([np.arange(table.n_rows)]))
+        positions += [] if is_counter and named else [INDEX]
+        named += [] if is_counter else [INDEX]
+    if not positions:
+        raise InputError(
+            f"{table.origin} has no column left to hold the ids. Name it with {option('node_id')}."
+        )
+    fallback = (named or positions)[0]
+    if len(named) < 2 and _has_no_rival(table, [position for position in positions if position != fallback]):
+        return fallback
+    known = loose_keys(as_keys(network.ids)).unique()
+    candidates = [
+        candidate
+        for candidate in _candidates(table, _shortlist(table, positions, named, known), known)
+        if candidate.position in (*named, fallback) or _is_convincing(candidate, table.n_rows, len(known))
+    ]
+    return _choose(table, candidates, named) if candidates else fallback
+
+
+def _is_named_as_id(table: Table, position: int, network: Network) -> bool:
+    if not table.named:
+        return position == 0
+    name = table.names[position]
+    return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, network.end_names))
+
+
+def _has_no_rival(table: Table, others: list[int]) -> bool:
+    """Whether a sample of a long table shows that the other columns cannot tell its rows apart."""
+    if table.n_rows <= _SAMPLE_ROWS:
+        return False
+    columns = _id_columns(table, others, _spread_rows(table))
+    return all(pc.count_distinct(cells).as_py() * 20 < _SAMPLE_ROWS for cells in columns.values())
+
+
+def _spread_rows(table: Table) -> NDArray[np.int64]:
+    return np.linspace(0, table.n_rows - 1, _SAMPLE_ROWS).astype(np.int64)
+
+
+def _shortlist(table: Table, positions: list[int], named: list[int], known: pa.Array) -> list[int]:
+    """Spare a long, wide table the full comparison of columns that a sample rules out."""
+    if table.n_rows <= _SAMPLE_ROWS:
+        return positions
+    found = _candidates(table, positions, known, _spread_rows(table))
+    varied = [candidate for candidate in found if candidate.distinct * 20 >= _SAMPLE_ROWS]
+    return (
+        sorted({candidate.position for candidate in varied}.union(named, positions[:1]))
+        if varied
+        else positions
+    )
+
+
+def _id_columns(
+    table: Table, positions: list[int], rows: NDArray[np.int64] | None
+) -> dict[int, pa.ChunkedArray]:
+    columns = {}
+    for position in positions:
+        cells = cells_at(table, position)
+        if pa.types.is_nested(cells.type):
+            continue
+        cells = cells if rows is None else take_cells(cells, rows)
+        if (
+            pa.types.is_floating(cells.type)
+            and not pc.all(pc.equal(pc.floor(cells[:99]), cells[:99])).as_py()
+        ):
+            continue
+        try:
+            columns[position] = id_column(cells, table.at)
+        except InputError:
+            continue
+    return columns
+
+
+def _candidates(
+    table: Table, positions: list[int], known: pa.Array, rows: NDArray[np.int64] | None = None
+) -> list[_Candidate]:
+    columns = _id_columns(table, positions, rows)
+    distinct = [as_keys(cells.unique().drop_null()) for cells in columns.values()]
+    if not distinct:
+        return []
+    # One look-up for all columns builds the hash table of the known ids once.
+    hits = pc.is_in(loose_keys(pa.concat_arrays(distinct)), known)
+    starts = np.cumsum([0, *map(len, distinct)])
+    found = [
+        _Candidate(position, cells, hits[start : start + len(keys)].true_count, len(keys))
+        for (position, cells), keys, start in zip(columns.items(), distinct, starts, strict=False)
+    ]
+    return [candidate for candidate in found if candidate.matches]
+
+
+def _is_convincing(candidate: _Candidate, n_rows: int, n_known: int) -> bool:
+    """Ages and class numbers match a few small ids by accident."""
+    return candidate.distinct * 2 > n_rows and candidate.matches * 2 >= min(candidate.distinct, n_known)
+
+
+def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int:
+    best = max(candidates, key=lambda candidate: (candidate.matches, candidate.position in named))
+    rivals = [
+        other
+        for other in candidates
+        if other.matches
+        >= (0.5 if other.position in named and best.position not in named else 0.9) * best.matches
+        and other.distinct >= 0.9 * best.distinct
+        and not as_keys(other.keys).equals(as_keys(best.keys))
+    ]
+    if not rivals:
+        return best.position
+    titles = " or ".join(title_at(table, candidate.position) for candidate in [best, *rivals])
+    is_outright = best.matches == best.distinct and all(other.matches < best.matches for other in rivals)
+    is_only_name = best.position in named and not any(other.position in named for other in rivals)
+    plain = [
+        c.position for c in [best, *rivals] if c.position != INDEX and folded(table.names[c.position]) == "id"
+    ]
+    if not (is_outright or is_only_name or plain == [best.position]):
+        raise InputError(
+            f"{table.origin}: the ids could be in {titles}, since the values of each match the edges' ends. "
+            f"Name the column with {option('node_id')}."
+        )
+    table.notes.append(
+        f"{table.origin}: the ids could be in {titles}; took the first. To choose, pass {option('node_id')}."
+    )
+    return best.position
+
+
+def find_sides(
+    table: Table, position: int, keys: pa.Array, network: Network
+) -> tuple[NDArray[np.int8], int | None]:
+    """Each row's side in a bipartite graph, and the position of the column that says so, if one does."""
+    names = network.end_names
+    for _, column in columns_named([table], "side"):
+        if is_text(table.columns[column]):
+            sides = pc.index_in(pc.utf8_lower(table.columns[column]), pa.array(names))
+            if not sides.null_count:
+                return sides.to_numpy().astype(np.int8), column
+    header = "" if position == INDEX else table.names[position]
+    for clue in (header, PurePath(table.origin).name.split(".")[0]):
+        fitting = [
+            side
+            for side, name in enumerate(names)
+            if folded(clue) == folded(name) or (kind_of(clue) and kind_of(clue) == kind_of(name))
+        ]
+        if len(fitting) == 1:
+            return np.full(len(keys), fitting[0], np.int8), None
+    known, loose = loose_keys(as_keys(network.ids)), loose_keys(keys)
+    matches = [pc.is_in(loose, known.filter(network.sides == side)).true_count for side in (0, 1)]
+    if min(matches) * 10 > max(matches):
+        raise InputError(
+            f"{table.origin}: its ids match nodes on both sides ({listed(names)}). Name its id column as "
+            "that side's column in the edges, or add a column 'side' that holds the side's name."
+        )
+    return np.full(len(keys), np.argmax(matches), np.int8), None

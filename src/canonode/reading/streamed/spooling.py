@@ -1,0 +1,96 @@
+"""Tables larger than memory, copied to an Arrow file and mapped. The usual readers then work on the map."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from canonode.errors import InputError
+from canonode.files.mapped import write_tables
+from canonode.files.unpacking import Content, read_blocks
+from canonode.reading.formats.recognition import format_of
+from canonode.tables.frames import open_parquet, plain_table, refusing_damage
+
+_HEAD_BYTES = 2**21
+
+
+class Head(NamedTuple):
+    """The start of a file, its format (None for delimited text), and about how long it is unpacked."""
+
+    content: Content
+    kind: str | None
+    size: int
+
+    @property
+    def streams(self) -> bool:
+        return self.kind is None or (self.kind in ("Parquet", "Arrow") and self.content.compression is None)
+
+
+def peek(given: Any) -> Head | None:
+    """None for an object, a missing or empty file, or a pipe, which can be read only once."""
+    if not isinstance(given, str | os.PathLike) or not os.path.isfile(Path(given).expanduser()):  # noqa: PTH113
+        return None
+    with closing(read_blocks(given, _HEAD_BYTES)) as blocks:
+        for content, used in blocks:
+            size = len(content.data)
+            if size == _HEAD_BYTES:
+                size = size * content.path.stat().st_size // used
+            return Head(content, format_of(content), size)
+    return None
+
+
+def spool_typed(head: Head, file: Path, size: int) -> pa.Table:
+    """Copy a Parquet or Arrow file in batches of about `size` bytes, and map the copy."""
+    return write_alike(head.content.origin, file, typed_batches(head, size))
+
+
+def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
+    """At least one table, with plain types."""
+    origin, path, is_parquet = head.content.origin, str(head.content.path), head.kind == "Parquet"
+    with refusing_damage(origin, is_parquet), (pa.OSFile if is_parquet else pa.memory_map)(path) as source:
+        if is_parquet:
+            # A buffer, because Arrow would otherwise hold a whole row group, which may be the whole file.
+            file, cells, unpacked = open_parquet(origin, source, buffer_size=2**16, pre_buffer=False)
+            rows = size * file.metadata.num_rows // max(unpacked, 4 * cells, 1)
+            schema, batches = file.schema_arrow, file.iter_batches(max(rows, 1))
+        else:
+            file = pa.ipc.open_file(source)
+            schema, batches = file.schema, _cut(map(file.get_batch, range(file.num_record_batches)), size)
+        is_empty = True
+        for batch in batches:
+            batch.validate(full=True)
+            is_empty = False
+            yield plain_table(pa.table(batch).replace_schema_metadata(schema.metadata))
+        if is_empty:
+            yield plain_table(schema.empty_table())
+
+
+def write_alike(origin: str, file: Path, tables: Iterator[pa.Table]) -> pa.Table:
+    """Write converted batches, whose types their cells may have decided."""
+
+    def checked() -> Iterator[pa.Table]:
+        schema = None
+        for table in tables:
+            schema = table.schema if schema is None else schema
+            for field, other in zip(schema, table.schema, strict=True):
+                if field.type != other.type:
+                    raise InputError(
+                        f"{origin} cannot be read in pieces: the column {field.name!r} reads as "
+                        f"{field.type} in some rows and as {other.type} in others. Store it as text, or "
+                        "allow more memory."
+                    )
+            yield table
+
+    return write_tables(file, checked())
+
+
+def _cut(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        batch.validate(full=True)
+        rows = max(1, size * len(batch) // max(batch.nbytes, 1))
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))

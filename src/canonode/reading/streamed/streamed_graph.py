@@ -1,0 +1,64 @@
+"""`read_graph` for inputs larger than memory. Only the ids, the labels and row numbers are held."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from canonode.reading.assembly import arrange, contents_of, merged_in_memory
+from canonode.reading.formats.recognition import load
+from canonode.reading.graph_reader import read_inputs
+from canonode.reading.network import Network
+from canonode.reading.streamed.sorted_edges import SortedEdges
+from canonode.reading.streamed.spooling import peek, spool_typed
+from canonode.store.contents import Contents
+from canonode.store.store_writing import columns_file, write_adjacency
+from canonode.tables.frames import stored_table, table_from_arrow
+from canonode.tables.options import Options
+from canonode.tables.table import Sheet, Table
+from canonode.tables.text.text_pieces import spool_text
+
+
+def stream_graph(
+    arguments: Mapping[str, Any],
+    folder: Path,
+    scratch: Path,
+    *,
+    batch_bytes: int,
+    engine_memory: Callable[[int, int], int],
+    keep_columns: bool,
+) -> Contents:
+    """Write the adjacency into a store's `folder`, and give the rest, which maps files in `scratch`."""
+    copies: dict[int, Path] = {}
+
+    def spool(given: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
+        head = peek(given)
+        if head is None or not head.streams:
+            return load(given, options, name, as_edges)
+        file = scratch / ("edge table.arrow" if as_edges else f"{name}.arrow")
+        if head.kind is None:
+            # Text takes several times its size while it is parsed.
+            return spool_text(head.content, options, file, batch_bytes // 2)
+        origin, arrow = head.content.origin, spool_typed(head, file, batch_bytes)
+        table = stored_table(origin, head.kind, arrow)
+        if not as_edges and table.named and table.names == table_from_arrow(origin, head.kind, arrow).names:
+            copies[id(table)] = file
+        return table
+
+    edges = SortedEdges(scratch, engine_memory)
+    arranged = arrange(*read_inputs(arguments, spool, edges.read_nodes))
+    pa.default_memory_pool().release_unused()
+    if edges.has_edges:
+        counts = edges.write_adjacency(folder, arranged.rank)
+        (scratch / "edge table.arrow").unlink(missing_ok=True)
+    else:
+        adjacency, counts = merged_in_memory(arranged)
+        write_adjacency(folder, adjacency)
+    for number, part in enumerate(arranged.parts):
+        # A copy with the table's own columns, none of them unwanted, need not be written again.
+        if keep_columns and part.kept and not part.ignored and id(part.table) in copies:
+            copies[id(part.table)].rename(columns_file(folder, number))
+    return contents_of(arranged, counts)

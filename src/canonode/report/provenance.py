@@ -1,0 +1,46 @@
+"""The lines on what was read, and on the model."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from canonode.methods.base import Embedder
+from canonode.report.parts import degrees_of
+from canonode.report.subject import Subject
+from canonode.wording import counted, listed
+
+
+def describe_inputs(subject: Subject) -> dict[str, list[str]]:
+    source, model = subject.source, subject.model
+    degrees = degrees_of(subject.source)
+    isolated = int(np.count_nonzero(degrees == 0))
+    graph = [
+        f"{counted(source.n_nodes, 'node')} and {counted(source.n_edges, 'edge')}, treated as undirected",
+        f"{degrees.min():,} to {degrees.max():,} links a node, median {np.median(degrees):,g}"
+        + f"; {counted(isolated, 'node')} without any" * bool(isolated),
+    ]
+    if subject.shown.sides is not None:
+        sides = Counter(subject.shown.sides.tolist())
+        graph.append(f"Two kinds of node: {' and '.join(map(str, sides))}")
+    n_labelled = 0 if source.labels is None else int(np.count_nonzero(source.labels >= 0))
+    unused = [f"The model does not read {listed(subject.unused)}, so no score here uses that."]
+    return {
+        "Inputs": list(source.sources),
+        "Graph": graph,
+        "Label": [f"Known for {counted(n_labelled, 'node')}, and never shown to the model"]
+        * bool(n_labelled),
+        "Notes": [*source.notes, *model.notes_, *unused * bool(subject.unused)],
+        "Model": [_settings(model), model.summary_],
+    }
+
+
+def _settings(model: Embedder) -> str:
+    defaults = type(model)().get_params(deep=False)
+    changed = [
+        f"{name}={value if isinstance(value, str | int | float) else type(value).__name__}"
+        for name, value in model._fitted_parameters.items()
+        if name != "device" and value is not None and value != defaults[name]
+    ]
+    return model._method + f" with {', '.join(changed)}" * bool(changed)

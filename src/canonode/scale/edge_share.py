@@ -1,0 +1,75 @@
+"""A rank's edges, read from a store in blocks of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from canonode.kernels.memory import as_tensor
+from canonode.kernels.smoothing import weights_in_units
+from canonode.kernels.sparse import bag_sums
+from canonode.scale.distributed.halo import Halo
+from canonode.scale.distributed.ranks import Ranks
+from canonode.scale.panels import spooled
+from canonode.store.stored_graph import Store
+
+MOST_ENTRIES_IN_A_BLOCK = 1 << 21
+
+
+class EdgeShare:
+    """The edges of the nodes in `rows`, with weights in multiples of `weight_unit`."""
+
+    def __init__(
+        self, store: Store, weight_unit: float, ranks: Ranks, bounds: Sequence[int], folder: Path
+    ) -> None:
+        self.rows = slice(bounds[ranks.rank], bounds[ranks.rank + 1])
+        self._starts, self._first = store.starts, int(store.starts[self.rows.start])
+        entries = slice(self._first, int(store.starts[self.rows.stop]))
+        store.check_edges(entries)
+        self._neighbours = store.neighbours[entries]
+        self.halo = Halo(ranks, bounds, self._neighbours)
+        if ranks.size > 1:
+            places = map(self.halo.local, _runs(self._neighbours))
+            self._neighbours = spooled(folder, places, self._neighbours.dtype)
+        self._weights = None
+        if store.weights is not None or weight_unit != 1:
+            ones = np.broadcast_to(np.float32(1), store.neighbours.shape)
+            given = (ones if store.weights is None else store.weights)[entries]
+            self._weights = spooled(
+                folder, (weights_in_units(run, weight_unit) for run in _runs(given)), "f4"
+            )
+
+    def blocks(self, most_rows: int) -> Iterator[slice]:
+        """Runs of rows that are bounded in their edges too."""
+        start = self.rows.start
+        while start < self.rows.stop:
+            ends = self._starts[start + 1 : min(start + most_rows, self.rows.stop) + 1]
+            n_rows = int(np.searchsorted(ends, self._starts[start] + MOST_ENTRIES_IN_A_BLOCK, "right")) or 1
+            yield slice(start, start + n_rows)
+            start += n_rows
+
+    def times(self, rows: slice, local: Tensor) -> Tensor:
+        """These rows of the adjacency matrix, times a matrix that is laid out as the halo says."""
+        starts = self._starts[rows.start : rows.stop + 1] - self._first
+        entries = slice(starts[0], starts[-1])
+        columns = as_tensor(self._neighbours[entries], local.device)
+        weights = None if self._weights is None else as_tensor(self._weights[entries], local.device)
+        return bag_sums(torch.from_numpy(starts - starts[0]).to(columns), columns, weights, local)
+
+    def degrees(self, rows: slice) -> Tensor:
+        starts = torch.from_numpy(self._starts[rows.start : rows.stop + 1] - self._first)
+        if self._weights is None:
+            return starts.diff().float()
+        weights = torch.from_numpy(self._weights[int(starts[0]) : int(starts[-1])])
+        return torch.segment_reduce(weights, "sum", offsets=starts - starts[0], unsafe=True)
+
+
+def _runs(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    step = MOST_ENTRIES_IN_A_BLOCK
+    return (values[start : start + step] for start in range(0, len(values), step))

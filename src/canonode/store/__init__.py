@@ -1,0 +1,1 @@
+"""The store: a prepared graph in a folder of mapped arrays."""

@@ -1,0 +1,187 @@
+"""Writing a store, so that it appears whole or not at all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from canonode._version import __version__
+from canonode.errors import InputError
+from canonode.files.atomic import unwritable
+from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
+from canonode.files.model_file import write_model
+from canonode.graph.node_columns import NodeColumns
+from canonode.graph.record import Matrix
+from canonode.store.contents import Contents
+from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
+
+_BLOCK = 2**20
+
+
+@contextmanager
+def new_store(path: str | os.PathLike[str], inputs: Iterable[Any] = (), sync: bool = True) -> Iterator[Path]:
+    """Give an empty folder, which takes the place of `path` only if the block finishes."""
+    try:
+        target = _target(path, inputs)
+        folder = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
+        earlier = folder.with_suffix(".old")
+        try:
+            folder.mkdir()
+            yield folder
+            for file in folder.iterdir() if sync else ():
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            if _target(path, inputs).exists():
+                target.rename(earlier)
+            folder.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            for unwanted in (folder, earlier):
+                shutil.rmtree(unwanted, ignore_errors=True)
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+def _target(path: str | os.PathLike[str], inputs: Iterable[Any]) -> Path:
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    if not target.parent.is_dir():
+        raise InputError(
+            f"Cannot write {path}: the folder {target.parent} does not exist. Create it, or choose another."
+        )
+    for given in inputs:
+        if isinstance(given, str | os.PathLike):
+            other = Path(os.path.realpath(Path(given).expanduser()))
+            if other.is_relative_to(target):
+                raise InputError(f"The output {path} would replace the input {given}. Choose another name.")
+    if not target.exists():
+        return target
+    if not target.is_dir() or (any(target.iterdir()) and not is_store(target)):
+        raise InputError(
+            f"Cannot write {path}: it exists and is not a store. Remove it, or choose another name."
+        )
+    if os.path.ismount(target):
+        raise InputError(
+            f"Cannot write {path}: a disk is mounted there, and a store takes the place of its folder. Give "
+            "a new name inside it."
+        )
+    if others := sorted(file.name for file in set(target.iterdir()) - own_files(target)):
+        raise InputError(
+            f"Cannot replace {path}: it holds {others[0]}, which may not belong to the store. Move that "
+            "away, or choose another name."
+        )
+    return target
+
+
+def write_adjacency(folder: Path, adjacency: sparse.csr_array) -> None:
+    write_array(folder / "starts.npy", adjacency.indptr, np.int64)
+    index = np.int32 if adjacency.shape[0] < 2**31 else np.int64
+    write_array(folder / "neighbours.npy", adjacency.indices, index)
+    if (adjacency.data != 1).any():
+        write_array(folder / "weights.npy", adjacency.data, np.float32)
+
+
+def finish_store(
+    folder: Path,
+    contents: Contents,
+    features: Matrix | None,
+    featurizer_state: dict[str, Any],
+    text_model: str | None,
+    keep_columns: bool,
+) -> None:
+    """Add the rest to a folder that has the adjacency and the featurized matrix."""
+    keys = pa.table({"id": contents.ids} | ({} if contents.sides is None else {"side": contents.sides}))
+    write_tables(folder / "keys.arrow", [keys])
+    write_model(folder / "featurizer.safetensors", featurizer_state)
+    if contents.labels is not None:
+        write_array(folder / "labels.npy", contents.labels, np.int64)
+    if contents.classes is not None:
+        write_tables(folder / "classes.arrow", [pa.table({"class": contents.classes})])
+    for name, nodes in contents.split._asdict().items() if contents.split else ():
+        write_array(folder / f"{name}.npy", nodes, np.int64)
+    raw, columns = (contents.features, contents.columns) if keep_columns else (None, None)
+    write_matrix(folder, "raw_features", [] if raw is None else [raw])
+    weights = folder / "weights.npy"
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "identity": _identity(folder, keys),
+        "n_nodes": len(keys),
+        "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
+        "sources": contents.sources,
+        "notes": contents.notes,
+        "weight_unit": _median(map_array(weights)) if weights.exists() else 1.0,
+        "scaling": featurizer_state["scaling"],
+        "text_model": text_model,
+        "has_node_data": keep_columns,
+        "widths": {
+            name: None if matrix is None else int(matrix.shape[1])
+            for name, matrix in (("features", features), ("raw_features", raw))
+        },
+        "n_tables": 0 if columns is None else len(columns.tables),
+        "columns": [] if columns is None else _write_columns(folder, columns),
+    }
+    manifest["files"] = {
+        file.name: file.stat().st_size for file in sorted(folder.iterdir()) if file.is_file()
+    }
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+
+
+def columns_file(folder: Path, number: int) -> Path:
+    return folder / f"columns.{number}.arrow"
+
+
+def _write_columns(folder: Path, columns: NodeColumns) -> Any:
+    write_tables(folder / "schema.arrow", [columns.schema.empty_table()])
+    for number, (table, rows) in enumerate(zip(columns.tables, columns.rows, strict=True)):
+        # A streamed table may be in place already.
+        if not (file := columns_file(folder, number)).exists():
+            write_tables(file, [table])
+        if rows is not None:
+            write_array(folder / f"columns.{number}.rows.npy", rows)
+    return columns.places
+
+
+def _identity(folder: Path, keys: pa.Table) -> str:
+    digest = hashlib.sha256()
+    for column in keys.columns:
+        digest.update(str(column.type).encode())
+        for start in range(0, len(column), _BLOCK):
+            cells = pa.concat_arrays(column[start : start + _BLOCK].chunks)
+            if pa.types.is_integer(cells.type):
+                digest.update(cells.to_numpy().data)
+            else:
+                offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
+                digest.update(offsets.data)
+                digest.update(cells.buffers()[2][: offsets[-1]])
+    for file in sorted(folder.iterdir()):
+        if file.name.startswith(("starts.", "neighbours.", "weights.", "features.")):
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _median(weights: NDArray[np.float32]) -> float:
+    """`np.median` without a copy. Positive floats sort as their bits do, so two histograms find a rank."""
+    bits = weights.view(np.uint32)
+    blocks = [bits[start : start + _BLOCK] for start in range(0, len(bits), _BLOCK)]
+    upper = np.cumsum(sum(np.bincount(block >> 16, minlength=2**16) for block in blocks))
+    middle = []
+    for rank in ((len(bits) - 1) // 2, len(bits) // 2):
+        high = int(np.searchsorted(upper, rank, side="right"))
+        lower = sum(np.bincount(block[block >> 16 == high] & 0xFFFF, minlength=2**16) for block in blocks)
+        within = rank - (upper[high - 1] if high else 0)
+        middle.append(high << 16 | int(np.searchsorted(np.cumsum(lower), within, side="right")))
+    return float(np.median(np.array(middle, np.uint32).view(np.float32)))

@@ -1,0 +1,231 @@
+"""A prepared graph: a folder of arrays that are mapped, not read. docs/stores.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from canonode._version import __version__
+from canonode.errors import InputError
+from canonode.files.mapped import map_array, map_matrix, map_table
+from canonode.files.model_file import read_model
+from canonode.graph.node_columns import NodeColumns
+from canonode.graph.record import Graph, Matrix, Split
+from canonode.tables.ids import as_numpy
+
+FORMAT_VERSION = 1
+MANIFEST = "canonode-store.json"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Store:
+    """A graph on disk. Open one with `open_store`. What `Graph` has too means the same here.
+
+    Attributes:
+        identity: A digest of the ids, the edges and the features.
+        starts: With `neighbours` and `weights`, the CSR arrays of `Graph.adjacency`.
+        weights: None where all are 1.
+        weight_unit: The median weight.
+        features: The featurized matrix, fitted with `scaling` and `text_model`.
+        has_node_data: False for a temporary store, which keeps neither `raw_features` nor `columns`.
+        raw_features: `Graph.features`.
+    """
+
+    path: Path
+    identity: str
+    n_nodes: int
+    n_edges: int
+    sources: tuple[str, ...]
+    notes: tuple[str, ...]
+    starts: NDArray[np.int64]
+    neighbours: NDArray[Any]
+    weights: NDArray[np.float32] | None
+    weight_unit: float
+    features: Matrix | None
+    scaling: str
+    text_model: str | None
+    has_node_data: bool
+    raw_features: Matrix | None
+    columns: NodeColumns | None
+    labels: NDArray[np.int64] | None
+    split: Split | None
+    _keys: pa.Table
+
+    def keys(self, rows: slice) -> dict[str, pa.Array]:
+        """The columns that name some nodes: "id", and "side" in a bipartite graph."""
+        return {name: self._keys[name][rows].combine_chunks() for name in self._keys.column_names}
+
+    @property
+    def featurizer_state(self) -> dict[str, Any]:
+        return read_model(self.path / "featurizer.safetensors")
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        file = self.path / "classes.arrow"
+        return np.array(map_table(file).column(0).to_numpy()) if file.exists() else None
+
+    def graph(self) -> Graph:
+        """The whole graph in memory, as `read_graph` gave it from the original files."""
+        self.require_node_data()
+        try:
+            keys = self._keys
+            keys.validate(full=True)
+            for table in self.columns.tables if self.columns else ():
+                table.validate(full=True)
+            index = np.int32 if max(self.n_nodes, len(self.neighbours)) < 2**31 else np.int64
+            weights = (
+                np.ones(len(self.neighbours), np.float32) if self.weights is None else self.weights.copy()
+            )
+            adjacency = sparse.csr_array(
+                (weights, self.neighbours.astype(index), self.starts.astype(index)), (self.n_nodes,) * 2
+            )
+            features = None if self.raw_features is None else self.raw_features.copy()
+            for matrix in filter(sparse.issparse, (adjacency, features)):
+                matrix.check_format()
+            return Graph(
+                ids=as_numpy(keys["id"]),
+                adjacency=adjacency,
+                features=features,
+                columns=None if self.columns is None else self.columns.take(slice(None)),
+                labels=None if self.labels is None else self.labels.copy(),
+                classes=self.classes,
+                split=None if self.split is None else Split(*map(np.array, self.split)),
+                sides=as_numpy(keys["side"]) if "side" in keys.column_names else None,
+                sources=self.sources,
+                notes=self.notes,
+            )
+        except (IndexError, ValueError) as error:
+            raise _damaged(self.path, str(error)) from error
+
+    def check_edges(self, entries: slice) -> None:
+        """Refuse edges that lead out of the graph, which opening does not look for."""
+        ends = self.neighbours[entries]
+        if len(ends) and not 0 <= ends.min() <= ends.max() < self.n_nodes:
+            raise _damaged(self.path, "neighbours.npy names nodes that it does not have")
+
+    def require_node_data(self) -> None:
+        if not self.has_node_data:
+            raise InputError(
+                f"The store {self.path} is a temporary one, without node columns. Prepare another."
+            )
+
+    def __repr__(self) -> str:
+        return f"Store({self.n_nodes:,} nodes, {self.n_edges:,} edges, at {self.path})"
+
+
+def is_store(path: object) -> bool:
+    if not isinstance(path, str | os.PathLike):
+        return False
+    return os.path.isfile(Path(path).expanduser() / MANIFEST)  # noqa: PTH113 (it never raises)
+
+
+def own_files(path: str | os.PathLike[str]) -> set[Path]:
+    """The files that a store's manifest claims, which are none if it cannot be read."""
+    folder = Path(path).expanduser()
+    try:
+        return {folder / name for name in (MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"])}
+    except (LookupError, OSError, TypeError, ValueError):
+        return set()
+
+
+def open_store(path: str | os.PathLike[str]) -> Store:
+    """Map a store, checking the size, type and shape of its parts but not their content."""
+    if not is_store(path):
+        raise InputError(f"{path} is not a store: it has no {MANIFEST}. Make one with `canonode prepare`.")
+    folder = Path(path).expanduser()
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"The store {path} is from a newer version of Canonode ({manifest.get('written_by')}, format "
+                f"{manifest['format_version']}), and this is {__version__}, which reads up to format "
+                f"{FORMAT_VERSION}. Upgrade Canonode."
+            )
+        for name, size in manifest["files"].items():
+            if not (folder / name).is_file():
+                raise _damaged(path, f"{name} is missing")
+            if (found := (folder / name).stat().st_size) != size:
+                raise _damaged(path, f"{name} has {found:,} bytes instead of {size:,}")
+        return _mapped(folder, manifest)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read the store {path}: {error.strerror}. Check its permissions.") from error
+    except (
+        pa.ArrowException,
+        AttributeError,
+        EOFError,
+        LookupError,
+        OSError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise _damaged(path, f"{type(error).__name__}: {str(error)[:200]}") from error
+
+
+def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
+    n_nodes, n_entries = int(manifest["n_nodes"]), 2 * int(manifest["n_edges"])
+
+    def array(name: str, length: int | None, *types: type) -> NDArray[Any]:
+        found = map_array(folder / f"{name}.npy")
+        if found.dtype not in types or found.ndim != 1 or length not in (None, len(found)):
+            raise _damaged(folder, f"{name}.npy holds {found.dtype} of shape {found.shape}")
+        return found
+
+    def optional(name: str, length: int, *types: type) -> NDArray[Any] | None:
+        return array(name, length, *types) if f"{name}.npy" in manifest["files"] else None
+
+    def matrix(name: str) -> Matrix | None:
+        width = manifest["widths"][name]
+        found = None if width is None else map_matrix(folder, name, width)
+        if found is not None and (found.dtype, found.shape) != (np.float32, (n_nodes, width)):
+            raise _damaged(folder, f"its {name} are {found.dtype} of shape {found.shape}")
+        return found
+
+    columns = None
+    if places := manifest["columns"]:
+        names = [f"columns.{number}" for number in range(manifest["n_tables"])]
+        columns = NodeColumns(
+            map_table(folder / "schema.arrow").schema,
+            [map_table(folder / f"{name}.arrow") for name in names],
+            [optional(f"{name}.rows", n_nodes, np.int32, np.int64) for name in names],
+            places,
+        )
+        columns.take(slice(0, 0))
+    starts, keys = array("starts", n_nodes + 1, np.int64), map_table(folder / "keys.arrow")
+    if (starts[0], starts[-1], len(keys["id"])) != (0, n_entries, n_nodes):
+        raise _damaged(folder, f"it has {len(keys['id']):,} ids and {starts[-1] // 2:,} edges")
+    has_split = "train.npy" in manifest["files"]
+    return Store(
+        path=folder,
+        identity=str(manifest["identity"]),
+        n_nodes=n_nodes,
+        n_edges=n_entries // 2,
+        sources=tuple(manifest["sources"]),
+        notes=tuple(manifest["notes"]),
+        starts=starts,
+        neighbours=array("neighbours", n_entries, np.int32, np.int64),
+        weights=optional("weights", n_entries, np.float32),
+        weight_unit=float(manifest["weight_unit"]),
+        features=matrix("features"),
+        scaling=manifest["scaling"],
+        text_model=manifest["text_model"],
+        has_node_data=bool(manifest["has_node_data"]),
+        raw_features=matrix("raw_features"),
+        columns=columns,
+        labels=optional("labels", n_nodes, np.int64),
+        split=Split(*(array(name, None, np.int64) for name in Split._fields)) if has_split else None,
+        _keys=keys,
+    )
+
+
+def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:
+    return InputError(f"The store {path} is truncated or damaged ({reason}). Copy or prepare it again.")

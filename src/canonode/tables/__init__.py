@@ -1,0 +1,1 @@
+"""Any file or data frame to an Arrow table, and the grammar of its cells."""

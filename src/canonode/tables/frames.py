@@ -1,0 +1,168 @@
+"""Typed tables: Parquet and Arrow files, and pandas, Polars and Arrow objects."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from canonode.errors import InputError
+from canonode.files.limits import check_expansion
+from canonode.tables.cells import column_of, columns_of, plain
+from canonode.tables.table import Table
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance` for an optional package, without importing it: an instance proves that it is loaded."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def plain_table(arrow: pa.Table) -> pa.Table:
+    """Give each field of a record its own column, and every column a plain type."""
+    metadata = arrow.schema.metadata
+    while any(pa.types.is_struct(field.type) and field.type.num_fields for field in arrow.schema):
+        arrow = arrow.flatten()
+    return pa.table([plain(column) for column in arrow.columns], names=arrow.column_names, metadata=metadata)
+
+
+def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
+    arrow = plain_table(arrow)
+    table = Table(
+        origin=origin,
+        description=description,
+        names=arrow.column_names,
+        columns=arrow.columns,
+        named=not all(re.fullmatch(r"(column_|f)?\d+", name) for name in arrow.column_names),
+    )
+    if not table.named:
+        table.names = [f"column {position}" for position in range(len(table.names))]
+    return table
+
+
+def load_parquet(origin: str, data: bytes) -> pa.Table:
+    """Parse a Parquet or Arrow IPC file."""
+    is_parquet = not data.startswith(b"ARROW1")
+    with refusing_damage(origin, is_parquet):
+        source = pa.BufferReader(data)
+        arrow = open_parquet(origin, source)[0].read() if is_parquet else pa.ipc.open_file(source).read_all()
+        arrow.validate(full=True)
+    return arrow
+
+
+def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[Any, int, int]:
+    """The file, the number of values in it, and the bytes of its pages without compression."""
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(source, **settings)
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    unpacked = sum(group.total_byte_size for group in groups)
+    check_expansion(origin, source.size(), max(cells, unpacked, file.metadata.num_rows))
+    return file, cells, unpacked
+
+
+@contextmanager
+def refusing_damage(origin: str, is_parquet: bool) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(
+            f"{origin} is truncated, damaged or not {'a Parquet' if is_parquet else 'an Arrow'} file "
+            f"({str(error).strip()}). Copy or write it again."
+        ) from error
+
+
+def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:
+    """An Arrow table, with the index that pandas may have put into its last column or its metadata."""
+    index = None
+    try:
+        levels = list(_pandas_index(arrow))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{origin} has damaged pandas metadata ({error}). Copy or write it again."
+        ) from error
+    for name, cells in reversed(levels):
+        if name in arrow.column_names:
+            arrow = arrow.drop_columns([name])
+        if name is None or name.startswith("__index_level_"):
+            index = plain(cells)
+        else:
+            arrow = arrow.add_column(0, name, cells)
+    table = table_from_arrow(origin, description, arrow)
+    table.index = index
+    return table
+
+
+def _pandas_index(arrow: pa.Table) -> Iterator[tuple[str | None, pa.ChunkedArray]]:
+    for level in (arrow.schema.pandas_metadata or {}).get("index_columns", []):
+        if not isinstance(level, dict):
+            if level in arrow.column_names:
+                yield level, arrow[level]
+            continue
+        counter = range(level["start"], level["stop"], level["step"])
+        if len(counter) == arrow.num_rows and level["name"] not in arrow.column_names:
+            cells = pa.chunked_array([np.arange(counter.start, counter.stop, counter.step)])
+            yield None if level["name"] is None else str(level["name"]), cells
+
+
+def table_from_object(origin: str, given: Any) -> Table | None:
+    """Convert a data frame or the like; None if the object is no table."""
+    if is_instance(given, "pandas", "Series") or is_instance(given, "polars", "Series"):
+        given = given.to_frame()
+    if is_instance(given, "polars", "LazyFrame"):
+        given = given.collect()
+    if is_instance(given, "pandas", "DataFrame"):
+        return table_from_pandas(origin, given)
+    if is_instance(given, "polars", "DataFrame"):
+        return table_from_arrow(origin, "Polars table", given.to_arrow())
+    if isinstance(given, pa.Table | pa.RecordBatch) or hasattr(given, "__arrow_c_stream__"):
+        return stored_table(origin, "Arrow table", pa.table(given))
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        # Two long rows are an edge index, as PyTorch Geometric lays it out.
+        given = given.T if len(given) == 2 and given.shape[1] > 3 and given.dtype.kind in "iu" else given
+        columns = {
+            str(i): pa.array(c) if c.dtype.kind in "biuf" else column_of(c) for i, c in enumerate(given.T)
+        }
+    elif isinstance(given, Mapping) and all(
+        np.ndim(c) if hasattr(c, "ndim") else type(c) is list for c in given.values()
+    ):
+        columns = {str(name): column_of(cells) for name, cells in given.items()}
+    elif isinstance(given, list | tuple) and all(isinstance(row, Mapping) for row in given):
+        columns = columns_of(origin, given)
+    elif isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
+        columns = columns_of(origin, [dict(enumerate(row)) for row in given])
+    else:
+        return None
+    if len(lengths := {len(column) for column in columns.values()}) > 1:
+        raise InputError(f"The columns of {origin} have the lengths {sorted(lengths)}. Give them one length.")
+    return table_from_arrow(origin, type(given).__name__, pa.table(columns))
+
+
+def table_from_pandas(origin: str, frame: Any) -> Table:
+    """A named index becomes the first columns; an unnamed one is kept aside, in case it holds the ids."""
+    index = frame.index
+    is_named = index.nlevels > 1 or index.name is not None
+    levels = [index.get_level_values(level) for level in range(index.nlevels)] if is_named else []
+    levels = [level for level in levels if level.name is None or level.name not in frame.columns]
+    names = ["" if level.name is None else level.name for level in levels] + list(frame.columns)
+    columns = [_from_series(series) for series in (*levels, *(series for _, series in frame.items()))]
+    headers = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names]
+    table = table_from_arrow(origin, "pandas table", pa.table(columns, names=headers))
+    table.index = None if is_named else _from_series(index)
+    return table
+
+
+def _from_series(series: Any) -> pa.ChunkedArray:
+    if hasattr(series, "sparse"):
+        series = series.sparse.to_dense()
+    try:
+        column = plain(pa.array(series, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return column_of(series)
+    is_safe = series.dtype != object or pa.types.is_string(column.type) or pa.types.is_nested(column.type)
+    return column if is_safe else column_of(series)

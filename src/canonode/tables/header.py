@@ -1,0 +1,216 @@
+"""Where a table starts, and whether its first row is a header."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.tables.cells import is_text
+from canonode.tables.numbers import is_missing
+from canonode.tables.options import Options, option
+from canonode.tables.table import Sheet, Table, folded
+from canonode.tables.text.dialect import Record
+from canonode.tables.totals import without_totals
+from canonode.tables.vocabulary import is_plain_header, named_ends, names_node, words
+from canonode.wording import listed
+
+SAMPLE_ROWS = 200
+_MAX_TITLE_ROWS = 20
+# Numbers, dates and times: anything but a name.
+_NUMERIC = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,' \u00a0\u202f/:-]*(?:[eE][-+]?\d+)?[%€)]?")
+
+Rows = Sequence[Sequence[str]]
+# Says which of some ids occur in the other inputs.
+Known = Callable[[list[str]], set[str]]
+
+
+def is_numeric(cell: str) -> bool:
+    return _NUMERIC.fullmatch(cell) is not None
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    counts = Counter(len(record.cells) for record in records)
+    return max(counts, key=lambda width: (width > 1 and counts[width] * 4 > len(records), counts[width]))
+
+
+def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
+    """How many rows at the top are a title or other prose, rather than the header or data."""
+    rows, width = [record.cells for record in records], usual_width(records)
+    titles = 0
+    for number, row in enumerate(rows[: min(_MAX_TITLE_ROWS, len(rows) - 1)]):
+        filled = [cell for cell in row if cell]
+        below = rows[number + 1 :]
+        if is_plain_header(row) and (len(row) == width or not any(map(is_plain_header, below[:3]))):
+            is_sentence = spaced and len(row) > width + 1
+            if not is_sentence:
+                return number
+        if all(map(is_numeric, filled)) or any(row[0] in later[:2] for later in below if row[0]):
+            break
+        is_wordy = len(" ".join(filled).split()) > max(len(filled), 2) or row[0].startswith(("#", "%"))
+        is_set_apart = records[number + 1].line > records[number].line + 1
+        heads_below = is_plain_header(below[0]) or _heads_numbers(below, every=True)
+        if len(row) != width:
+            is_title = len(filled) == 1 or spaced or is_wordy or is_set_apart or heads_below
+        elif row[0] and len(filled) * 2 <= width:
+            # A long name with blank values is a row like the named one below it.
+            is_like_next = not is_numeric(below[0][0]) and any(map(is_numeric, below[0]))
+            is_title = (is_wordy and not is_like_next) or is_set_apart or heads_below
+        else:
+            is_title = is_set_apart and heads_below
+        if is_title and titles == number:
+            titles += 1
+        elif not (is_wordy or spaced or len(filled) < width or is_plain_header(below[0])):
+            break
+    return titles
+
+
+def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
+    """Settle the header of an edge table. In doubt the first row is an edge, and a note says so."""
+    if isinstance(sheet, Table):
+        return sheet
+    if options.header is not None:
+        return without_totals(_as_told(sheet, options.header), None)
+    guess = _has_edge_header(sheet, options, known)
+    table = sheet.build(bool(guess))
+    if guess is None:
+        table.notes.append(
+            f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for an edge. If it is a header, "
+            f"pass {option('header', True)}."
+        )
+    return without_totals(table, None)
+
+
+def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
+    """Settle the header of a node table."""
+    if isinstance(sheet, Table):
+        return sheet
+    if options.header is not None:
+        # One header=False may be meant for the edges alone: a column asked for by name shows that.
+        table = _as_told(sheet, options.header or _holds_asked_name(sheet.rows, options))
+    else:
+        guess = _has_node_header(sheet.rows, options, known)
+        table = sheet.build(guess is not False)
+        if guess is None:
+            table.notes.append(
+                f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for a header. If it is a "
+                f"node, pass {option('header', False)}."
+            )
+    return without_totals(table, known)
+
+
+def _as_told(sheet: Sheet, header: bool) -> Table:
+    table = sheet.build(header)
+    first = sheet.rows[0]
+    if not header and is_plain_header(first):
+        table.notes.append(f"{table.origin}: read the first row ({listed(first)}) as data, as asked.")
+    elif header and all(map(is_numeric, first)):
+        table.notes.append(f"{table.origin}: read the first row ({listed(first)}) as a header, as asked.")
+    return table
+
+
+def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | None:
+    first, body = sheet.rows[0], [row for row in sheet.rows[1:] if row != sheet.rows[0]]
+    if _holds_asked_name(sheet.rows, options):
+        return True
+    if not first[0] or len(first) < 2:
+        return len(first) > 2
+    # Pandas numbers the columns that have no names.
+    if (
+        _is_numbered(first)
+        and len(body) > 1
+        and any(not any(is_numeric(row[i]) for row in body) for i in (0, 1))
+    ):
+        return True
+    ends, others = list(first[:2]), [cell for row in body for cell in row[:2]]
+    if any(map(is_numeric, ends)) or is_missing(pa.array(ends)).true_count:
+        return False
+    says_ends = is_plain_header(first) and named_ends(ends)[0] is not None
+    if (says_ends or _heads_numbers(sheet.rows, every=True)) and not set(ends) <= set(others):
+        return True
+    if set(ends) & set(others):
+        return False
+    shapes = {_shape(cell) for cell in others if re.search(r"\d", cell)}
+    if any(_shape(cell) in shapes for cell in ends):
+        return None if re.fullmatch(r"(\D+)1\|(\1)2", "|".join(ends)) else False
+    if is_plain_header(first):
+        return True
+    if known(ends) or _occurs_below(sheet.build(True), ends):
+        return False
+    if (
+        names_node(first[0])
+        and any(map(names_node, first[1:3]))
+        and sum(map(names_node, others)) * 2 <= len(others)
+    ):
+        return True
+    if others and len(known(others)) > 0.9 * len(set(others)):
+        return True
+    if len(body) >= 2 and _stands_out(ends, others):
+        return True
+    return None
+
+
+def _has_node_header(rows: Rows, options: Options, known: Known) -> bool | None:
+    first, body = rows[0], rows[1:]
+    if _holds_asked_name(rows, options):
+        return True
+    columns = [set(cells) for cells in zip(*body, strict=True)] or [set() for _ in first]
+    found = known(list(set(first).union(*columns)))
+    position = max(range(len(first)), key=lambda i: len((columns[i] | {first[i]}) & found))
+    if first[position] in found:
+        return _is_numbered(first) and first[position] in columns[position]
+    if not first[position] or is_plain_header(first) or _heads_numbers(rows, every=False):
+        return True
+    if is_numeric(first[position]) or _shape(first[position]) in set(map(_shape, columns[position])):
+        return False
+    if names_node(first[position]):
+        return True
+    is_like_data = (
+        cell in column or is_numeric(cell) for cell, column in zip(first, columns, strict=True) if cell
+    )
+    return False if any(is_like_data) else None
+
+
+def _is_numbered(row: Sequence[str]) -> bool:
+    return list(row) == [str(i) for i in range(len(row))]
+
+
+def _holds_asked_name(rows: Rows, options: Options) -> bool:
+    return not {folded(name) for name in options.headers}.isdisjoint(map(folded, rows[0]))
+
+
+def _heads_numbers(rows: Rows, every: bool) -> bool:
+    """Whether the first row has a name above a column of numbers; with `every`, and no number at all."""
+    first, body = rows[0], [row for row in rows[1:31] if len(row) == len(rows[0])]
+    if every and any(map(is_numeric, first)):
+        return False
+    for position, cell in enumerate(first):
+        if not is_numeric(cell) and any(is_numeric(row[position]) for row in body):
+            gaps = is_missing(pa.array([cell, *(row[position] for row in body)])).to_pylist()
+            below = [row[position] for row, gap in zip(body, gaps[1:], strict=True) if not gap]
+            if not gaps[0] and sum(map(is_numeric, below)) >= 0.8 * len(below):
+                return True
+    return False
+
+
+def _occurs_below(body: Table, cells: list[str]) -> bool:
+    columns = [column for column in body.columns[:2] if is_text(column)]
+    return any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in columns)
+
+
+def _stands_out(ends: list[str], others: list[str]) -> bool:
+    """Whether two cells differ in form from all of the ids below them."""
+    stems = [[word for word in words(cell) if len(word) > 1] for cell in ends]
+    if stems[0] and stems[0] == stems[1] and not any(stems[0][0] in cell.casefold() for cell in others):
+        return True
+    for mark in (r"\d", "@", "/"):
+        if all(re.search(mark, cell) for cell in others) and not any(re.search(mark, cell) for cell in ends):
+            return True
+    return False
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)

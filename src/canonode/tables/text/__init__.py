@@ -1,0 +1,1 @@
+"""Delimited text: its encoding, its dialect, and where its table lies."""

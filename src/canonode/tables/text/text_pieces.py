@@ -1,0 +1,158 @@
+"""Delimited text of any length, read by the usual parser a piece at a time.
+
+Each piece is parsed behind a copy of the file's top, so that it gets the same guesses as the whole would.
+"""
+
+from __future__ import annotations
+
+import codecs
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from canonode.errors import InputError
+from canonode.files.mapped import write_tables
+from canonode.files.unpacking import Content, read_blocks
+from canonode.tables.options import Options, option
+from canonode.tables.table import Sheet
+from canonode.tables.text.decoding import GUESSED_LINES, decode, marked_encoding, telling_lines, undecodable
+from canonode.tables.text.delimited import ParsedText, parse_text, suits_arrow, text_sheet
+from canonode.tables.text.dialect import Dialect
+from canonode.tables.text.text_layout import find_layout, sampled_bytes
+
+
+def spool_text(head: Content, options: Options, file: Path, size: int) -> Sheet:
+    """What `read_delimited` gives for the file that starts with `head`, but mapped from `file`."""
+    named = options.encoding or marked_encoding(head.data)
+    encoding, guessed = named or "UTF-8", False
+    try:
+        parsed = _spool(head, options, encoding, file, size)
+    except InputError as error:
+        guess = None if named or not isinstance(error.__cause__, UnicodeError) else _guess(head, size)
+        if guess is None:
+            raise
+        encoding, guessed = guess, True
+        parsed = _spool(head, options, encoding, file, size)
+    return text_sheet(head.origin, parsed, encoding, guessed, options)
+
+
+def _spool(head: Content, options: Options, encoding: str, file: Path, size: int) -> ParsedText:
+    pieces = _pieces(head, options, encoding, size)
+    top, _ = next(pieces)
+
+    def parse(piece: bytes, shift: int) -> ParsedText:
+        return parse_text(replace(head, data=top + piece), options, shift=shift)
+
+    first = parse(b"", 0)
+    whole, n_top = replace(first, skipped=replace(first.skipped)), len(first.columns[0])
+    names, starts = [str(position) for position in range(len(first.columns))], [0, n_top]
+
+    def tables() -> Iterator[pa.Table]:
+        yield pa.table(first.columns, names=names)
+        for piece, shift in pieces:
+            parsed = parse(piece, shift)
+            if (parsed.dialect, parsed.rows[:1]) != (first.dialect, first.rows[:1]):
+                raise InputError(
+                    f"{head.origin} is too irregular to be read in pieces. Pass {option('delimiter')}, "
+                    "save it as plain CSV or Parquet, or allow more memory."
+                )
+            whole.spans += parsed.spans - first.spans
+            whole.has_commas |= parsed.has_commas
+            whole.skipped.comments += parsed.skipped.comments - first.skipped.comments
+            whole.skipped.headers += parsed.skipped.headers - first.skipped.headers
+            whole.skipped.first_comment = whole.skipped.first_comment or parsed.skipped.first_comment
+            starts.append(starts[-1] + len(parsed.columns[0]) - n_top)
+            yield pa.table(parsed.columns, names=names).slice(n_top).combine_chunks()
+
+    def line_of(row: int) -> int:
+        number = bisect_right(starts, row) - 1
+        if not number:
+            return first.line_of(row)
+        piece = next(islice(_pieces(head, options, encoding, size), number, None))
+        return parse(*piece).line_of(row - starts[number] + n_top)
+
+    columns = write_tables(file, tables()).columns
+    return replace(whole, columns=columns, line_of=line_of)
+
+
+def _pieces(head: Content, options: Options, encoding: str, size: int) -> Iterator[tuple[bytes, int]]:
+    """The top and then the rest, in whole rows, each with the number of lines between the top and it."""
+    data, dialect, shift = b"", None, 0
+    for lines in _lines(head, encoding, size):
+        data += lines
+        if dialect is None:
+            needed = sampled_bytes(data)
+            if len(data) < 2 * needed:
+                continue
+            found = find_layout(
+                head.origin, data[: data.rfind(b"\n", 0, 2 * needed) + 1], head.ending, options
+            )
+            if not (cut := _row_start(data, found.dialect, needed)):
+                continue
+            yield data[:cut], 0
+            data, dialect = data[cut:], found.dialect
+        if cut := _last_row_end(data, dialect):
+            yield data[:cut], shift
+            shift += data.count(b"\n", 0, cut)
+            data = data[cut:]
+    yield data, shift
+
+
+def _last_row_end(data: bytes, dialect: Dialect) -> int:
+    """A late place to cut that is not inside a quoted cell, or 0."""
+    quote, cut = dialect.quote.encode(), data.rfind(b"\n") + 1
+    if quote not in data:
+        return cut
+    inside = data.count(quote, 0, cut) % 2
+    while inside and cut > len(data) // 2:
+        above = data.rfind(b"\n", 0, cut - 1) + 1
+        inside, cut = (inside + data.count(quote, above, cut)) % 2, above
+    # Counting quotes proves nothing where one is stray.
+    is_proven = not inside and suits_arrow(data[:cut], dialect)
+    return cut if is_proven else _row_start(data, dialect, len(data) // 2)
+
+
+def _row_start(data: bytes, dialect: Dialect, position: int) -> int:
+    """Where the first row below a position starts, or 0."""
+    above = data.count(b"\n", 0, position) + 1
+    line = next((record.line for record in dialect.records(data.decode()) if record.line > above), 1)
+    return len(data) - len(data.split(b"\n", line - 1)[-1])
+
+
+def _lines(head: Content, encoding: str, size: int) -> Iterator[bytes]:
+    """Runs of whole lines, as `decode` would give them."""
+    decoder, text, n_lines = codecs.getincrementaldecoder(encoding)(), "", 0
+    try:
+        for content, _ in read_blocks(head.origin, size):
+            text += decoder.decode(content.take())
+            cut = text.rfind("\n") + 1 or text.rstrip("\r").rfind("\r") + 1
+            lines, text = decode(head.origin, text[:cut].encode(), "UTF-8").data, text[cut:]
+            n_lines += lines.count(b"\n")
+            yield lines
+        yield decode(head.origin, (text + decoder.decode(b"", final=True)).encode(), "UTF-8").data
+    except UnicodeError as error:
+        data, start = getattr(error, "object", b""), getattr(error, "start", 0)
+        line = n_lines + data[:start].count("\n" if isinstance(data, str) else b"\n") + 1  # type: ignore[arg-type]
+        raise undecodable(head.origin, line, data[start : start + 4], encoding) from error
+
+
+def _guess(head: Content, size: int) -> str | None:
+    """The encoding that `decode` would guess, from the same lines."""
+    sample: list[bytes] = []
+    rest = b""
+    for content, _ in read_blocks(head.origin, size):
+        lines, _, rest = (rest + content.data).rpartition(b"\n")
+        sample += islice(telling_lines(lines), GUESSED_LINES - len(sample))
+        if len(sample) == GUESSED_LINES or len(rest) > 4 * size:
+            break
+    try:
+        decoded = decode(
+            head.origin, b"\n".join([*sample, rest] if len(sample) < GUESSED_LINES else sample), None
+        )
+    except InputError:
+        return None
+    return decoded.encoding if decoded.guessed else None

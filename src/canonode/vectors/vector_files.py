@@ -1,0 +1,247 @@
+"""Vectors to and from Parquet, CSV, TSV and npz files."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from canonode.errors import CanonodeWarning, InputError, MissingExtraError
+from canonode.files.npz_archive import read_archive
+from canonode.files.unpacking import Content, read_content
+from canonode.graph.record import Graph, checked_features
+from canonode.reading.formats.recognition import format_of, load
+from canonode.tables.cells import is_text, plain
+from canonode.tables.frames import is_instance, load_parquet, stored_table
+from canonode.tables.header import is_numeric
+from canonode.tables.ids import as_keys, as_numpy, id_column, unescape_formulas
+from canonode.tables.numbers import parse_numbers
+from canonode.tables.options import Options
+from canonode.tables.table import Sheet, Table, columns_named
+from canonode.tables.text.delimited import line_finder, read_delimited
+from canonode.tables.text.dialect import Dialect
+from canonode.tables.totals import without_totals
+from canonode.tables.vocabulary import names_id
+from canonode.vectors.vector_blocks import (
+    FORMAT_VERSION,
+    VERSION_KEY,
+    check_vector_path,
+    dimension_names,
+    write_blocks,
+)
+from canonode.vectors.vector_columns import (
+    dimension_positions,
+    holds_lists,
+    id_position,
+    refuse_a_dimension_as_ids,
+)
+from canonode.vectors.word2vec import word2vec_table
+from canonode.wording import shown
+
+_WITHOUT_IDS = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".model", ".kv", ".mat")
+
+
+class Vectors(NamedTuple):
+    """Row i of `vectors` belongs to `ids[i]`, which in a bipartite graph is on the side `sides[i]`."""
+
+    ids: NDArray[Any]
+    vectors: NDArray[np.float32]
+    sides: NDArray[Any] | None = None
+
+
+def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
+    """Write a vector for each of the graph's nodes, in the format that the ending picks."""
+    check_vector_path(path)
+    keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
+    write_blocks(
+        path,
+        graph.n_nodes,
+        lambda rows: {name: pa.array(column[rows]) for name, column in keys.items()},
+        [_checked(graph, vectors)],
+    )
+
+
+def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
+    """The vectors as a pandas data frame indexed by id, or by side and id for a bipartite graph."""
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise MissingExtraError("A data frame of vectors", "pandas") from error
+    matrix = _checked(graph, vectors)
+    index = pd.Index(graph.ids, name="id")
+    if graph.sides is not None:
+        index = pd.MultiIndex.from_arrays([graph.sides, index], names=["side", "id"])
+    return pd.DataFrame(matrix, index=index, columns=dimension_names(matrix.shape[1]))
+
+
+def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:
+    matrix = np.ascontiguousarray(vectors, dtype=np.float32)
+    if matrix.ndim != 2 or len(matrix) != graph.n_nodes or not matrix.shape[1]:
+        raise InputError(
+            f"The vectors have the shape {matrix.shape}, but the graph has {graph.n_nodes:,} nodes. Give a "
+            "matrix with a row for each node."
+        )
+    return matrix
+
+
+def brings_ids(given: Any) -> bool:
+    """Whether it is for `read_vectors`. A data frame of floats, with pandas' own row numbers, is a matrix."""
+    if is_instance(given, "pandas", "DataFrame"):
+        is_counter = given.index.name is None and np.array_equal(given.index, np.arange(len(given)))
+        return not (is_counter and all(kind.kind == "f" for kind in given.dtypes))
+    return isinstance(given, str | os.PathLike | pa.Table) or is_instance(given, "polars", "DataFrame")
+
+
+def read_vectors(path: Any) -> Vectors:
+    """Read what `write_vectors` wrote, word2vec text, or any file or data frame of ids and numbers.
+
+    Ids from text are text.
+    """
+    if not isinstance(path, str | os.PathLike):
+        return _from_table(_loaded(path), escaped=False)
+    content = read_content(path)
+    origin = content.origin
+    if content.ending in _WITHOUT_IDS:
+        raise InputError(
+            f"{origin} is a bare array or a pickle, not a table with ids. Save it with "
+            "numpy.savez(file, ids=ids, vectors=vectors), or as CSV, Parquet or word2vec text."
+        )
+    kind = format_of(content)
+    if kind == "npz":
+        archive = read_archive(origin, io.BytesIO(content.take()))
+        _check_version(origin, archive.comment.partition(VERSION_KEY)[2])
+        arrays = archive.arrays
+        if "ids" not in arrays or "vectors" not in arrays:
+            raise InputError(f"{origin} lacks the plain arrays 'ids' and 'vectors'. Give a file of vectors.")
+        keys = [plain(pa.array(arrays[name].ravel())) for name in ("ids", "sides") if name in arrays]
+        table = Table(origin=origin, description="npz", names=["id", "side"][: len(keys)], columns=keys)
+        return _vectors(table, 0, 1 if "sides" in arrays else None, arrays["vectors"])
+    if kind in ("Parquet", "Arrow"):
+        arrow = load_parquet(origin, content.take())
+        _check_version(origin, (arrow.schema.metadata or {}).get(VERSION_KEY, b""))
+        return _from_table(stored_table(origin, kind, arrow), escaped=False)
+    if kind is not None:
+        return _from_table(_loaded(path), escaped=False)
+    if words := word2vec_table(content):
+        return _from_table(words, escaped=False)
+    return _from_table(_own_text(content) or _settled(read_delimited(content, Options())), escaped=True)
+
+
+def _check_version(origin: str, version: bytes) -> None:
+    if version.strip() not in (b"", b"%d" % FORMAT_VERSION):
+        raise InputError(
+            f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer "
+            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade Canonode."
+        )
+
+
+def _own_text(content: Content) -> Table | None:
+    """Parse a file as it was written, which keeps every space in an id and is quick."""
+    header = re.match(rb"id([,\t])(?:side\1)?v0(?:\1v\d+)*\n", content.data)
+    if header is None:
+        return None
+    names = header[0].decode().strip().split(header[1].decode())
+    types = {name: pa.string() if name in ("id", "side") else pa.float32() for name in names}
+    with suppress(pa.ArrowInvalid):
+        arrow = csv.read_csv(
+            pa.BufferReader(content.data),
+            csv.ReadOptions(block_size=2**24),
+            csv.ParseOptions(delimiter=header[1].decode(), newlines_in_values=True),
+            csv.ConvertOptions(column_types=types),
+        )
+        if not any(column.null_count for column in arrow.columns):
+            place = line_finder(content.data.decode, Dialect(header[1].decode()), skip=1)
+            return Table(
+                origin=content.origin, description="text", names=names, columns=arrow.columns, place=place
+            )
+    return None
+
+
+def _loaded(given: Any) -> Table:
+    loaded = load(given, Options(), "the table of vectors", False)
+    if not isinstance(loaded, Table | Sheet):
+        raise InputError(f"{loaded.origin} holds a graph, not vectors. Make them with: canonode embed")
+    return loaded if isinstance(loaded, Table) else _settled(loaded)
+
+
+def _settled(sheet: Sheet) -> Table:
+    """The first row is a header if it names the dimensions, or numbers them as pandas and R do."""
+    first = sheet.rows[0]
+    numbers = [cell for cell in first if is_numeric(cell)]
+    starts = () if is_numeric(first[0]) else (0, 1) if not first[0] or names_id(first[0]) else (0,)
+    is_numbered = any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts)
+    if first[-1].startswith("["):
+        return sheet.build(False)
+    table = sheet.build(is_numbered or not any(map(is_numeric, first[1:])))
+    n_rows = table.n_rows
+    if without_totals(table, lambda _: set()).n_rows < n_rows:
+        warnings.warn(table.notes[-1], CanonodeWarning, stacklevel=3)
+    return table
+
+
+def _from_table(table: Table, escaped: bool) -> Vectors:
+    position = id_position(table)
+    side = next((position for _, position in columns_named([table], "side")), None)
+    rest = dimension_positions(table, (position, side))
+    if not rest or not table.n_rows or table.names[position] in ("v0", "vector"):
+        raise InputError(
+            f"{table.origin} is empty, or lacks the ids or the vectors. Give a table of an id and then "
+            "numbers in each row."
+        )
+    matrix = np.column_stack([_numbers(table, other) for other in rest])
+    refuse_a_dimension_as_ids(table, position, matrix)
+    if escaped:
+        for key in [position] if side is None else [position, side]:
+            table.columns[key] = pa.chunked_array([unescape_formulas(as_keys(table.columns[key]))])
+    return _vectors(table, position, side, matrix)
+
+
+def _numbers(table: Table, position: int) -> NDArray[Any]:
+    cells, width = table.columns[position].combine_chunks(), 1
+    if is_text(cells) and holds_lists(cells):
+        cells = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[\s,]+")
+    if hasattr(cells, "value_lengths"):
+        lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
+        cells, width = cells.flatten(), int(lengths[0])
+        if len(uneven := np.flatnonzero((lengths != width) | (lengths == 0))):
+            raise InputError(
+                f"{table.at(int(uneven[0]))}: the vector has {lengths[uneven[0]]} numbers, and the first "
+                f"has {width}. Give every node a vector of one length."
+            )
+    numbers = cells if cells.type == pa.float32() else parse_numbers(cells, table.decimals.get(position))
+    values = numbers.to_numpy(zero_copy_only=False)
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"{table.at(int(bad[0]) // width)}: {table.title(position)} holds "
+            f"{shown(cells[bad[0]].as_py())}, not a finite number. Give a file of vectors, with an id and "
+            "then numbers in each row."
+        )
+    return np.asarray(values).reshape(-1, width)
+
+
+def _vectors(table: Table, position: int, side: int | None, values: NDArray[Any]) -> Vectors:
+    ids = id_column(table.columns[position], table.at)
+    matrix = checked_features(values, f"The vectors of {table.origin}")
+    if matrix is None or len(matrix) != len(ids) or len(table.columns[-1]) != len(ids):
+        raise InputError(
+            f"{table.origin} has {len(ids):,} ids for vectors of the shape {values.shape}. Write it again."
+        )
+    keys = as_keys(ids)
+    if side is not None:
+        keys = pc.binary_join_element_wise(as_keys(table.columns[side]), keys, pa.scalar("\x1f", keys.type))
+    is_bad = (pc.index_in(keys, keys).to_numpy() != np.arange(len(keys))) | np.asarray(pc.is_null(keys))
+    if is_bad.any():
+        row = int(np.argmax(is_bad))
+        raise InputError(
+            f"{table.at(row)}: the id {shown(ids[row].as_py())} is blank or repeated. Give each row its own."
+        )
+    return Vectors(as_numpy(ids), matrix, None if side is None else as_numpy(as_keys(table.columns[side])))

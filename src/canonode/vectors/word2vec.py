@@ -1,0 +1,47 @@
+"""word2vec's text format, which DeepWalk, node2vec and gensim write: "COUNT WIDTH", then a node a line."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from canonode.errors import InputError
+from canonode.files.unpacking import Content
+from canonode.tables.table import Table
+from canonode.tables.text.decoding import decode
+
+_START = rb"(?:\xef\xbb\xbf)?\s*(\d{1,12}) +([1-9]\d{0,5})[ \r]*\n\s*([^\n]*)"
+
+
+def word2vec_table(content: Content) -> Table | None:
+    """The ids and the vectors, as lists of text. None if the content is in another format."""
+    start = re.match(_START, content.data)
+    if start is None:
+        return None
+    origin, count, width = content.origin, int(start[1]), int(start[2])
+    if re.search(rb"[\x00-\x08]", content.data[:4096]):
+        raise InputError(f"{origin} is in word2vec's binary format. Save it as text, with binary=False.")
+    # Rows of an id and one number start in the same way.
+    if len(start[3].split()) <= 2 and (width != 1 or content.data.strip().count(b"\n") != count):
+        return None
+    text = pa.array([decode(origin, content.take(), None).data], pa.large_binary()).cast(pa.large_string())
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
+    del text
+    filled = np.flatnonzero(pc.binary_length(lines).to_numpy())[1:]
+    if len(filled) != count:
+        raise InputError(
+            f"{origin} announces {count:,} vectors in its first line, but holds {len(filled):,}. Copy or "
+            "write it again, or correct that line."
+        )
+    # From the right, since an id may hold spaces.
+    cells = pc.ascii_split_whitespace(lines.take(filled), max_splits=width, reverse=True)
+    return Table(
+        origin=origin,
+        description="word2vec text",
+        names=["id", "vector"],
+        columns=[pa.chunked_array([part]) for part in (pc.list_element(cells, 0), pc.list_slice(cells, 1))],
+        place=lambda row: f"line {filled[row] + 1}",
+    )
