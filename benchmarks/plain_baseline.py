@@ -38,7 +38,7 @@ def plain_loss(first: torch.Tensor, second: torch.Tensor, decorrelation: float) 
 
 
 def estimate_training_seconds(graph: Graph, recipe: str) -> float:
-    """The median of a few epochs after a first, times the recipe's epochs. Set-up and read-out are free."""
+    """The median of a few epochs after a first, times the recipe's epochs. Set-up and inference are free."""
     settings = CCASSG.from_recipe(recipe)
     x = torch.tensor(graph.features.toarray())
     if settings.feature_scaling == "row-sum":

@@ -39,7 +39,7 @@ def operations_per_epoch(graph: Graph, name: str) -> int:
 
 
 def time_training(graph: Graph, name: str, precision: str) -> tuple[float, float]:
-    """The seconds of a whole fit with its read-out, and of its median epoch."""
+    """The seconds of a whole fit with its inference, and of its median epoch."""
     ends = []
     model = CCASSG.from_recipe(name, precision=precision, device="cpu", random_state=0)
     whole = seconds_of(
@@ -49,7 +49,7 @@ def time_training(graph: Graph, name: str, precision: str) -> tuple[float, float
 
 
 def peak_gigabytes(name: str, precision: str) -> float:
-    """Over ten epochs and the read-out. Later epochs reuse the first ones' buffers."""
+    """Over ten epochs and inference. Later epochs reuse the first ones' buffers."""
     model = CCASSG.from_recipe(name, epochs=10, precision=precision, device="cpu", random_state=0)
     model.fit_transform(load_dataset(name))
     return (

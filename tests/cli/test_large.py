@@ -120,7 +120,7 @@ def test_a_store_gives_what_its_tables_give(run, tables, method):
         "embed", "store", *METHODS[method], "-o", "blocks.npz", "--save-model", "m", "--memory", "1GB"
     )
     run("transform", "m", "store", "-o", "again.npz")
-    assert re.search(r"^Plan: in one piece, within the [\d.]+ .B available\.$", whole.err, re.M)
+    assert re.search(r"^Plan: in memory, within the [\d.]+ .B available\.$", whole.err, re.M)
     assert re.search(r"^Plan: row blocks, within the 1\.0 GB of --memory; ", blocks.err, re.M)
     np.testing.assert_allclose(vectors_in("blocks.npz"), vectors_in("whole.npz"), atol=2e-3)
     np.testing.assert_allclose(vectors_in("again.npz"), vectors_in("blocks.npz"), atol=1e-5)
@@ -237,7 +237,7 @@ def test_a_run_resumes_with_its_batch_size_when_more_memory_is_free(run, store, 
     command = ["embed", store, *TRAINED, "--device", "cpu", "-o"]
     assert "batch_size=256" in run(*command, "straight.npz", "--memory", "800MB").err
     with monkeypatch.context() as patches:
-        patches.setattr(cca_ssg, "read_out", stop)
+        patches.setattr(cca_ssg, "infer", stop)
         run(*command, "out.npz", "--checkpoint", "kept", "--memory", "800MB", code=130)
     assert "Resuming" in run(*command, "out.npz", "--checkpoint", "kept", "--memory", "20GB").err
     np.testing.assert_array_equal(vectors_in("out.npz"), vectors_in("straight.npz"))

@@ -1,4 +1,4 @@
-"""Each rival's loss and gradients, against dense float64 autograd written from its paper's formula."""
+"""Each baseline's loss and gradients, against dense float64 autograd written from its paper's formula."""
 
 import copy
 from functools import partial

@@ -21,7 +21,7 @@ from canonode.methods.cca_ssg import shards
 from canonode.methods.on_stores import fit_store, transform_store
 from canonode.pipeline.preparing import write_store
 from canonode.scale import checkpoint
-from canonode.scale.blocks import Layout
+from canonode.scale.blocks import BlockLayout
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks, joined
 from canonode.scale.job import Job
@@ -57,7 +57,9 @@ def model_for(case, **overrides):
 
 
 def job_for(case, folder, ranks=None, **options):
-    return Job(open_store(folder / CASES[case][0]), ranks or Ranks(), Layout(32, 8, 2000), folder, **options)
+    return Job(
+        open_store(folder / CASES[case][0]), ranks or Ranks(), BlockLayout(32, 8, 2000), folder, **options
+    )
 
 
 def vectors_of(job, matrix):

@@ -1,4 +1,4 @@
-"""The default method in row blocks, against the same method in one piece."""
+"""The default method in row blocks, against the same method in memory."""
 
 from dataclasses import replace
 
@@ -13,14 +13,14 @@ from canonode.kernels.smoothing import Operator
 from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
 from canonode.pipeline.preparing import write_store
 from canonode.scale import edge_share as edges
-from canonode.scale.blocks import Layout
+from canonode.scale.blocks import BlockLayout
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.job import Job
 
 N_NODES = 700
 # Room for one panel, so that matrices lie partly in memory and partly on disk.
-CRAMPED = Layout(block_rows=173, panel_width=112, room=4 * N_NODES * 112, n_workers=3)
+CRAMPED = BlockLayout(block_rows=173, panel_width=112, room=4 * N_NODES * 112, n_workers=3)
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
@@ -101,7 +101,7 @@ def test_smoothing_equals_dense_algebra_when_hubs_cut_the_blocks(
         monkeypatch.delattr("os.preadv", raising=False)  # As on Windows.
     monkeypatch.setattr(edges, "MOST_ENTRIES_IN_A_BLOCK", 60)
     graph = graph_with("few", 200)
-    job = job_for(graph, layout=Layout(50, 4, 0))
+    job = job_for(graph, layout=BlockLayout(50, 4, 0))
     job.open_space(2.0)
     start = np.random.default_rng(0).normal(size=(200, 10)).astype(np.float32)
     matrix = job.space.map(torch.tensor, job.space.rows_of(start))

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import canonode as cn
-from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
 from canonode.scale.resources import available_memory, parse_size
 
 LARGE = Size(10**7, 10**8, 128, 4 * 128 * 10**7)
@@ -12,7 +12,9 @@ LARGE = Size(10**7, 10**8, 128, 4 * 128 * 10**7)
 
 def plan_for(size, memory, n_ranks=1, durable=False):
     needs = cn.GraphCCA(n_components=128)._needs(size)
-    return Plan.choose(size, needs, Budget(int(memory), True), n_ranks, torch.device("cpu"), durable=durable)
+    return MemoryPlan.choose(
+        size, needs, Budget(int(memory), True), n_ranks, torch.device("cpu"), durable=durable
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.answers.nearest import SPARE, Neighbours, exact_search, ranked, row_blocks, ruled_out
+from canonode.answers.nearest import SPARE, NearestRows, exact_search, ranked, row_blocks, ruled_out
 
 _LINKS = 16
 _BREADTH_TO_ADD = 96
@@ -24,12 +24,12 @@ def approximate_search(
     queries: NDArray[np.int64],
     candidates: NDArray[np.int64],
     banned: sparse.csr_array | None = None,
-) -> Neighbours:
+) -> NearestRows:
     """As `exact_search`, but may miss some. The cosines of those that it finds are exact.
 
     Each query asks for enough to outlast its own banned rows, so a hub costs the others nothing.
     """
-    index, found = _index_of(units, candidates), Neighbours.none(len(queries), k)
+    index, found = _index_of(units, candidates), NearestRows.none(len(queries), k)
     n_banned = np.zeros(len(queries)) if banned is None else np.diff(banned.indptr)[queries]
     # The index holds 8-bit numbers, so its order is rough.
     n_kept = 2 * (k + SPARE)

@@ -39,7 +39,7 @@ class _Ridge(NamedTuple):
     left_out_scores: NDArray[np.float64]
 
 
-class _Features:
+class _RidgeInputs:
     """Directions from the mean direction of some rows, made a block at a time."""
 
     def __init__(self, matrix: NDArray[np.float32], typical_rows: NDArray[np.int64]) -> None:
@@ -58,7 +58,7 @@ def classify(matrix: NDArray[np.float32], labels: NDArray[np.int64], asked: NDAr
     ]
     # The only label of a class cannot be predicted from the others.
     left_out = rng.permutation(known[sizes[labels[known]] > 1])[:_SAMPLE_ROWS]
-    features = _Features(matrix, typical)
+    features = _RidgeInputs(matrix, typical)
     weights, offsets, held_scores = _fit(features, labels, left_out, matrix.shape[1])
     spread = max(float(np.sqrt((features[typical] @ weights + offsets).var(axis=1).mean())), 1e-6)
     scale = _sharpness(held_scores / spread, labels[left_out], len(known) / len(sizes)) / spread
@@ -70,7 +70,9 @@ def classify(matrix: NDArray[np.float32], labels: NDArray[np.int64], asked: NDAr
     return Prediction(classes, confidences, len(left_out), int(n_right))
 
 
-def _fit(features: _Features, labels: NDArray[np.int64], left_out: NDArray[np.int64], width: int) -> _Ridge:
+def _fit(
+    features: _RidgeInputs, labels: NDArray[np.int64], left_out: NDArray[np.int64], width: int
+) -> _Ridge:
     known = np.flatnonzero(labels >= 0)
     sizes = np.bincount(labels[known])
     shares, moments, sums = sizes / len(known), np.zeros((width, width)), np.zeros((len(sizes), width))

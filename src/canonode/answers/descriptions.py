@@ -23,11 +23,11 @@ from canonode.reading.label_files import inverse_rows, network_of_ids, table_row
 from canonode.reading.network import Network
 from canonode.reading.node_tables import Joined
 from canonode.tables.ids import as_keys
-from canonode.tables.options import Column, Options, option
+from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, find_columns, unique_names
 from canonode.vectors.vector_files import Vectors
 
-Shown: TypeAlias = Column | Sequence[Column] | None
+Shown: TypeAlias = ColumnKey | Sequence[ColumnKey] | None
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Descriptions:
         return [(name, cells.take(rows)) for name, (_, cells) in zip(names, self.columns, strict=True)]
 
 
-def _from_tables(given: Vectors, nodes: Any, wanted: list[Column]) -> list[NamedColumn]:
+def _from_tables(given: Vectors, nodes: Any, wanted: list[ColumnKey]) -> list[NamedColumn]:
     """Columns of one name in several tables, such as one for each side, become one."""
     network = replace(network_of_ids(given.ids, given.sides), origin="the graph of the vectors")
 
@@ -84,7 +84,7 @@ def _from_tables(given: Vectors, nodes: Any, wanted: list[Column]) -> list[Named
     return columns
 
 
-def _from_graph(given: Vectors, graph: Graph | None, wanted: list[Column]) -> list[NamedColumn]:
+def _from_graph(given: Vectors, graph: Graph | None, wanted: list[ColumnKey]) -> list[NamedColumn]:
     if not wanted:
         return []
     if graph is None or graph.columns is None:

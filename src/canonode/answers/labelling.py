@@ -19,7 +19,7 @@ from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Graph
 from canonode.reading.label_files import join_labels
 from canonode.tables.ids import as_keys, canonical_order
-from canonode.tables.options import Column, option
+from canonode.tables.options import ColumnKey, option
 from canonode.wording import counted, listed
 
 _MOST_CLASSES = 2000
@@ -29,10 +29,10 @@ _MOST_DECIMAL_CLASSES = 20
 def predict_labels(
     vectors: Any,
     labels: Any = None,
-    label: Column | None = None,
+    label: ColumnKey | None = None,
     *,
     graph: Graph | None = None,
-    node_id: Column | None = None,
+    node_id: ColumnKey | None = None,
     side: str | None = None,
     nodes: Any = None,
     show: Shown = (),

@@ -17,18 +17,18 @@ _ROUNDING = 1e-5
 SPARE = 6
 
 
-class Neighbours(NamedTuple):
+class NearestRows(NamedTuple):
     """A row for each query, nearest first. Where there are too few, the rest is -1 and -inf."""
 
     rows: NDArray[np.int64]
     cosines: NDArray[np.float32]
 
     @classmethod
-    def none(cls, n_queries: int, k: int) -> Neighbours:
+    def none(cls, n_queries: int, k: int) -> NearestRows:
         return cls(np.full((n_queries, k), -1, np.int64), np.full((n_queries, k), -np.inf, np.float32))
 
 
-def nearest_rows(matrix: NDArray[Any], k: int, queries: ArrayLike | None = None) -> Neighbours:
+def nearest_rows(matrix: NDArray[Any], k: int, queries: ArrayLike | None = None) -> NearestRows:
     """The k nearest other rows, or all others if they are fewer, to each row number in `queries` or to all.
 
     Equal cosines come in the order of the rows. A row of zeros has the cosine 0 with every row.
@@ -61,9 +61,9 @@ def exact_search(
     queries: NDArray[np.int64],
     candidates: NDArray[np.int64],
     banned: sparse.csr_array | None = None,
-) -> Neighbours:
+) -> NearestRows:
     """Search the ascending row numbers `candidates`, except the query and those in its row of `banned`."""
-    found = Neighbours.none(len(queries), k)
+    found = NearestRows.none(len(queries), k)
     if not (k and len(candidates)):
         return found
     pool = units if len(candidates) == len(units) else units[candidates]
@@ -99,7 +99,7 @@ def ruled_out(
 
 def ranked(
     units: NDArray[np.float32], k: int, queries: NDArray[np.int64], shortlist: NDArray[np.int64]
-) -> Neighbours:
+) -> NearestRows:
     """The best k of each query's shortlist, in which -1 is a gap. A pair always gets the same cosine."""
     cosines = np.empty(shortlist.shape, np.float32)
     for block in row_blocks(len(queries), shortlist.shape[1] * units.shape[1]):
@@ -107,7 +107,7 @@ def ranked(
         cosines[block] = _rounded(np.einsum("qkd,qd->qk", *pairs, dtype=np.float64))
     cosines = np.where(shortlist < 0, np.float32(-np.inf), cosines)
     order = np.lexsort((shortlist, -cosines))[:, :k]
-    return Neighbours(np.take_along_axis(shortlist, order, 1), np.take_along_axis(cosines, order, 1))
+    return NearestRows(np.take_along_axis(shortlist, order, 1), np.take_along_axis(cosines, order, 1))
 
 
 def _rounded(cosines: NDArray[Any]) -> NDArray[np.float32]:
@@ -124,10 +124,10 @@ def _best_places(
     k: int,
     banned_owners: NDArray[np.int64],
     banned_places: NDArray[np.int64],
-) -> Neighbours:
+) -> NearestRows:
     by_place = np.argsort(banned_places)
     banned_owners, banned_places = banned_owners[by_place], banned_places[by_place]
-    best, step = Neighbours.none(len(asked), k), max(_SCORES_AT_ONCE // max(asked.shape), 1)
+    best, step = NearestRows.none(len(asked), k), max(_SCORES_AT_ONCE // max(asked.shape), 1)
     for start in range(0, len(pool), step):
         scores = asked @ pool[start : start + step].T
         scores = scores if scores.dtype == np.float32 else _rounded(scores)
@@ -137,7 +137,7 @@ def _best_places(
     return best
 
 
-def _merged(best: Neighbours, scores: NDArray[np.float32], start: int) -> Neighbours:
+def _merged(best: NearestRows, scores: NDArray[np.float32], start: int) -> NearestRows:
     """Take in a tile of later rows. After the first tiles, few scores beat the worst that is kept."""
     n_queries, k = best.rows.shape
     enters = scores > best.cosines[:, -1:]
@@ -146,11 +146,11 @@ def _merged(best: Neighbours, scores: NDArray[np.float32], start: int) -> Neighb
         enters[crowded] = _is_among_best(scores[crowded], k)
     owners, places = np.divmod(np.flatnonzero(enters), scores.shape[1])
     slots = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    new = Neighbours.none(n_queries, int(slots.max(initial=-1)) + 1)
+    new = NearestRows.none(n_queries, int(slots.max(initial=-1)) + 1)
     new.rows[owners, slots], new.cosines[owners, slots] = start + places, scores[owners, places]
     rows, cosines = np.hstack([best.rows, new.rows]), np.hstack([best.cosines, new.cosines])
     order = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
-    return Neighbours(np.take_along_axis(rows, order, 1), np.take_along_axis(cosines, order, 1))
+    return NearestRows(np.take_along_axis(rows, order, 1), np.take_along_axis(cosines, order, 1))
 
 
 def _is_among_best(scores: NDArray[np.float32], k: int) -> NDArray[np.bool_]:

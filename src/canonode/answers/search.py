@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.answers.approximate import approximate_search
-from canonode.answers.nearest import Neighbours, exact_search, unit_rows
+from canonode.answers.nearest import NearestRows, exact_search, unit_rows
 from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.wording import counted
 
@@ -37,7 +37,7 @@ def search(
     scopes: list[Scope],
     exact: bool | None,
     banned: sparse.csr_array | None = None,
-) -> tuple[Neighbours, bool]:
+) -> tuple[NearestRows, bool]:
     """The neighbours of each asked row, and whether they are exact. Zero rows neither have nor are any."""
     if exact not in (None, True, False):
         raise InputError(f"exact is {exact!r}. Give True or False, or None to have it chosen by size.")
@@ -52,7 +52,7 @@ def search(
     sizes = [(len(places), len(candidates)) for places, candidates in jobs]
     is_exact = _is_exact(sizes, matrix.shape[1], exact)
     units, k = unit_rows(matrix), min(k, max(n_candidates for _, n_candidates in sizes))
-    found, find = Neighbours.none(len(asked), k), exact_search if is_exact else approximate_search
+    found, find = NearestRows.none(len(asked), k), exact_search if is_exact else approximate_search
     for places, candidates in jobs:
         if len(places) and len(candidates):
             found.rows[places], found.cosines[places] = find(units, k, asked[places], candidates, banned)

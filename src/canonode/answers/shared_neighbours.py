@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.answers.nearest import Neighbours, ranked, unit_rows
+from canonode.answers.nearest import NearestRows, ranked, unit_rows
 
 _SHARED_WEIGHT = 2.0
 # Sharing a hub says little, and its neighbours' pairs would be most of the work.
@@ -18,12 +18,12 @@ _PATHS_AT_ONCE = 1 << 21
 
 
 class Suggestions(NamedTuple):
-    neighbours: Neighbours
+    neighbours: NearestRows
     scores: NDArray[np.float32]
 
 
 def with_shared_neighbours(
-    matrix: NDArray[np.float32], edges: sparse.csr_array, asked: NDArray[np.int64], nearest: Neighbours
+    matrix: NDArray[np.float32], edges: sparse.csr_array, asked: NDArray[np.int64], nearest: NearestRows
 ) -> Suggestions:
     """Rank each asked row's nearest together with those that share most neighbours with it.
 
@@ -38,7 +38,7 @@ def with_shared_neighbours(
     second_steps = edges.astype(bool).astype(np.float32)
     width = min(_SHORTLIST_TIMES * k, len(units))
     work = np.cumsum(first_steps.astype(bool) @ degrees.astype(np.int64) + k + width)
-    found = Suggestions(Neighbours.none(len(asked), k), np.zeros((len(asked), k), np.float32))
+    found = Suggestions(NearestRows.none(len(asked), k), np.zeros((len(asked), k), np.float32))
     places = np.flatnonzero(nearest.rows[:, :1] >= 0)
     for block in np.split(places, np.flatnonzero(np.diff(work[places] // _PATHS_AT_ONCE)) + 1):
         if not len(block):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from canonode.bench.accuracy import accuracy_of, probe_name
-from canonode.bench.method_specs import Entrant
+from canonode.bench.method_specs import MethodSpec
 from canonode.bench.sweep import Cell
 from canonode.errors import InputError, MissingExtraError
 from canonode.files.atomic import atomic_output, check_output
@@ -28,9 +28,9 @@ _BARS: dict[str, dict[str, Any]] = {
 _ENDINGS = (".png", ".svg", ".pdf")
 
 
-def ablated_entrants(changes: dict[str, Any]) -> list[Entrant]:
+def ablated_specs(changes: dict[str, Any]) -> list[MethodSpec]:
     varied = [*_BARS.values(), *({name: value} for name, (_, values) in _CURVES.items() for value in values)]
-    return [Entrant("cca-ssg", changes | own) for own in varied]
+    return [MethodSpec("cca-ssg", changes | own) for own in varied]
 
 
 def check_plot(path: str, inputs: Sequence[str]) -> None:
@@ -42,12 +42,12 @@ def check_plot(path: str, inputs: Sequence[str]) -> None:
 
 
 def plot_ablation(cells: Sequence[Cell], probe: str, path: str) -> None:
-    """`cells` holds those of `ablated_entrants`, for one data set after another."""
+    """`cells` holds those of `ablated_specs`, for one data set after another."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(13, 3.1), layout="constrained")
     of_terms, *of_curves = figure.subplots(1, 1 + len(_CURVES))
-    count = len(ablated_entrants({}))
+    count = len(ablated_specs({}))
     for start in range(0, len(cells), count):
         own = list(cells[start : start + count])
         # A pair of dollar signs would start a formula.

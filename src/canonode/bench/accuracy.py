@@ -37,9 +37,9 @@ def accuracy_rows(cells: Sequence[Cell], probe: str, *, joined: bool = True) -> 
         rows.append(
             [
                 cell.dataset,
-                cell.entrant.label,
+                cell.spec.label,
                 *([" ± ".join(figures) or "not run"] if joined else [*figures, "", ""][:2]),
-                str(published_accuracy(cell.entrant.name, cell.dataset_name) or ""),
+                str(published_accuracy(cell.spec.name, cell.dataset_name) or ""),
                 name,
                 "recipe" if cell.recipe else "defaults",
                 str(len(cell.runs)),
@@ -78,7 +78,7 @@ def notes_on(cell: Cell) -> list[str]:
     for run in cell.runs:
         if (version := run.environment.get("canonode")) != __version__:
             notes.append(f"run with Canonode {version}")
-        if outdated := cell.entrant.outdated(cell.recipe, run.settings):
+        if outdated := cell.spec.outdated(cell.recipe, run.settings):
             notes.append(f"run with {', '.join(outdated)}, which has changed since, so use --rerun")
     if len({str(run.environment) for run in cell.runs}) > 1:
         notes.append("the seeds ran with different versions, machines or threads")
@@ -87,11 +87,11 @@ def notes_on(cell: Cell) -> list[str]:
 
 def _remarks(cell: Cell) -> list[str | None]:
     """What to know before comparing the accuracy with another."""
-    full = cell.entrant.shortened_from(cell.recipe)
+    full = cell.spec.shortened_from(cell.recipe)
     return [
         f"shortened from {full:,} epochs" if full else None,
         *dict.fromkeys(str(warning).partition(". ")[0] for run in cell.runs for warning in run.warnings),
-        published_caveat(cell.entrant.name, cell.dataset_name),
+        published_caveat(cell.spec.name, cell.dataset_name),
     ]
 
 
@@ -110,10 +110,8 @@ def _duration(run: Run) -> str:
 def _command(cell: Cell) -> str:
     if cell.dataset_name is None:
         return ", so raise --time-limit"
-    method = ":".join(
-        [cell.entrant.name, *(f"{name}={value}" for name, value in cell.entrant.changes.items())]
-    )
-    defaults = ["--defaults"] * (cell.recipe != cell.entrant.recipe_for(cell.dataset_name))
+    method = ":".join([cell.spec.name, *(f"{name}={value}" for name, value in cell.spec.changes.items())])
+    defaults = ["--defaults"] * (cell.recipe != cell.spec.recipe_for(cell.dataset_name))
     return ", with " + shlex.join(
         ["canonode", "bench", "--methods", method, "--datasets", cell.dataset_name, *defaults]
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from canonode.bench.accuracy import notes_on
-from canonode.bench.method_specs import Entrant
+from canonode.bench.method_specs import MethodSpec
 from canonode.bench.sweep import Cell, Dataset, Sweep
 from canonode.errors import InputError
 from canonode.graph.record import Graph
@@ -22,34 +22,34 @@ _FEATURES, _EDGES_PER_NODE = 128, 5
 _TRAITS = ["compares", "MI estimator", "projector or predictor", "asymmetric", "negatives", "space for pairs"]
 
 
-def measured_entrants(entrants: Sequence[Entrant]) -> list[Entrant]:
-    for entrant in entrants:
-        _traits(entrant)
-    return [replace(entrant, changes=_SETTINGS | entrant.changes) for entrant in entrants]
+def measured_specs(specs: Sequence[MethodSpec]) -> list[MethodSpec]:
+    for spec in specs:
+        _traits(spec)
+    return [replace(spec, changes=_SETTINGS | spec.changes) for spec in specs]
 
 
-def memory_cells(sweep: Sweep, entrants: Sequence[Entrant], sizes: Sequence[int]) -> list[Cell]:
+def memory_cells(sweep: Sweep, specs: Sequence[MethodSpec], sizes: Sequence[int]) -> list[Cell]:
     graphs = (Dataset(f"{size} random nodes", _random_graph(size)) for size in sizes)
-    return replace(sweep, n_seeds=1, probed=False).cells(graphs, measured_entrants(entrants))
+    return replace(sweep, n_seeds=1, probed=False).cells(graphs, measured_specs(specs))
 
 
 def comparison_rows(
-    entrants: Sequence[Entrant], sizes: Sequence[int], cells: Sequence[Cell]
+    specs: Sequence[MethodSpec], sizes: Sequence[int], cells: Sequence[Cell]
 ) -> list[list[str]]:
     rows = [["method", *_TRAITS, *(f"MB at N = {size:,}" for size in sizes), "note"]]
-    for at, entrant in enumerate(entrants):
-        own = cells[at :: len(entrants)]
-        traits = [value if isinstance(value, str) else "yes" if value else "no" for value in _traits(entrant)]
+    for at, spec in enumerate(specs):
+        own = cells[at :: len(specs)]
+        traits = [value if isinstance(value, str) else "yes" if value else "no" for value in _traits(spec)]
         notes = dict.fromkeys(note for cell in own for note in notes_on(cell))
-        rows.append([entrant.label, *traits, *map(_megabytes, own), "; ".join(notes)])
+        rows.append([spec.label, *traits, *map(_megabytes, own), "; ".join(notes)])
     return rows
 
 
-def _traits(entrant: Entrant) -> Traits:
-    kind = METHODS.get(entrant.name)
+def _traits(spec: MethodSpec) -> Traits:
+    kind = METHODS.get(spec.name)
     if kind is None or not issubclass(kind, Trained):
         known = ", ".join(name for name, kind in METHODS.items() if issubclass(kind, Trained))
-        raise InputError(f"{entrant.name!r} has no row in the comparison. Use some of: {known}.")
+        raise InputError(f"{spec.name!r} has no row in the comparison. Use some of: {known}.")
     return kind._traits
 
 

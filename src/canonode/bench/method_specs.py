@@ -24,7 +24,7 @@ ALL_NAMES = (
 
 
 @dataclass(frozen=True)
-class Entrant:
+class MethodSpec:
     """`name` is one of ours, or FILE.py:FUNCTION. `changes` override the settings."""
 
     name: str

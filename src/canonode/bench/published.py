@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from canonode.evaluation.probes import ProbeScore, cross_validated_probe, gradient_probe, paper_probe
 from canonode.graph.record import Graph
-from canonode.methods.base import Vectors
+from canonode.methods.base import VectorArray
 
 PAPER_DATASETS = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 
@@ -31,7 +31,7 @@ _ACCURACIES = {
 
 class Probe(NamedTuple):
     name: str
-    score: Callable[[Vectors, Graph, int], ProbeScore]
+    score: Callable[[VectorArray, Graph, int], ProbeScore]
 
 
 def published_accuracy(method: str, dataset: str | None) -> float | None:

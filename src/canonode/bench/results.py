@@ -17,7 +17,7 @@ _MAX_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """All that decides a run's result. Equal requests share one file."""
 
     dataset: str
@@ -73,12 +73,12 @@ class Results:
             ) from error
         check_output(self._folder / "run.json")
 
-    def add(self, request: Request, run: Run) -> None:
+    def add(self, request: RunRequest, run: Run) -> None:
         record = {"format_version": FORMAT_VERSION, "request": asdict(request), "run": asdict(run)}
         with atomic_output(self._path(request)) as temporary:
             temporary.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
-    def find(self, request: Request) -> Run | None:
+    def find(self, request: RunRequest) -> Run | None:
         path = self._path(request)
         if not path.exists():
             return None
@@ -93,7 +93,7 @@ class Results:
             f"{path} has format version {version}, newer than {FORMAT_VERSION}. Upgrade Canonode."
         )
 
-    def _path(self, request: Request) -> Path:
+    def _path(self, request: RunRequest) -> Path:
         """The name is part of the format: it is how a later release finds this one's runs."""
         digest = hashlib.sha256(json.dumps(asdict(request), sort_keys=True).encode()).hexdigest()
         words = (re.sub(r"[^A-Za-z0-9+-]+", "-", word)[-40:] for word in (request.dataset, request.method))

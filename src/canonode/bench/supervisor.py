@@ -13,7 +13,7 @@ from typing import Any
 
 from canonode.bench.results import Run
 from canonode.bench.supervised import REFERENCES
-from canonode.bench.worker import Job, work
+from canonode.bench.worker import RunJob, work
 from canonode.errors import CanonodeError
 from canonode.methods.base import EpochCallback
 
@@ -41,7 +41,7 @@ class Supervisor:
             libraries |= {"gensim.models" for name in names if name.startswith("deepwalk")}
             self._context.set_forkserver_preload([work.__module__, *libraries])
 
-    def run(self, job: Job, on_epoch: EpochCallback) -> Run:
+    def run(self, job: RunJob, on_epoch: EpochCallback) -> Run:
         ours, theirs = self._context.Pipe()
         process = self._context.Process(target=work, args=(theirs,))
         process.start()

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from canonode.bench.method_specs import Entrant
-from canonode.bench.results import Request, Results, Run
+from canonode.bench.method_specs import MethodSpec
+from canonode.bench.results import Results, Run, RunRequest
 from canonode.bench.supervisor import RunError, Supervisor, UnsuitedError
-from canonode.bench.worker import Job
+from canonode.bench.worker import RunJob
 from canonode.graph.record import Graph
 from canonode.methods.base import EpochCallback
 
@@ -45,7 +45,7 @@ class Cell:
 
     dataset: str
     dataset_name: str | None
-    entrant: Entrant
+    spec: MethodSpec
     recipe: str | None
     runs: list[Run] = field(default_factory=list)
     stopped: Run | None = None
@@ -66,24 +66,22 @@ class Sweep:
     probed: bool = True
     rerun: bool = False
 
-    def cells(self, datasets: Iterable[Dataset], entrants: Sequence[Entrant]) -> list[Cell]:
-        return [self.cell(dataset, entrant) for dataset in datasets for entrant in entrants]
+    def cells(self, datasets: Iterable[Dataset], specs: Sequence[MethodSpec]) -> list[Cell]:
+        return [self.cell(dataset, spec) for dataset in datasets for spec in specs]
 
-    def cell(self, dataset: Dataset, entrant: Entrant) -> Cell:
-        recipe = entrant.recipe_for(dataset.name) if self.use_recipes else None
-        cell = Cell(dataset.title, dataset.name, entrant, recipe, problem=dataset.problem)
+    def cell(self, dataset: Dataset, spec: MethodSpec) -> Cell:
+        recipe = spec.recipe_for(dataset.name) if self.use_recipes else None
+        cell = Cell(dataset.title, dataset.name, spec, recipe, problem=dataset.problem)
         if dataset.graph is None:
             return cell
-        source = entrant.source_digest()
+        source = spec.source_digest()
         for seed in range(self.n_seeds):
-            request = Request(
-                dataset.title, dataset.digest, entrant.name, source, entrant.changes, recipe, seed
-            )
+            request = RunRequest(dataset.title, dataset.digest, spec.name, source, spec.changes, recipe, seed)
             run = None if self.rerun else self.results.find(request)
             if self.supervisor is not None and _is_due(run, self.supervisor.time_limit):
-                job = Job(entrant, dataset.graph, recipe, seed, self.device, self.probed)
+                job = RunJob(spec, dataset.graph, recipe, seed, self.device, self.probed)
                 try:
-                    with self.announce(f"{entrant.label} on {dataset.title}, seed {seed}") as on_epoch:
+                    with self.announce(f"{spec.label} on {dataset.title}, seed {seed}") as on_epoch:
                         run = self.supervisor.run(job, on_epoch)
                 except RunError as error:
                     cell.problem, cell.failed = str(error), not isinstance(error, UnsuitedError)

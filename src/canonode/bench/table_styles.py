@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from canonode.tables.ids import escape_formulas
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -24,7 +24,7 @@ _LATEX = {
 } | {mark: "\\" + mark for mark in "&%$#_{}"}
 
 
-def _markdown(rows: Rows) -> list[str]:
+def _markdown(rows: TextRows) -> list[str]:
     header, *body = ([re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row] for row in rows)
     widths = [max(3, *map(len, column)) for column in zip(header, *body, strict=True)]
     # The last column holds the notes, which would pad every line to their length.
@@ -35,7 +35,7 @@ def _markdown(rows: Rows) -> list[str]:
     ]
 
 
-def _csv(rows: Rows) -> list[str]:
+def _csv(rows: TextRows) -> list[str]:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         escape_formulas(pa.array(row)).to_pylist() for row in rows
@@ -43,7 +43,7 @@ def _csv(rows: Rows) -> list[str]:
     return text.getvalue().splitlines()
 
 
-def _latex(rows: Rows) -> list[str]:
+def _latex(rows: TextRows) -> list[str]:
     def line(row: Sequence[str]) -> str:
         cells = (re.sub(r"-(?=-)|[^\w\s-]|[_²]", lambda m: _LATEX.get(m[0], m[0]), cell) for cell in row)
         # After a line's end, a bracket or a star would be read as its option.
@@ -54,10 +54,10 @@ def _latex(rows: Rows) -> list[str]:
     return [begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
 
 
-FORMATS: dict[str, Callable[[Rows], list[str]]] = {"markdown": _markdown, "csv": _csv, "latex": _latex}
+FORMATS: dict[str, Callable[[TextRows], list[str]]] = {"markdown": _markdown, "csv": _csv, "latex": _latex}
 
 
-def table_lines(rows: Rows, style: str) -> list[str]:
+def table_lines(rows: TextRows, style: str) -> list[str]:
     """The first row is the header."""
     one_line = [[" ".join(cell.encode(errors="replace").decode().split()) for cell in row] for row in rows]
     return FORMATS[style](one_line)

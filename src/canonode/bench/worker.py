@@ -23,7 +23,7 @@ from typing import Any
 import torch
 
 from canonode._version import __version__
-from canonode.bench.method_specs import Entrant
+from canonode.bench.method_specs import MethodSpec
 from canonode.bench.published import published_probe
 from canonode.bench.results import Run
 from canonode.bench.supervised import Reference
@@ -38,8 +38,8 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torch_geometric", "gen
 
 
 @dataclass(frozen=True)
-class Job:
-    entrant: Entrant
+class RunJob:
+    spec: MethodSpec
     graph: Graph
     recipe: str | None
     seed: int
@@ -76,10 +76,10 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
-    model = None if job.entrant.function else job.entrant.build(job.recipe, job.seed, job.device)
-    function = _users_function(job.entrant)
-    settings = job.entrant.changes if model is None else model.get_params(deep=False)
+def _run(job: RunJob, send: Callable[[tuple[str, Any]], None]) -> Run:
+    model = None if job.spec.function else job.spec.build(job.recipe, job.seed, job.device)
+    function = _users_function(job.spec)
+    settings = job.spec.changes if model is None else model.get_params(deep=False)
     device = resolve_device(job.device)
     run = Run(settings=settings, environment=_environment(device), may_stop_early="patience" in settings)
     send(("started", run))
@@ -97,7 +97,7 @@ def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
             model.score(job.graph, usable_split(job.graph, job.seed), on_epoch),
         )
     elif model is None:
-        vectors = function(unlabelled, job.seed, **job.entrant.changes)
+        vectors = function(unlabelled, job.seed, **job.spec.changes)
     else:
         vectors = model.fit_transform(unlabelled, on_epoch=on_epoch)
     seconds, peak = time.perf_counter() - start, _peak_bytes()
@@ -105,7 +105,7 @@ def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
     if job.probed and not scores:
         matrix: Any = vectors.detach().cpu() if isinstance(vectors, torch.Tensor) else vectors
         scores[STANDARD] = standard_probe(matrix, job.graph, seed=job.seed)
-        if probe := published_probe(job.entrant.name, job.recipe):
+        if probe := published_probe(job.spec.name, job.recipe):
             scores[probe.name] = probe.score(matrix, job.graph, job.seed)
     return replace(
         run,
@@ -119,10 +119,10 @@ def _run(job: Job, send: Callable[[tuple[str, Any]], None]) -> Run:
     )
 
 
-def _users_function(entrant: Entrant) -> Any:
-    if entrant.function is None:
+def _users_function(spec: MethodSpec) -> Any:
+    if spec.function is None:
         return None
-    path, name = entrant.function
+    path, name = spec.function
     sys.path.insert(0, str(path.parent.resolve()))
     function = runpy.run_path(str(path)).get(name)
     if not callable(function):

@@ -30,7 +30,7 @@ _TYPICAL_MEMBERS = 3
 
 
 @dataclass(frozen=True)
-class Request:
+class AnswerRequest:
     """The options that all four commands take."""
 
     vectors: str
@@ -61,7 +61,7 @@ class Request:
             remark(f"These are the first of {len(table):,} rows. For all, pass -o FILE or use a pipe.")
 
 
-def run_similar(request: Request, node: str | None, **options: Any) -> None:
+def run_similar(request: AnswerRequest, node: str | None, **options: Any) -> None:
     request.check()
     try:
         table = request.ask("Searching", similar, node, **options)
@@ -72,7 +72,7 @@ def run_similar(request: Request, node: str | None, **options: Any) -> None:
     request.deliver(table, in_full=node is not None)
 
 
-def run_links(request: Request, files: GraphOptions, node: str | None, **options: Any) -> None:
+def run_links(request: AnswerRequest, files: GraphOptions, node: str | None, **options: Any) -> None:
     request.check(*files.files)
     graph = files.read_aloud()
     # The graph's columns were read with the user's dialect, but lack the label and what was ignored.
@@ -82,7 +82,7 @@ def run_links(request: Request, files: GraphOptions, node: str | None, **options
     request.deliver(table, in_full=node is not None)
 
 
-def run_clusters(request: Request, **options: Any) -> None:
+def run_clusters(request: AnswerRequest, **options: Any) -> None:
     request.check()
     table = request.ask("Clustering", clusters, **options)
     request.deliver(table)
@@ -96,7 +96,7 @@ def run_clusters(request: Request, **options: Any) -> None:
         remark(f"  {group} ({counted(len(members), 'node')}): {listed(typical)}")
 
 
-def run_labels(request: Request, labels: str, **options: Any) -> None:
+def run_labels(request: AnswerRequest, labels: str, **options: Any) -> None:
     request.check(labels)
     table = request.ask("Predicting", predict_labels, labels, **options)
     request.deliver(table)

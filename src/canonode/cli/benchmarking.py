@@ -12,7 +12,7 @@ import numpy as np
 
 from canonode.bench import ablation, comparison
 from canonode.bench.accuracy import PROBES, accuracy_rows
-from canonode.bench.method_specs import ALL_NAMES, Entrant
+from canonode.bench.method_specs import ALL_NAMES, MethodSpec
 from canonode.bench.results import Results
 from canonode.bench.supervisor import Supervisor
 from canonode.bench.sweep import Cell, Dataset, Sweep
@@ -36,17 +36,17 @@ _MAX_SEEDS, _MAX_SIZE = 10_000, 10**7
 
 def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
     _check(files, options)
-    entrants = _entrants(options)
+    specs = _specs(options)
     sizes = [_size(text) for text in items_of(options.sizes)] or comparison.SIZES
     is_comparison = options.study == "comparison"
     datasets = [] if is_comparison else _datasets(files, items_of(options.datasets), options.seeds)
-    _check_entrants(comparison.measured_entrants(entrants) if is_comparison else entrants, datasets, options)
+    _check_specs(comparison.measured_specs(specs) if is_comparison else specs, datasets, options)
     results = Results(options.results)
     results.open(for_writing=not options.no_run)
     picture = options.plot or str(Path(options.results) / "ablation.png")
     if options.study == "ablation":
         ablation.check_plot(picture, files.files if files else ())
-    names = [entrant.name for entrant in entrants]
+    names = [spec.name for spec in specs]
     sweep = Sweep(
         results=results,
         supervisor=None if options.no_run else Supervisor(names, options.time_limit or math.inf),
@@ -57,10 +57,10 @@ def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
         rerun=options.rerun,
     )
     if is_comparison:
-        cells = comparison.memory_cells(sweep, entrants, sizes)
-        rows = comparison.comparison_rows(entrants, sizes, cells)
+        cells = comparison.memory_cells(sweep, specs, sizes)
+        rows = comparison.comparison_rows(specs, sizes, cells)
     else:
-        cells = sweep.cells(datasets, entrants)
+        cells = sweep.cells(datasets, specs)
         rows = accuracy_rows(cells, options.probe, joined=options.style != "csv")
     for line in table_lines(rows, options.style):
         result(line)
@@ -92,31 +92,31 @@ def _check(files: GraphOptions | None, options: BenchOptions) -> None:
             )
 
 
-def _entrants(options: BenchOptions) -> list[Entrant]:
+def _specs(options: BenchOptions) -> list[MethodSpec]:
     shared = parse_settings(options.settings or ())
     if options.study == "ablation":
-        return ablation.ablated_entrants(shared)
+        return ablation.ablated_specs(shared)
     usual = comparison.COMPARED if options.study == "comparison" else ALL_NAMES
-    entrants, unused = [], set(shared)
+    specs, unused = [], set(shared)
     for text in items_of(options.methods) or usual:
         name, *own = re.split(r":(?=[^:=/\\]*=)", text)
-        taken = {key: shared[key] for key in Entrant(name).parameter_names() if key in shared}
-        entrants.append(Entrant(name, taken | parse_settings(own)))
+        taken = {key: shared[key] for key in MethodSpec(name).parameter_names() if key in shared}
+        specs.append(MethodSpec(name, taken | parse_settings(own)))
         unused -= taken.keys()
     if unused:
         raise InputError(
             f"None of these methods has the parameter {min(unused)!r}. Correct --set, or leave it out."
         )
-    return entrants
+    return specs
 
 
-def _check_entrants(entrants: Sequence[Entrant], datasets: Sequence[Dataset], options: BenchOptions) -> None:
+def _check_specs(specs: Sequence[MethodSpec], datasets: Sequence[Dataset], options: BenchOptions) -> None:
     """A mistake in the last row must not wait for the hours that the others take."""
-    for entrant in entrants:
-        entrant.source_digest()
-        recipes = {None if options.defaults else entrant.recipe_for(dataset.name) for dataset in datasets}
-        for recipe in () if entrant.function else recipes or {None}:
-            entrant.build(recipe, 0, options.device)
+    for spec in specs:
+        spec.source_digest()
+        recipes = {None if options.defaults else spec.recipe_for(dataset.name) for dataset in datasets}
+        for recipe in () if spec.function else recipes or {None}:
+            spec.build(recipe, 0, options.device)
 
 
 def _datasets(files: GraphOptions | None, names: list[str], n_seeds: int) -> list[Dataset]:
@@ -167,5 +167,5 @@ def _report_failures(cells: Sequence[Cell]) -> None:
         first = failed[0]
         raise CanonodeError(
             f"{len(failed)} of {len(cells)} cells failed, and the others are kept. The first was "
-            f"{first.entrant.label} on {first.dataset}: {first.problem}"
+            f"{first.spec.label} on {first.dataset}: {first.problem}"
         )

@@ -49,12 +49,12 @@ def _check(outputs: Outputs, inputs: list[str], scale: ScaleOptions) -> None:
 
 def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
     """Fit the model unless it is fitted, and write the graph's vectors."""
-    from canonode.cli.planning import plan_in_one_piece
+    from canonode.cli.planning import plan_in_memory
     from canonode.cli.row_blocks import run_in_blocks
     from canonode.methods.base import Scalable
     from canonode.scale.memory_plan import Budget
 
-    plan = plan_in_one_piece(model, files, outputs, scale)
+    plan = plan_in_memory(model, files, outputs, scale)
     if plan is None:
         assert isinstance(model, Scalable)
         run_in_blocks(model, files, outputs, scale)

@@ -82,7 +82,7 @@ def _require_memory(model: Embedder, files: GraphOptions) -> None:
     size = Size.of(files.open_store()) if is_store(files.edges) else guessed_size(estimate(files.arguments()))
     Budget.of(None).require(
         BASELINE_BYTES + model._whole_bytes(size),
-        f"Checking about {size.n_nodes:,} nodes, which is done in one piece,",
+        f"Checking about {size.n_nodes:,} nodes, which is done in memory,",
         "check a part of the graph",
     )
 

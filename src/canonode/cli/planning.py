@@ -1,4 +1,4 @@
-"""Choosing between one piece and row blocks, refusing what cannot fit, and the line that tells it."""
+"""Choosing between memory and row blocks, refusing what cannot fit, and the line that tells it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from canonode.methods.structure import WIDTH
 from canonode.pipeline.estimating import Estimate, estimate
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.launch import rank_and_count
-from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Plan, Size, require_disk
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
 from canonode.scale.resources import shown_size
 from canonode.store.stored_graph import is_store
 from canonode.vectors.vector_blocks import bytes_for_a_number
@@ -25,14 +25,12 @@ _POSITION_BYTES = 3 * (4 * WIDTH + 80)
 _PLACING_BYTES_AN_EDGE = 60
 
 
-def plan_in_one_piece(
-    model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions
-) -> str | None:
+def plan_in_memory(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> str | None:
     """The line that tells the plan, or None if the work is for row blocks."""
     is_shared = rank_and_count()[1] > 1
     if not isinstance(model, Scalable) and (is_shared or scale.checkpoint is not None):
         raise InputError(
-            f"The method {model._method!r} works in one piece, so it cannot use "
+            f"The method {model._method!r} works in memory, so it cannot use "
             f"{'several ranks' if is_shared else '--checkpoint'}. Use 'auto' or 'cca-ssg'"
             f"{', or unset WORLD_SIZE to work alone' if is_shared else ''}."
         )
@@ -54,10 +52,8 @@ def plan_in_one_piece(
         "use 'auto' or 'cca-ssg', which work in row blocks",
     )
     if isinstance(model, Scalable):
-        return f"Plan: in one piece, within {budget}."
-    return (
-        f"Plan: in one piece, the only way for {model._method}; its own memory is not estimated or limited."
-    )
+        return f"Plan: in memory, within {budget}."
+    return f"Plan: in memory, the only way for {model._method}; its own memory is not estimated or limited."
 
 
 def plan_in_blocks(
@@ -67,7 +63,7 @@ def plan_in_blocks(
     outputs: Outputs,
     scale: ScaleOptions,
     store_bytes: int = 0,
-) -> tuple[Plan, str]:
+) -> tuple[MemoryPlan, str]:
     """`store_bytes` is for a temporary store that is still to be written."""
     n_ranks, needs = rank_and_count()[1], model._needs(size)
     is_fitted, durable = model.__sklearn_is_fitted__(), scale.checkpoint is not None
@@ -79,7 +75,7 @@ def plan_in_blocks(
             f"A model of {size.n_nodes:,} nodes without features",
             "embed the graph without a saved model",
         )
-    plan = Plan.choose(
+    plan = MemoryPlan.choose(
         size, needs, budget, n_ranks, resolve_device(model.get_params()["device"]), durable=durable
     )
     demands = [

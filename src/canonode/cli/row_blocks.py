@@ -35,7 +35,7 @@ from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.distributed.ranks import LostRankError, Ranks, joined
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
-from canonode.scale.space import Tall
+from canonode.scale.space import RowMatrix
 from canonode.store.stored_graph import Store, is_store
 
 
@@ -86,7 +86,7 @@ def _embed(
     return subject
 
 
-def _sample(model: Scalable, job: Job, vectors: Tall, budget: Budget) -> Subject | None:
+def _sample(model: Scalable, job: Job, vectors: RowMatrix, budget: Budget) -> Subject | None:
     """Every rank runs through the blocks, but only rank 0 is given any."""
     blocks = map(finite_vectors, job.space.gathered(vectors))
     with own_torch_modes():

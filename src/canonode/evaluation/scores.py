@@ -25,7 +25,7 @@ from canonode.reading.label_files import join_labels
 from canonode.reading.label_values import label_values
 from canonode.tables.cells import column_of
 from canonode.tables.frames import is_instance
-from canonode.tables.options import Column
+from canonode.tables.options import ColumnKey
 from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors
 
 FORMAT_VERSION = 1
@@ -84,7 +84,7 @@ def evaluate(
     vectors: Any,
     labels: Any,
     *,
-    label: Column | None = None,
+    label: ColumnKey | None = None,
     task: str = "auto",
     n_splits: int = 5,
     random_state: int | None = 0,
@@ -139,7 +139,7 @@ def evaluate(
     )
 
 
-def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.Results]:
+def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.TaskScores]:
     if targets.task == "regression":
         return [tasks.regression(centred, targets.values, targets.split(seed)) for seed in seeds]
     units = normalize(centred, copy=False)
@@ -166,7 +166,7 @@ def _open_vectors(given: Any) -> tuple[Any, Vectors | None]:
 
 
 def _open_labels(
-    given: Any, column: Column | None, keyed: Vectors | None, n_nodes: int, reading: dict[str, Any]
+    given: Any, column: ColumnKey | None, keyed: Vectors | None, n_nodes: int, reading: dict[str, Any]
 ) -> tuple[pa.Array, str | None, tuple[str, ...], list[str]]:
     """The value for each row, the column's name, a line on its source, and notes."""
     if keyed is None and isinstance(given, Graph) and given.n_nodes == n_nodes:

@@ -14,13 +14,13 @@ from canonode.evaluation.probes import _INVERSE_PENALTIES
 from canonode.graph.record import Split
 
 # For each metric, the score of the vectors and that of the guess.
-Results: TypeAlias = dict[str, tuple[float, float]]
+TaskScores: TypeAlias = dict[str, tuple[float, float]]
 
 MOST_CLUSTERED = 10_000
 _RIDGE_PENALTIES = np.logspace(-4, 3, 15)
 
 
-def classification(units: NDArray[Any], classes: NDArray[np.int64], split: Split) -> Results:
+def classification(units: NDArray[Any], classes: NDArray[np.int64], split: Split) -> TaskScores:
     """The standard probe, beside always naming the class that is commonest in training."""
     train, validation, test = ((units[rows], classes[rows]) for rows in split)
 
@@ -44,7 +44,7 @@ def classification(units: NDArray[Any], classes: NDArray[np.int64], split: Split
     return results
 
 
-def regression(centred: NDArray[Any], values: NDArray[np.float64], split: Split) -> Results:
+def regression(centred: NDArray[Any], values: NDArray[np.float64], split: Split) -> TaskScores:
     """Ridge regression with its penalty chosen by leaving one out, beside always naming the mean."""
     train = np.concatenate(split[:2])
     # One common unit keeps the vectors' lengths, which may carry the amount.
@@ -60,7 +60,7 @@ def regression(centred: NDArray[Any], values: NDArray[np.float64], split: Split)
     }
 
 
-def clustering(units: NDArray[Any], classes: NDArray[np.int64], seed: int) -> Results:
+def clustering(units: NDArray[Any], classes: NDArray[np.int64], seed: int) -> TaskScores:
     """k-means with a cluster for each class, beside the same clusters with their members shuffled."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(units))[:MOST_CLUSTERED]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from canonode.tables.parsed_column import Column, as_floats, as_text, folded
+from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, folded
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
@@ -51,11 +51,11 @@ class Dates(NamedTuple):
     ambiguous: NDArray[np.bool_]
 
 
-def is_typed_date(column: Column) -> bool:
+def is_typed_date(column: ParsedColumn) -> bool:
     return bool(pa.types.is_date(column.cells.type) or pa.types.is_timestamp(column.cells.type))
 
 
-def read_dates(column: Column, order: str | None = None) -> Dates:
+def read_dates(column: ParsedColumn, order: str | None = None) -> Dates:
     """Read 01/02/2024 in the order that the column's other cells prove, or failing that in `order`."""
     unambiguous = np.zeros(len(column.cells), dtype=bool)
     if is_typed_date(column):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.number_groups import group_numbers
 from canonode.features.roles import UNUSABLE, Reading, detect_role
-from canonode.features.samples import Rows
+from canonode.features.samples import NodeRows
 from canonode.features.scalers import Counts, Embedding, Robust, Scaler, Unscaled
 from canonode.features.sources import (
     CategorySource,
@@ -27,7 +27,7 @@ from canonode.features.sources import (
     WordSource,
 )
 from canonode.features.text_model import encode_text
-from canonode.tables.parsed_column import Column, column_at, flat_table
+from canonode.tables.parsed_column import ParsedColumn, column_at, flat_table
 from canonode.wording import listed
 
 _CONSTANT = Reading("constant", remark="never varies")
@@ -43,7 +43,7 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Plan:
+class FeaturePlan:
     """`readings` has the final role of each table column, and `matrix_roles` the matrix columns of each."""
 
     parts: list[Part] = field(default_factory=list)
@@ -70,9 +70,9 @@ class Plan:
         return notes
 
 
-def make_plan(rows: Rows, scaled: bool = True, text_model: str | None = None) -> Plan:
+def make_plan(rows: NodeRows, scaled: bool = True, text_model: str | None = None) -> FeaturePlan:
     """Blocks come in this order: the matrix, numbers, dates, then the other columns as the table has them."""
-    plan = Plan()
+    plan = FeaturePlan()
     if rows.features is not None:
         for role, scaler, positions in _number_blocks(rows.features, scaled):
             plan.matrix_roles[role] = len(positions)
@@ -108,7 +108,7 @@ def _number_blocks(raw: Raw, scaled: bool) -> Iterator[tuple[str, type[Scaler] |
             yield role, scaler, positions
 
 
-def _add_numbers(plan: Plan, scaled: bool) -> None:
+def _add_numbers(plan: FeaturePlan, scaled: bool) -> None:
     members = np.flatnonzero([reading.role == "number" for reading in plan.readings])
     if not len(members):
         return
@@ -122,7 +122,7 @@ def _add_numbers(plan: Plan, scaled: bool) -> None:
             plan.readings[at] = _CONSTANT if scaler is None else plan.readings[at]._replace(role=role)
 
 
-def _add_dates(plan: Plan) -> None:
+def _add_dates(plan: FeaturePlan) -> None:
     for at, reading in enumerate(plan.readings):
         if reading.role == "date" and np.nanmin(reading.values) == np.nanmax(reading.values):
             plan.readings[at] = _CONSTANT
@@ -132,14 +132,14 @@ def _add_dates(plan: Plan) -> None:
         plan.parts.append(Part("date", DateSource(*_names_and_spellings(plan, members)), raw, Robust))
 
 
-def _names_and_spellings(plan: Plan, members: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _names_and_spellings(plan: FeaturePlan, members: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
     return (
         np.array([plan.names[at] for at in members], dtype=object),
         np.array([plan.readings[at].spelling or "" for at in members], dtype=object),
     )
 
 
-def _add_vector(plan: Plan, at: int) -> None:
+def _add_vector(plan: FeaturePlan, at: int) -> None:
     raw = plan.readings[at].values
     if not (np.fmin.reduce(raw, axis=0) < np.fmax.reduce(raw, axis=0)).any():
         plan.readings[at] = _CONSTANT
@@ -150,7 +150,7 @@ def _add_vector(plan: Plan, at: int) -> None:
     plan.parts.append(Part("vector", source, raw, Counts if is_counts else Embedding))
 
 
-def _add_terms(plan: Plan, at: int, column: Column, text_model: str | None) -> None:
+def _add_terms(plan: FeaturePlan, at: int, column: ParsedColumn, text_model: str | None) -> None:
     reading, name = plan.readings[at], column.name
     if reading.role == "text" and text_model is not None:
         vectors = encode_text(column, text_model)

@@ -15,7 +15,7 @@ from scipy import sparse
 from canonode.errors import InputError
 from canonode.features.feature_plan import Part, make_plan
 from canonode.features.matrices import divide_rows, row_sums, side_by_side, stacked, stored_values
-from canonode.features.samples import NodeData, Rows
+from canonode.features.samples import NodeData, NodeRows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import Source
 from canonode.graph.record import Graph, Matrix
@@ -160,7 +160,7 @@ class Featurizer:
         apply = partial(self._apply, as_sparse=sparse.issparse(of_sample))
         return (block for block in map(apply, data.blocks(gather_bytes)) if block is not None)
 
-    def _apply(self, rows: Rows, as_sparse: bool | None = None) -> Matrix | None:
+    def _apply(self, rows: NodeRows, as_sparse: bool | None = None) -> Matrix | None:
         return self._join([block.scaler.apply(block.source.read(rows)) for block in self._blocks], as_sparse)
 
     def _join(self, matrices: list[Matrix], as_sparse: bool | None = None) -> Matrix | None:

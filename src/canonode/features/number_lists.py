@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from canonode.features.terms import list_lengths
 from canonode.tables.numbers import parse_numbers
-from canonode.tables.parsed_column import Column, as_floats, as_text, filled, plain
+from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, filled, plain
 
 
 class NumberLists(NamedTuple):
@@ -26,7 +26,7 @@ class NumberLists(NamedTuple):
         return rows
 
 
-def read_number_lists(column: Column) -> NumberLists | None:
+def read_number_lists(column: ParsedColumn) -> NumberLists | None:
     """None if any item is neither a number nor a gap."""
     lists = column.cells
     if not column.is_list:
@@ -42,7 +42,7 @@ def read_number_lists(column: Column) -> NumberLists | None:
     return NumberLists(as_floats(numbers), list_lengths(lists))
 
 
-def looks_like_tags(column: Column, lists: NumberLists) -> bool:
+def looks_like_tags(column: ParsedColumn, lists: NumberLists) -> bool:
     """Whole numbers are tags, unless they come in lists of one length that read as coordinates."""
     items = lists.items[~np.isnan(lists.items)]
     if (items != np.round(items)).any():

@@ -23,7 +23,14 @@ from canonode.features.terms import (
 )
 from canonode.tables.numbers import parse_numbers
 from canonode.tables.options import option
-from canonode.tables.parsed_column import Column, as_text, filled, first_example, read_numbers, shown_mark
+from canonode.tables.parsed_column import (
+    ParsedColumn,
+    as_text,
+    filled,
+    first_example,
+    read_numbers,
+    shown_mark,
+)
 
 IDENTIFIER, UNUSABLE = "identifier", "unusable"
 
@@ -57,12 +64,12 @@ class Reading(NamedTuple):
     gaps: int = 0
 
 
-def detect_role(column: Column) -> Reading:
+def detect_role(column: ParsedColumn) -> Reading:
     present = filled(column.cells)
     return _detect(column, present)._replace(gaps=int((~present).sum()))
 
 
-def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
+def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
     kind = column.cells.type
     if not present.any():
         return Reading(UNUSABLE, remark="has no values")
@@ -97,7 +104,7 @@ def _detect(column: Column, present: NDArray[np.bool_]) -> Reading:
     return Reading("tags", *tags) if tags else _as_words(column, probe, len(rows))
 
 
-def _as_told(column: Column, present: NDArray[np.bool_], role: str) -> Reading:
+def _as_told(column: ParsedColumn, present: NDArray[np.bool_], role: str) -> Reading:
     if role in ("category", "text"):
         return Reading(role, (count_words if role == "text" else count_categories)(column))
     if role == "tags":
@@ -122,7 +129,7 @@ def _as_told(column: Column, present: NDArray[np.bool_], role: str) -> Reading:
     return found
 
 
-def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
+def _as_numbers(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading | None:
     mark = shown_mark(column)
     values = read_numbers(column, mark)
     unread = present & np.isnan(values)
@@ -146,11 +153,11 @@ def _as_numbers(column: Column, present: NDArray[np.bool_]) -> Reading | None:
     return _with_unread(reading, column, unread) if reading.role == "number" else reading
 
 
-def _several_words(column: Column) -> bool:
+def _several_words(column: ParsedColumn) -> bool:
     return bool(pc.utf8_is_alpha(count_categories(column).terms).true_count > 1)
 
 
-def _numbers_or_codes(column: Column, values: NDArray[np.float64], mark: str | None) -> Reading:
+def _numbers_or_codes(column: ParsedColumn, values: NDArray[np.float64], mark: str | None) -> Reading:
     """Whole numbers can be names. It takes a telling header or spelling to treat them so."""
     numbers = Reading("number", values, mark)
     seen = values[~np.isnan(values)]
@@ -171,7 +178,7 @@ def _numbers_or_codes(column: Column, values: NDArray[np.float64], mark: str | N
     return numbers
 
 
-def _as_dates(column: Column, present: NDArray[np.bool_], most_unread: float) -> Reading | None:
+def _as_dates(column: ParsedColumn, present: NDArray[np.bool_], most_unread: float) -> Reading | None:
     dates = read_dates(column)
     unread = present & np.isnan(dates.days) & ~dates.ambiguous
     if unread.sum() > most_unread:
@@ -185,18 +192,18 @@ def _as_dates(column: Column, present: NDArray[np.bool_], most_unread: float) ->
     return _with_unread(Reading("date", dates.days, dates.order), column, unread)
 
 
-def _with_unread(reading: Reading, column: Column, unread: NDArray[np.bool_]) -> Reading:
+def _with_unread(reading: Reading, column: ParsedColumn, unread: NDArray[np.bool_]) -> Reading:
     return reading._replace(remark=unread_remark(column, unread, reading.role)) if unread.any() else reading
 
 
-def unread_remark(column: Column, unread: NDArray[np.bool_], role: str) -> str:
+def unread_remark(column: ParsedColumn, unread: NDArray[np.bool_], role: str) -> str:
     count, example = int(unread.sum()), first_example(column, unread)
     if count == 1:
         return f"has 1 cell that is not a {role} and counts as a gap: {example}"
     return f"has {count:,} cells that are not {role}s and count as gaps, such as {example}"
 
 
-def _as_number_lists(column: Column) -> Reading | None:
+def _as_number_lists(column: ParsedColumn) -> Reading | None:
     lists = read_number_lists(column)
     if lists is None:
         return None
@@ -218,7 +225,7 @@ def _as_vectors(lists: NumberLists) -> Reading:
     return Reading("vector", lists.matrix(int(lengths[0])))
 
 
-def _as_words(column: Column, probe: Column, n_filled: int) -> Reading:
+def _as_words(column: ParsedColumn, probe: ParsedColumn, n_filled: int) -> Reading:
     categories = count_categories(column)
     n_values = len(categories.terms)
     mean_words = float(words_in(as_text(probe.cells)).mean())

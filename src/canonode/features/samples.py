@@ -25,7 +25,7 @@ _RARE_ROWS = 200
 _PROBE_ROWS = 500
 
 
-class Rows(NamedTuple):
+class NodeRows(NamedTuple):
     """The data of some nodes, as `Graph` holds it. Reading `quiet` ones raises no warnings."""
 
     features: Matrix | None
@@ -59,13 +59,13 @@ class NodeData:
                     chosen.append(filled[_spread(len(filled), _RARE_ROWS)])
         return np.unique(np.concatenate(chosen))
 
-    def sample(self) -> Rows:
+    def sample(self) -> NodeRows:
         """Every node of a small graph, and a fixed choice from a large one."""
         if self.is_sampled:
             return self._take(self.sampled_nodes)
-        return Rows(self.features, self.columns and self.columns.take(slice(None)))
+        return NodeRows(self.features, self.columns and self.columns.take(slice(None)))
 
-    def blocks(self, gather_bytes: int = 0) -> Iterator[Rows]:
+    def blocks(self, gather_bytes: int = 0) -> Iterator[NodeRows]:
         """All nodes in order. Tables in another order are visited once for each `gather_bytes` of rows."""
         size = int(np.clip(_BLOCK_CELLS // self._cells_in_a_row, *_BLOCK_ROWS))
         row_bytes = 32 + (0 if self._probe.columns is None else self._probe.columns.nbytes // _PROBE_ROWS)
@@ -73,19 +73,19 @@ class NodeData:
         for first in range(0, self.n_nodes, step):
             table = None if self.columns is None else self.columns.take(slice(first, first + step))
             for start in range(first, min(first + step, self.n_nodes), size):
-                yield Rows(
+                yield NodeRows(
                     None if self.features is None else self.features[start : start + size],
                     None if table is None else table.slice(start - first, size),
                     quiet=True,
                 )
             del table
 
-    def _take(self, nodes: NDArray[np.int64]) -> Rows:
+    def _take(self, nodes: NDArray[np.int64]) -> NodeRows:
         features = None if self.features is None else self.features[nodes]
-        return Rows(features, self.columns and self.columns.take(nodes))
+        return NodeRows(features, self.columns and self.columns.take(nodes))
 
     @cached_property
-    def _probe(self) -> Rows:
+    def _probe(self) -> NodeRows:
         return self._take(_spread(self.n_nodes, _PROBE_ROWS))
 
     @cached_property

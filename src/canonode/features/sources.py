@@ -20,11 +20,11 @@ from canonode.features.dates import read_dates
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.number_lists import read_number_lists
 from canonode.features.roles import unread_remark
-from canonode.features.samples import Rows
+from canonode.features.samples import NodeRows
 from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
 from canonode.features.text_model import encode_text
 from canonode.tables.parsed_column import (
-    Column,
+    ParsedColumn,
     column_at,
     filled,
     first_example,
@@ -48,7 +48,7 @@ class MatrixSource:
     matrix_width: int
     positions: NDArray[np.int64]
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         if rows.features is None or rows.features.shape[1] != self.matrix_width:
             found = "none" if rows.features is None else f"one with {rows.features.shape[1]:,}"
             raise InputError(
@@ -66,7 +66,7 @@ class NumberSource:
     names: NDArray[Any]
     decimal_marks: NDArray[Any]
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         if (floats := _stored_floats(rows, self.names.tolist(), len(self.names))) is not None:
             return floats
         values = []
@@ -84,7 +84,7 @@ class DateSource:
     names: NDArray[Any]
     orders: NDArray[Any]
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         values = []
         for column, order in zip(_find(rows, self.names), self.orders, strict=True):
             dates = read_dates(column, order or None)
@@ -104,7 +104,7 @@ class CategorySource:
     name: str
     vocabulary: NDArray[Any]
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         [column] = _find(rows, [self.name])
         counts, terms = count_categories(column)
         # A spreadsheet turns the code 02134 into 2134.
@@ -123,7 +123,7 @@ class TagSource:
     vocabulary: NDArray[Any]
     delimiter: str | None
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         [column] = _find(rows, [self.name])
         return _known_terms(rows, column, count_tags(column, self.delimiter), self.vocabulary)
 
@@ -134,7 +134,7 @@ class WordSource:
     name: str
     vocabulary: NDArray[Any]
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         [column] = _find(rows, [self.name])
         return _known_terms(rows, column, count_words(column), self.vocabulary)
 
@@ -146,7 +146,7 @@ class TextModelSource:
     model: str
     length: int
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         [column] = _find(rows, [self.name])
         vectors = encode_text(column, self.model)
         if vectors.shape[1] != self.length:
@@ -163,7 +163,7 @@ class VectorSource:
     name: str
     length: int
 
-    def read(self, rows: Rows) -> Raw:
+    def read(self, rows: NodeRows) -> Raw:
         if (floats := _stored_floats(rows, [self.name], self.length, as_list=True)) is not None:
             return floats
         [column] = _find(rows, [self.name])
@@ -192,7 +192,7 @@ Source: TypeAlias = (
 )
 
 
-def _find(rows: Rows, names: Iterable[str]) -> Iterator[Column]:
+def _find(rows: NodeRows, names: Iterable[str]) -> Iterator[ParsedColumn]:
     """The named columns. An exact name wins over one that differs in case or outer spaces."""
     table = pa.table({}) if rows.columns is None else flat_table(rows.columns)
     headers, wanted = table.column_names, list(names)
@@ -211,7 +211,7 @@ def _find(rows: Rows, names: Iterable[str]) -> Iterator[Column]:
     return (column_at(table, at) for at in positions if at is not None)
 
 
-def _stored_floats(rows: Rows, names: list[str], width: int, as_list: bool = False) -> Raw | None:
+def _stored_floats(rows: NodeRows, names: list[str], width: int, as_list: bool = False) -> Raw | None:
     """A short cut for the common large input: finite floats, in columns or in lists of one length."""
     if rows.columns is None:
         return None
@@ -241,7 +241,7 @@ def _unpadded(terms: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(terms, r"^0+(\d+)$", r"\1")
 
 
-def _known_terms(rows: Rows, column: Column, found: TermCounts, vocabulary: NDArray[Any]) -> Raw:
+def _known_terms(rows: NodeRows, column: ParsedColumn, found: TermCounts, vocabulary: NDArray[Any]) -> Raw:
     counts, has_terms = found.restricted_to(vocabulary), np.diff(found.counts.indptr) > 0
     if not rows.quiet and not counts.nnz and has_terms.sum() >= _MANY_ROWS:
         message = (
@@ -252,7 +252,7 @@ def _known_terms(rows: Rows, column: Column, found: TermCounts, vocabulary: NDAr
     return counts
 
 
-def _warn_of_unread(rows: Rows, column: Column, values: NDArray[np.float64], role: str) -> None:
+def _warn_of_unread(rows: NodeRows, column: ParsedColumn, values: NDArray[np.float64], role: str) -> None:
     if not rows.quiet and (gaps := np.isnan(values)).any() and (unread := gaps & filled(column.cells)).any():
         message = f"The column {column.name!r} {unread_remark(column, unread, role)}."
         warnings.warn(message, CanonodeWarning, stacklevel=2)

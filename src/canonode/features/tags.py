@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.features.terms import DELIMITERS, UNSPACED, TermCounts, count_tags, split_cells
-from canonode.tables.parsed_column import Column
+from canonode.tables.parsed_column import ParsedColumn
 
 
-def find_tags(column: Column, probe: Column) -> tuple[TermCounts, str] | None:
+def find_tags(column: ParsedColumn, probe: ParsedColumn) -> tuple[TermCounts, str] | None:
     """Tags are short and recur in other company. The clauses of prose do neither."""
     if share_matching(probe, r"(?s)^\[.*\]$") > 0.9:
         # NumPy prints its lists without commas.
@@ -33,12 +33,12 @@ def find_tags(column: Column, probe: Column) -> tuple[TermCounts, str] | None:
     return (tags, delimiter) if is_tags and not _are_titles(column, delimiter) else None
 
 
-def commonest_delimiter(column: Column) -> str | None:
+def commonest_delimiter(column: ParsedColumn) -> str | None:
     shares = {delimiter: share_matching(column, re.escape(delimiter)) for delimiter in DELIMITERS}
     return max(shares, key=shares.__getitem__) if any(shares.values()) else None
 
 
-def _are_titles(column: Column, delimiter: str) -> bool:
+def _are_titles(column: ParsedColumn, delimiter: str) -> bool:
     """A tag can stand anywhere in its list. The phrase that opens "Compact scale, black" only ever opens."""
     parts = split_cells(column, delimiter).drop_null()
     heads = pc.utf8_trim_whitespace(pc.list_element(parts, 0))
@@ -49,7 +49,7 @@ def _are_titles(column: Column, delimiter: str) -> bool:
     )
 
 
-def share_matching(probe: Column, pattern: str) -> float:
+def share_matching(probe: ParsedColumn, pattern: str) -> float:
     return float(pc.match_substring_regex(probe.cells, pattern).true_count / len(probe.cells))
 
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.tables.parsed_column import Column, as_text, folded, plain
+from canonode.tables.parsed_column import ParsedColumn, as_text, folded, plain
 
 MAX_TERMS = 20_000
 DELIMITERS = ("|", ";", ",", "、")
@@ -55,11 +55,11 @@ class TermCounts(NamedTuple):
         return counts
 
 
-def count_categories(column: Column) -> TermCounts:
+def count_categories(column: ParsedColumn) -> TermCounts:
     return _count_labels(column.cells, np.arange(len(column.cells)), len(column.cells))
 
 
-def count_tags(column: Column, delimiter: str | None) -> TermCounts:
+def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
     """Tags from typed lists, or from text split at `delimiter`, or at any usual one where that is None."""
     lists = column.cells if column.is_list else split_cells(column, delimiter)
     items = plain(lists.flatten())
@@ -68,7 +68,7 @@ def count_tags(column: Column, delimiter: str | None) -> TermCounts:
     return _count_labels(items, list_rows(lists), len(lists))
 
 
-def count_words(column: Column) -> TermCounts:
+def count_words(column: ParsedColumn) -> TermCounts:
     """Runs of letters, marks and digits. Unspaced scripts give each character and each pair of them."""
     text = pc.replace_substring_regex(
         folded(as_text(column.cells)), r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", ""
@@ -82,7 +82,7 @@ def count_words(column: Column) -> TermCounts:
     return TermCounts(by_term, terms.dictionary)
 
 
-def split_cells(column: Column, delimiter: str | None) -> pa.Array:
+def split_cells(column: ParsedColumn, delimiter: str | None) -> pa.Array:
     """Split text cells, which may be in brackets like `['a', 'b']`, into lists."""
     text = pc.replace_substring_regex(
         as_text(column.cells), r"(?s)^(?:\[(.*)\]|\{(.*)\}|\(([^()]*)\))$", r"\1\2\3"

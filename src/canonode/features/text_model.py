@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canonode.errors import InputError, MissingExtraError
-from canonode.tables.parsed_column import Column, as_text
+from canonode.tables.parsed_column import ParsedColumn, as_text
 
 _WEIGHTLESS = ("Pooling", "Normalize")
 
 
-def encode_text(column: Column, name: str) -> NDArray[np.float32]:
+def encode_text(column: ParsedColumn, name: str) -> NDArray[np.float32]:
     """A vector of length 1 for each cell, and NaN for gaps."""
     encoded = as_text(column.cells).dictionary_encode()
     # A first text to stand for the gaps, which also gives the width when there is no other.

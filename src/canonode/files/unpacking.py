@@ -39,7 +39,7 @@ ZIP_SIGNATURE = b"PK\x03\x04"
 
 
 @dataclass
-class Content:
+class Unpacked:
     path: Path
     origin: str
     data: bytes
@@ -52,7 +52,7 @@ class Content:
         return data
 
 
-def read_content(path: str | os.PathLike[str]) -> Content:
+def read_content(path: str | os.PathLike[str]) -> Unpacked:
     """Read a whole file. Compression is recognised by the content, since names often lie."""
     with _opened(path) as file:
         data = file.read()
@@ -67,7 +67,7 @@ def read_content(path: str | os.PathLike[str]) -> Content:
     return replace(content, data=data)
 
 
-def read_blocks(path: str | os.PathLike[str], size: int) -> Generator[tuple[Content, int], None, None]:
+def read_blocks(path: str | os.PathLike[str], size: int) -> Generator[tuple[Unpacked, int], None, None]:
     """Read a regular file in blocks. With each comes the number of stored bytes used so far."""
     with _opened(path) as file, _unpacking(path, file) as (content, read):
         while block := read(size):
@@ -99,7 +99,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 @contextmanager
 def _unpacking(
     path: str | os.PathLike[str], packed: BinaryIO
-) -> Iterator[tuple[Content, Callable[[int], bytes]]]:
+) -> Iterator[tuple[Unpacked, Callable[[int], bytes]]]:
     """Give content without data, and a function that reads the unpacked bytes."""
     origin, file = os.fspath(path), Path(path).expanduser()
     name: PurePath = PurePath(file.stem) if file.suffix.lower() in _PACKED_ENDINGS else file
@@ -124,7 +124,7 @@ def _unpacking(
                 member = _only_member(origin, archive)
                 name, compression = PurePath(member), "zip"
                 stream = cast(BinaryIO, stack.enter_context(archive.open(member)))
-            yield Content(file, origin, b"", name.suffix.lower(), compression), read
+            yield Unpacked(file, origin, b"", name.suffix.lower(), compression), read
     except InputError:
         raise
     except _DAMAGE as error:

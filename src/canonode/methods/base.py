@@ -17,13 +17,13 @@ from sklearn.exceptions import NotFittedError
 from canonode.errors import InputError
 from canonode.files.model_file import write_model
 from canonode.graph.record import Graph
-from canonode.methods.soundness import Vectors as Vectors
+from canonode.methods.soundness import VectorArray as VectorArray
 from canonode.methods.soundness import finite_vectors, warn_if_collapsed
 from canonode.parameters import check_choice, check_integer
 from canonode.reading.graph_reader import as_graph
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
-from canonode.scale.space import Tall
+from canonode.scale.space import RowMatrix
 
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
 
@@ -63,14 +63,14 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit_transform(
         self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None
-    ) -> Vectors:
+    ) -> VectorArray:
         """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
         self._check_parameters()
         vectors = self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
         warn_if_collapsed(vectors)
         return vectors
 
-    def transform(self, graph: Graph) -> Vectors:
+    def transform(self, graph: Graph) -> VectorArray:
         """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
         self._require_fit()
         with own_torch_modes():
@@ -93,7 +93,9 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def _unfitted_copy(self) -> Self:
         return type(self)(**self.get_params(deep=False))
 
-    def _fit_through(self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Vectors:
+    def _fit_through(
+        self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None
+    ) -> VectorArray:
         """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
         with own_torch_modes():
             vectors = finite_vectors(fresh._fit(graph, seed, on_epoch))
@@ -112,7 +114,7 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
         """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
 
     def _whole_bytes(self, size: Size) -> int:
-        """The memory for working on a graph in one piece, beside the graph. Here just the vectors."""
+        """The memory for working on a graph in memory, beside the graph. Here just the vectors."""
         width = getattr(self, "n_components", None)
         return 4 * size.n_nodes * width if isinstance(width, int) else size.feature_bytes
 
@@ -138,7 +140,7 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
 class Scalable(Embedder):
     """A method that can also work through a store in row blocks, on one rank or several."""
 
-    # Past this, row blocks are as fast as one piece, and far leaner.
+    # Past this, row blocks are as fast as working in memory, and far leaner.
     _most_whole_bytes: ClassVar[float] = math.inf
 
     def _adapt(self, size: Size, budget: Budget, n_ranks: int) -> str | None:
@@ -149,10 +151,10 @@ class Scalable(Embedder):
     def _needs(self, size: Size) -> Needs: ...
 
     @abstractmethod
-    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall: ...
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix: ...
 
     @abstractmethod
-    def _transform_blocks(self, job: Job) -> Tall: ...
+    def _transform_blocks(self, job: Job) -> RowMatrix: ...
 
 
 def draw_seed(state: int | np.random.RandomState | np.random.Generator | None) -> int:

@@ -17,7 +17,7 @@ from canonode.methods.structure import Structure, find_positions
 from canonode.parameters import check_choice
 from canonode.scale.featurizing import fitted_features, transformed_features
 from canonode.scale.job import Features, Job
-from canonode.scale.space import Tall, WholeSpace
+from canonode.scale.space import RowMatrix, WholeSpace
 
 
 class NoFeaturesError(InputError):
@@ -54,7 +54,9 @@ class NodeInputs:
         return cls(featurizer, structure, unit), positions
 
     @classmethod
-    def fit_blocks(cls, job: Job, scaling: str, text_model: str | None, seed: int) -> tuple[NodeInputs, Tall]:
+    def fit_blocks(
+        cls, job: Job, scaling: str, text_model: str | None, seed: int
+    ) -> tuple[NodeInputs, RowMatrix]:
         """Like `fit`, for a store. It opens the job's space. The blocks are NumPy or SciPy matrices."""
         store, unit = job.store, job.store.weight_unit
         featurizer, features = fitted_features(store, scaling, text_model and str(text_model), job.folder)
@@ -67,7 +69,7 @@ class NodeInputs:
         structure = Structure(text_keys(*keys.values()).to_numpy(zero_copy_only=False), positions)
         return cls(featurizer, structure, unit), Features(positions)
 
-    def transform_blocks(self, job: Job) -> Tall:
+    def transform_blocks(self, job: Job) -> RowMatrix:
         job.open_space(self.weight_unit)
         if self.structure is not None:
             return Features(self.structure.place(job.store.graph()))

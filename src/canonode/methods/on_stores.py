@@ -8,14 +8,14 @@ import numpy as np
 import torch
 
 from canonode.kernels.memory import reusing_memory
-from canonode.methods.base import EpochCallback, Scalable, Vectors, own_torch_modes
+from canonode.methods.base import EpochCallback, Scalable, VectorArray, own_torch_modes
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
 from canonode.scale.job import Job
-from canonode.scale.space import Tall
+from canonode.scale.space import RowMatrix
 from canonode.vectors.vector_blocks import write_blocks
 
 
-def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> Tall:
+def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> RowMatrix:
     """Fit the model, and give this rank's vectors."""
     seed = int(job.ranks.broadcast_(torch.tensor(model._draw_seed())))
     if job.checkpoint is not None:
@@ -28,16 +28,16 @@ def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) 
     return vectors
 
 
-def transform_store(model: Scalable, job: Job) -> Tall:
+def transform_store(model: Scalable, job: Job) -> RowMatrix:
     with own_torch_modes():
         return model._transform_blocks(job)
 
 
-def write_store_vectors(path: str, job: Job, vectors: Tall) -> int:
+def write_store_vectors(path: str, job: Job, vectors: RowMatrix) -> int:
     """Rank 0 writes what all ranks give, and is told the width."""
-    samples: list[Vectors] = []
+    samples: list[VectorArray] = []
 
-    def checked_blocks() -> Iterator[Vectors]:
+    def checked_blocks() -> Iterator[VectorArray]:
         for block in map(finite_vectors, job.space.gathered(vectors)):
             samples.append(block[:: max(job.store.n_nodes // SAMPLE_ROWS, 1)].copy())
             yield block

@@ -8,7 +8,7 @@ import torch
 from canonode.errors import CanonodeError, InputError
 from canonode.files.model_file import read_model
 from canonode.graph.record import Graph
-from canonode.methods.base import Embedder, Vectors
+from canonode.methods.base import Embedder, VectorArray
 from canonode.methods.baselines.bgrl import BGRL
 from canonode.methods.baselines.deepwalk import DeepWalk, DeepWalkWithFeatures
 from canonode.methods.baselines.dgi import DGI
@@ -50,7 +50,7 @@ def make_model(method: str = "auto", *, recipe: str | None = None, **parameters:
     return estimator(**parameters) if recipe is None else estimator.from_recipe(recipe, **parameters)
 
 
-def embed(graph: Graph, method: str = "auto", **parameters: Any) -> Vectors:
+def embed(graph: Graph, method: str = "auto", **parameters: Any) -> VectorArray:
     """A float32 vector for each node; row i belongs to `graph.ids[i]`. Takes what `make_model` takes."""
     return make_model(method, **parameters).fit_transform(graph)
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from canonode.errors import CanonodeWarning, TrainingError
 
-Vectors: TypeAlias = NDArray[np.float32]
+VectorArray: TypeAlias = NDArray[np.float32]
 
 SAMPLE_ROWS = 512
 _COLLAPSED_SHARE = 0.99
 
 
-def finite_vectors(result: torch.Tensor) -> Vectors:
-    vectors: Vectors = result.detach().float().contiguous().cpu().numpy()
+def finite_vectors(result: torch.Tensor) -> VectorArray:
+    vectors: VectorArray = result.detach().float().contiguous().cpu().numpy()
     if not np.isfinite([vectors.min(), vectors.max()]).all():
         raise TrainingError(
             "Some vectors are not finite. Bring huge features into range with feature_scaling='auto', "
@@ -27,7 +27,7 @@ def finite_vectors(result: torch.Tensor) -> Vectors:
     return vectors
 
 
-def warn_if_collapsed(vectors: Vectors) -> None:
+def warn_if_collapsed(vectors: VectorArray) -> None:
     if np.all(np.ptp(vectors, axis=0) <= 1e-5 * np.abs(vectors[0]).max()):
         symptom = "every node got the same vector"
     elif min(len(vectors) - 1, vectors.shape[1]) > 2 and _lies_on_a_line(vectors):
@@ -43,7 +43,7 @@ def warn_if_collapsed(vectors: Vectors) -> None:
     )
 
 
-def _lies_on_a_line(vectors: Vectors) -> bool:
+def _lies_on_a_line(vectors: VectorArray) -> bool:
     rows = np.linspace(0, len(vectors) - 1, min(len(vectors), SAMPLE_ROWS)).astype(int)
     sample = torch.from_numpy(vectors[rows]).double()
     sample -= sample.mean(0)

@@ -20,7 +20,7 @@ from canonode.kernels.algebra import Projection, unit_rows, unit_rows_
 from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Operator
 from canonode.parameters import check_shape
-from canonode.scale.space import Space, Tall
+from canonode.scale.space import RowMatrix, Space
 from canonode.tables.ids import match_ids
 
 WIDTH = 128
@@ -32,18 +32,18 @@ _FINAL_TELEPORT = 0.02
 _REFINEMENTS = 10
 
 
-def find_positions(space: Space, seed: int) -> Tall:
+def find_positions(space: Space, seed: int) -> RowMatrix:
     """Smooth random columns, and keep whitening them: the CCA objective by subspace iteration.
 
     Rescaling the rows each round stops the columns from settling on small corners of the graph.
     """
     generator = torch.Generator().manual_seed(seed)
 
-    def where_linked(positions: Tall) -> Tall:
+    def where_linked(positions: RowMatrix) -> RowMatrix:
         """A node without edges has no place, and noise would make one up."""
         return space.map(lambda block, degrees: block * (degrees > 0), positions, space.degrees)
 
-    def whitened(positions: Tall) -> Tall:
+    def whitened(positions: RowMatrix) -> RowMatrix:
         whitening = Projection.whitening(*space.covariance(positions), _RIDGE)
         return space.keep(space.map(lambda block: unit_rows_(whitening(block)), positions))
 

@@ -1,4 +1,4 @@
-"""The rivals' encoder: graph convolutions with an activation after every layer."""
+"""The baselines' encoder: graph convolutions with an activation after every layer."""
 
 from collections.abc import Callable
 from functools import partial
@@ -32,7 +32,7 @@ ACTIVATIONS: dict[str, Callable[[], torch.nn.Module]] = {
 class ActivatedEncoder(GCNEncoder):
     """Each layer is a convolution, a bias, perhaps batch normalisation, and the activation."""
 
-    # As in PyTorch Geometric's GCNConv, on which the rivals were published.
+    # As in PyTorch Geometric's GCNConv, on which the baselines were published.
     _by_in_degree = True
 
     def __init__(self, *widths: int, activation: str, batch_norm: bool = False, **layout: Any) -> None:

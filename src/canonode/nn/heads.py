@@ -1,4 +1,4 @@
-"""What the rivals put on top of an encoder for training only, and their losses."""
+"""What the baselines put on top of an encoder for training only, and their losses."""
 
 import math
 

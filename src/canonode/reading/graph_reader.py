@@ -19,7 +19,7 @@ from canonode.reading.network import Network
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.header import edge_table, node_table
 from canonode.tables.ids import as_keys, loose_keys
-from canonode.tables.options import Column, Options, option
+from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.wording import counted
 
@@ -32,13 +32,13 @@ def read_graph(
     edges: Any,
     nodes: Any = None,
     *,
-    label: Column | None = None,
-    ignore: Column | Iterable[Column] = (),
+    label: ColumnKey | None = None,
+    ignore: ColumnKey | Iterable[ColumnKey] = (),
     roles: Mapping[Any, str] | None = None,
-    source: Column | None = None,
-    target: Column | None = None,
-    weight: Column | Literal[False] | None = None,
-    node_id: Column | Sequence[Column | None] | None = None,
+    source: ColumnKey | None = None,
+    target: ColumnKey | None = None,
+    weight: ColumnKey | Literal[False] | None = None,
+    node_id: ColumnKey | Sequence[ColumnKey | None] | None = None,
     header: bool | Sequence[bool | None] | None = None,
     delimiter: str | Sequence[str | None] | None = None,
     encoding: str | Sequence[str | None] | None = None,

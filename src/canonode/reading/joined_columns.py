@@ -15,7 +15,7 @@ from canonode.wording import listed
 
 
 @dataclass
-class _Column:
+class _JoinedColumn:
     field: pa.Field
     places: list[tuple[int, int]]
     covered: NDArray[np.bool_]
@@ -23,8 +23,8 @@ class _Column:
 
 def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str]) -> NodeColumns | None:
     """`rows` has each node's row in each table, or -1."""
-    columns: list[_Column] = []
-    by_name: dict[str, _Column] = {}
+    columns: list[_JoinedColumn] = []
+    by_name: dict[str, _JoinedColumn] = {}
     for number, (part, own_rows) in enumerate(zip(parts, rows, strict=True)):
         table, covered = part.table, own_rows >= 0
         for position in part.read_as.keys() - set(part.kept):
@@ -36,7 +36,7 @@ def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list
             told = {"decimal": table.decimals.get(position), "role": part.read_as.get(position)}
             metadata = {key: value for key, value in told.items() if value} or None
             field = pa.field(table.names[position], table.columns[position].type, metadata=metadata)
-            new = _Column(field, [(number, position)], covered)
+            new = _JoinedColumn(field, [(number, position)], covered)
             old = by_name.setdefault(folded(field.name), new)
             # Files that share a column but no node are parts of one table.
             is_alike = old is not new and (old.field.type, old.field.metadata) == (field.type, field.metadata)

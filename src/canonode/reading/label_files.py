@@ -23,7 +23,7 @@ from canonode.reading.node_tables import Joined, join
 from canonode.store.contents import Contents
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.cells import column_of
-from canonode.tables.options import Column, Options, option
+from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, find_column, folded
 from canonode.wording import counted, listed
 
@@ -51,11 +51,11 @@ class JoinedLabels(NamedTuple):
 
 def join_labels(
     source: Any,
-    column: Column | None,
+    column: ColumnKey | None,
     ids: NDArray[Any],
     sides: NDArray[Any] | None = None,
     *,
-    node_id: Column | None = None,
+    node_id: ColumnKey | None = None,
     **dialect: Any,
 ) -> JoinedLabels:
     """Join a label column to the ids, as `read_graph` joins a node table.
@@ -129,7 +129,7 @@ def network_of_ids(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
     return network
 
 
-def _label_position(table: Table, column: Column | None, has_sides: bool) -> int:
+def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> int:
     if table.id_column is not None and table.description == "graph":
         return len(table.names) - 1
     if column is not None:
@@ -143,7 +143,7 @@ def _label_position(table: Table, column: Column | None, has_sides: bool) -> int
     return positions[0] if folded(table.names[positions[-1]]) == "id" else positions[-1]
 
 
-def _open(source: Any, column: Column | None, options: Options) -> Table | Sheet:
+def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sheet:
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
     if isinstance(source, Graph):
@@ -165,7 +165,7 @@ def _open(source: Any, column: Column | None, options: Options) -> Table | Sheet
 def _graph_table(
     origin: str,
     keys: dict[str, pa.Array],
-    column: Column | None,
+    column: ColumnKey | None,
     columns: NodeColumns | None,
     numbers: NDArray[np.int64] | None,
     classes: NDArray[Any] | None,

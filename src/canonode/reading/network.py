@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.graph.record import Matrix, Split, checked_ids, matrix_entries
 from canonode.reading.labels import Labels
-from canonode.tables.options import Column, Options, option
+from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Table, columns_named
 
 
@@ -42,7 +42,7 @@ class Network:
     numbered_from_one: bool = False
     attributes: Table | None = None
     attributes_are_features: bool = True
-    ignored: list[Column] = field(default_factory=list)
+    ignored: list[ColumnKey] = field(default_factory=list)
     features: Matrix | None = None
     labels: Labels | None = None
     split: Split | None = None
@@ -56,7 +56,7 @@ class Network:
             )
 
 
-def ignored_columns(edges: Table, options: Options) -> list[Column]:
+def ignored_columns(edges: Table, options: Options) -> list[ColumnKey]:
     return [name for name in options.ignore if columns_named([edges], name)]
 
 

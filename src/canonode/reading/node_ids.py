@@ -62,7 +62,9 @@ def find_id_column(table: Table, network: Network, options: Options, reserved: s
             f"{table.origin} has no column left to hold the ids. Name it with {option('node_id')}."
         )
     fallback = (named or positions)[0]
-    if len(named) < 2 and _has_no_rival(table, [position for position in positions if position != fallback]):
+    if len(named) < 2 and _has_no_alternative(
+        table, [position for position in positions if position != fallback]
+    ):
         return fallback
     known = loose_keys(as_keys(network.ids)).unique()
     candidates = [
@@ -80,7 +82,7 @@ def _is_named_as_id(table: Table, position: int, network: Network) -> bool:
     return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, network.end_names))
 
 
-def _has_no_rival(table: Table, others: list[int]) -> bool:
+def _has_no_alternative(table: Table, others: list[int]) -> bool:
     """Whether a sample of a long table shows that the other columns cannot tell its rows apart."""
     if table.n_rows <= _SAMPLE_ROWS:
         return False
@@ -150,7 +152,7 @@ def _is_convincing(candidate: _Candidate, n_rows: int, n_known: int) -> bool:
 
 def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int:
     best = max(candidates, key=lambda candidate: (candidate.matches, candidate.position in named))
-    rivals = [
+    alternatives = [
         other
         for other in candidates
         if other.matches
@@ -158,13 +160,17 @@ def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int
         and other.distinct >= 0.9 * best.distinct
         and not as_keys(other.keys).equals(as_keys(best.keys))
     ]
-    if not rivals:
+    if not alternatives:
         return best.position
-    titles = " or ".join(title_at(table, candidate.position) for candidate in [best, *rivals])
-    is_outright = best.matches == best.distinct and all(other.matches < best.matches for other in rivals)
-    is_only_name = best.position in named and not any(other.position in named for other in rivals)
+    titles = " or ".join(title_at(table, candidate.position) for candidate in [best, *alternatives])
+    is_outright = best.matches == best.distinct and all(
+        other.matches < best.matches for other in alternatives
+    )
+    is_only_name = best.position in named and not any(other.position in named for other in alternatives)
     plain = [
-        c.position for c in [best, *rivals] if c.position != INDEX and folded(table.names[c.position]) == "id"
+        c.position
+        for c in [best, *alternatives]
+        if c.position != INDEX and folded(table.names[c.position]) == "id"
     ]
     if not (is_outright or is_only_name or plain == [best.position]):
         raise InputError(

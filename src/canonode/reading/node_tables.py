@@ -15,7 +15,7 @@ from canonode.graph.node_columns import take_cells
 from canonode.reading.network import Network
 from canonode.reading.node_ids import cells_at, find_id_column, find_sides, title_at
 from canonode.tables.ids import as_integers, as_keys, id_column, match_ids
-from canonode.tables.options import Column, Options, option
+from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Table, columns_named, find_columns
 from canonode.wording import counted, listed, shown
 
@@ -41,7 +41,7 @@ class Joined:
 def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list[Joined]:
     joined = [Joined(table) for table in tables]
 
-    def find(column: Column, name: str) -> list[tuple[Joined, int]]:
+    def find(column: ColumnKey, name: str) -> list[tuple[Joined, int]]:
         if not tables:
             raise InputError(
                 f"{option(name)} names the node column {column!r}, but {origin} has no node columns. "

@@ -39,7 +39,7 @@ class Bar(NamedTuple):
     percent: float
 
 
-class Panel(NamedTuple):
+class BarPanel(NamedTuple):
     """One score: that of the vectors first, then its baselines. `figure` names it beside the verdict."""
 
     title: str
@@ -48,7 +48,7 @@ class Panel(NamedTuple):
     bars: list[Bar]
 
     @property
-    def rival(self) -> Bar | None:
+    def best_baseline(self) -> Bar | None:
         return max(self.bars[1:], key=lambda bar: bar.value, default=None)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from canonode.evaluation.collapse import sampled_spectrum
-from canonode.methods.base import Embedder, Vectors
+from canonode.methods.base import Embedder, VectorArray
 from canonode.methods.graph_cca.estimator import GraphCCA
 from canonode.report.charts import Curve, curve
 from canonode.wording import counted
@@ -37,7 +37,7 @@ def learning_curve(model: Embedder) -> Curve | None:
     return curve("training", "Training", reading, (step.capitalize(), "Loss"), losses)
 
 
-def spectrum_curve(vectors: Vectors) -> Curve:
+def spectrum_curve(vectors: VectorArray) -> Curve:
     width = vectors.shape[1]
     variances = sampled_spectrum(vectors, _SPECTRUM_ROWS if width <= _LONGEST_SIDE else _LONGEST_SIDE)
     if variances[0] > 0:

@@ -13,7 +13,7 @@ from canonode.evaluation.scores import Evaluation, evaluate
 from canonode.features import Featurizer
 from canonode.graph.record import Graph, Matrix
 from canonode.reading.label_values import label_values
-from canonode.report.charts import FEATURES_ALONE, OURS, Panel, bars
+from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.parts import subgraph
 from canonode.report.subject import Subject
 from canonode.wording import counted
@@ -43,7 +43,7 @@ class LabelScores(NamedTuple):
     """Without panels, `reading` says why there are none. `summary` goes beside the verdict."""
 
     reading: str
-    panels: list[Panel]
+    panels: list[BarPanel]
     summary: str = ""
     is_numeric: bool = False
 
@@ -73,7 +73,7 @@ def score_labels(subject: Subject) -> LabelScores | None:
             scores = {OURS: ours.metrics[key]} | ({FEATURES_ALONE: theirs.metrics[key]} if theirs else {})
             found = bars(scores | {metric.guess: ours.baselines[key]}, percent=metric.is_percent)
             figure = f"Label, {metric.title.replace('Accuracy', 'accuracy')}"
-            panels.append(Panel(metric.title, metric.scale, figure, found))
+            panels.append(BarPanel(metric.title, metric.scale, figure, found))
     is_part = subject.is_sampled or len(rows) < len(labelled)
     reading = (
         f"A linear model was given the labels of {counted(ours.n_train + ours.n_validation, 'node')}, and "

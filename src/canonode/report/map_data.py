@@ -15,7 +15,7 @@ from canonode.answers.nearest import nearest_rows
 from canonode.report.label_scores import labels_of
 from canonode.report.map_places import lay_out
 from canonode.report.names import find_names
-from canonode.report.parts import Rows, degrees_of
+from canonode.report.parts import RowNumbers, degrees_of
 from canonode.report.subject import Subject
 
 _NEIGHBOURS = 10
@@ -57,7 +57,7 @@ def _colouring(title: str, cells: pa.Array, *, ordered: bool) -> dict[str, Any]:
     return {"title": title, "ordered": ordered, "values": texts, "codes": _packed(codes, "<i4")}
 
 
-def _clusters(groups: NDArray[np.int64], by_links: Rows, names: list[str] | None) -> dict[str, Any]:
+def _clusters(groups: NDArray[np.int64], by_links: RowNumbers, names: list[str] | None) -> dict[str, Any]:
     """A cluster is known by the name of its most linked node."""
     colouring = _colouring("Cluster", pa.array(groups + 1), ordered=False)
     if names is not None:

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from canonode.answers.nearest import row_blocks, unit_rows
 from canonode.kernels.dense import matmul
-from canonode.methods.base import Vectors
+from canonode.methods.base import VectorArray
 
 _LANDMARKS = 4000
 _PERPLEXITY = 20
@@ -20,7 +20,7 @@ _FEWEST_FOR_TSNE = 12
 _ANCHORS = 8
 
 
-def lay_out(vectors: Vectors) -> NDArray[np.float32]:
+def lay_out(vectors: VectorArray) -> NDArray[np.float32]:
     """Two coordinates for each row, within -1 and 1. Rows with a high cosine lie together."""
     rng, units = np.random.default_rng(0), unit_rows(vectors)
     order = rng.permutation(len(units))
@@ -35,7 +35,7 @@ def lay_out(vectors: Vectors) -> NDArray[np.float32]:
     return places
 
 
-def _landmark_places(units: Vectors, rng: np.random.Generator) -> NDArray[np.float32]:
+def _landmark_places(units: VectorArray, rng: np.random.Generator) -> NDArray[np.float32]:
     n_rows = len(units)
     centred = units - units.mean(0)
     left, strengths, _ = randomized_svd(centred, min(2, *centred.shape), random_state=0)
@@ -64,7 +64,7 @@ def _landmark_places(units: Vectors, rng: np.random.Generator) -> NDArray[np.flo
     return np.asarray(tsne.fit_transform(distances), np.float32)
 
 
-def _nearest(queries: Vectors, pool: Vectors, k: int) -> tuple[NDArray[np.int64], Vectors]:
+def _nearest(queries: VectorArray, pool: VectorArray, k: int) -> tuple[NDArray[np.int64], VectorArray]:
     """Rows of `pool` and their cosines. Ties do not matter here, so it is faster than `nearest_rows`."""
     columns = torch.from_numpy(pool).T
     found = [
@@ -75,7 +75,9 @@ def _nearest(queries: Vectors, pool: Vectors, k: int) -> tuple[NDArray[np.int64]
     return rows, cosines.clip(-1, 1)
 
 
-def _beside(anchors: NDArray[np.float32], cosines: NDArray[np.float32], rng: np.random.Generator) -> Vectors:
+def _beside(
+    anchors: NDArray[np.float32], cosines: NDArray[np.float32], rng: np.random.Generator
+) -> VectorArray:
     """A weighted mean of the anchors near the likeliest one. A plain mean would fall between groups."""
     weights = 1 / (1.01 - cosines) ** 2
     gaps = np.linalg.norm(anchors[:, :, None] - anchors[:, None], axis=3)

@@ -8,7 +8,7 @@ from canonode.errors import CanonodeError
 from canonode.evaluation.collapse import measure_collapse
 from canonode.evaluation.grading import FEATURES, VECTORS
 from canonode.evaluation.verdict import check
-from canonode.report.charts import FEATURES_ALONE, OURS, Panel, bars
+from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.subject import Subject
 from canonode.wording import counted
 
@@ -31,7 +31,7 @@ class Opinion(NamedTuple):
     headline: str
     details: tuple[str, ...]
     scope: str
-    links: list[Panel]
+    links: list[BarPanel]
 
 
 def form_opinion(subject: Subject) -> Opinion:
@@ -56,13 +56,13 @@ def form_opinion(subject: Subject) -> Opinion:
     names = {VECTORS: OURS, FEATURES: FEATURES_ALONE}
     scores = {names.get(name, name.capitalize()): score for name, score in verdict.scores.items()}
     links = [
-        Panel(
+        BarPanel(
             "AUC",
             "how often a hidden edge outranks an unlinked pair; 50% is a guess",
             "Hidden links, AUC",
             bars({name: (score.auc, None) for name, score in scores.items()}, percent=True),
         ),
-        Panel(
+        BarPanel(
             "Average precision",
             "how clean the top of the ranking is",
             "Hidden links, average precision",

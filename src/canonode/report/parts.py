@@ -14,19 +14,19 @@ from canonode.graph.record import Graph
 from canonode.store.stored_graph import Store
 from canonode.tables.ids import as_numpy
 
-Source: TypeAlias = Graph | Store
-Rows: TypeAlias = NDArray[np.int64]
+GraphSource: TypeAlias = Graph | Store
+RowNumbers: TypeAlias = NDArray[np.int64]
 
 _ENTRIES_AT_ONCE = 1 << 18
 _SEEDS = 64
 _GROWTH = 0.05
 
 
-def degrees_of(source: Source) -> NDArray[Any]:
+def degrees_of(source: GraphSource) -> NDArray[Any]:
     return np.diff(_csr_arrays(source)[0])
 
 
-def sampled_rows(source: Source, most: int) -> Rows:
+def sampled_rows(source: GraphSource, most: int) -> RowNumbers:
     """Rising row numbers, drawn evenly, except that rare labelled nodes get up to a quarter of them."""
     if source.n_nodes <= most:
         return np.arange(source.n_nodes)
@@ -38,7 +38,7 @@ def sampled_rows(source: Source, most: int) -> Rows:
     return np.sort(drawn)
 
 
-def connected_rows(source: Source, most_nodes: int, most_edges: int) -> Rows:
+def connected_rows(source: GraphSource, most_nodes: int, most_edges: int) -> RowNumbers:
     """Grow a part from random seeds, always by the nodes that are tied to it most closely.
 
     A random sample of nodes would keep hardly an edge.
@@ -47,7 +47,7 @@ def connected_rows(source: Source, most_nodes: int, most_edges: int) -> Rows:
     neighbours = _csr_arrays(source)[1]
     ties = np.zeros(source.n_nodes, np.int32)
     is_outside = degrees > 0
-    taken: list[Rows] = []
+    taken: list[RowNumbers] = []
     n_nodes = n_entries = 0
     while n_nodes < most_nodes and n_entries < 2 * most_edges and is_outside.any():
         step = min(max(int(_GROWTH * n_nodes), _SEEDS), most_nodes - n_nodes)
@@ -69,7 +69,7 @@ def connected_rows(source: Source, most_nodes: int, most_edges: int) -> Rows:
     return np.sort(np.concatenate(taken)) if taken else np.arange(min(most_nodes, source.n_nodes))
 
 
-def subgraph(source: Source, rows: Rows, *, edges: bool = True) -> Graph:
+def subgraph(source: GraphSource, rows: RowNumbers, *, edges: bool = True) -> Graph:
     """The nodes of some rising rows, with their data and, if asked, the edges among them."""
     if isinstance(source, Graph):
         ids, sides = source.ids[rows], None if source.sides is None else source.sides[rows]
@@ -92,7 +92,7 @@ def subgraph(source: Source, rows: Rows, *, edges: bool = True) -> Graph:
     )
 
 
-def _edges_among(source: Source, rows: Rows) -> sparse.csr_array:
+def _edges_among(source: GraphSource, rows: RowNumbers) -> sparse.csr_array:
     _, neighbours, weights = _csr_arrays(source)
     places = np.full(source.n_nodes, -1, np.int32)
     places[rows] = np.arange(len(rows))
@@ -106,7 +106,7 @@ def _edges_among(source: Source, rows: Rows) -> sparse.csr_array:
     return sparse.coo_array((values, tuple(ends)), shape=(len(rows),) * 2).tocsr()
 
 
-def _entries_of(source: Source, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
+def _entries_of(source: GraphSource, rows: RowNumbers) -> Iterator[tuple[RowNumbers, RowNumbers]]:
     """In pieces of bounded size, each edge of the rows: its position in `rows`, and in the CSR arrays."""
     starts = _csr_arrays(source)[0]
     ends = np.cumsum(starts[rows + 1] - starts[rows], dtype=np.int64)
@@ -116,7 +116,7 @@ def _entries_of(source: Source, rows: Rows) -> Iterator[tuple[Rows, Rows]]:
         yield owners, starts[rows[owners] + 1] - (ends[owners] - counted)
 
 
-def _csr_arrays(source: Source) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float32] | None]:
+def _csr_arrays(source: GraphSource) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float32] | None]:
     if isinstance(source, Store):
         return source.starts, source.neighbours, source.weights
     return source.adjacency.indptr, source.adjacency.indices, source.adjacency.data

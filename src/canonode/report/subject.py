@@ -10,8 +10,8 @@ from itertools import chain
 import numpy as np
 
 from canonode.graph.record import Graph
-from canonode.methods.base import Embedder, Vectors
-from canonode.report.parts import Rows, Source, connected_rows, sampled_rows, subgraph
+from canonode.methods.base import Embedder, VectorArray
+from canonode.report.parts import GraphSource, RowNumbers, connected_rows, sampled_rows, subgraph
 from canonode.report.unused import unused_columns, without_columns
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
 from canonode.store.stored_graph import Store
@@ -34,13 +34,15 @@ class Subject:
     """`vectors` belong to the `rows` of `source`, and `spare` is the memory that the report may take."""
 
     model: Embedder
-    source: Source
-    rows: Rows
-    vectors: Vectors
+    source: GraphSource
+    rows: RowNumbers
+    vectors: VectorArray
     spare: int
 
     @classmethod
-    def of(cls, model: Embedder, source: Source, blocks: Iterable[Vectors], budget: Budget) -> Subject:
+    def of(
+        cls, model: Embedder, source: GraphSource, blocks: Iterable[VectorArray], budget: Budget
+    ) -> Subject:
         """Keep a sample of the vectors of all nodes, which `blocks` give in order."""
         blocks = iter(blocks)
         first = next(blocks)
@@ -92,7 +94,7 @@ class Subject:
         return without_columns(source if isinstance(source, Graph) else source.graph(), self.unused)
 
 
-def _node_bytes(source: Source) -> int:
+def _node_bytes(source: GraphSource) -> int:
     if isinstance(source, Store):
         return Size.of(source).feature_bytes
     features = source.features

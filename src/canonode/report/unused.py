@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from canonode.features.feature_plan import make_plan
-from canonode.features.samples import Rows
+from canonode.features.samples import NodeRows
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder
 from canonode.tables.table import folded
@@ -20,7 +20,7 @@ def unused_columns(model: Embedder, graph: Graph) -> list[str]:
     sources = (block["source"] for block in features["blocks"])
     used = {folded(name) for source in sources for name in source.get("names", [source.get("name", "")])}
     others = [name for name in graph.columns.column_names if folded(name) not in used]
-    plan = make_plan(Rows(None, graph.columns.select(others)))
+    plan = make_plan(NodeRows(None, graph.columns.select(others)))
     return [name for name, found in zip(plan.names, plan.readings, strict=True) if found.values is not None]
 
 

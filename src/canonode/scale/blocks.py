@@ -20,12 +20,12 @@ from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.edge_share import EdgeShare
 from canonode.scale.panels import Kept, Panel, Shelf, column_runs
-from canonode.scale.space import Space, Tall
+from canonode.scale.space import RowMatrix, Space
 from canonode.scale.workers import in_parallel
 from canonode.store.stored_graph import Store
 
 
-class Layout(NamedTuple):
+class BlockLayout(NamedTuple):
     """`room` is the bytes of panels that may stay in memory. Each worker has one block at a time."""
 
     block_rows: int
@@ -48,7 +48,7 @@ class BlockSpace(Space):
         self,
         store: Store,
         weight_unit: float,
-        layout: Layout,
+        layout: BlockLayout,
         ranks: Ranks,
         folder: Path,
         checkpoint: Checkpoint | None = None,
@@ -63,12 +63,12 @@ class BlockSpace(Space):
         self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank)
         degrees = torch.cat([self._edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
         first = self.rows.start
-        self.degrees = Tall(lambda rows: degrees[rows.start - first : rows.stop - first])
+        self.degrees = RowMatrix(lambda rows: degrees[rows.start - first : rows.stop - first])
 
-    def rows_of(self, matrix: Matrix) -> Tall:
-        return Tall(matrix.__getitem__)
+    def rows_of(self, matrix: Matrix) -> RowMatrix:
+        return RowMatrix(matrix.__getitem__)
 
-    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+    def drawn(self, draw: Callable[[int], Tensor]) -> RowMatrix:
         def skip(n_rows: int) -> None:
             for start in range(0, n_rows, self._layout.block_rows):
                 draw(min(self._layout.block_rows, n_rows - start))
@@ -86,10 +86,10 @@ class BlockSpace(Space):
         skip(self.n_nodes - self.rows.stop)
         return Kept(panels, self.rows.start, self.device)
 
-    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
-        return Tall(lambda rows: function(*(matrix.block(rows) for matrix in matrices)))
+    def map(self, function: Callable[..., Any], *matrices: RowMatrix) -> RowMatrix:
+        return RowMatrix(lambda rows: function(*(matrix.block(rows) for matrix in matrices)))
 
-    def keep(self, matrix: Tall) -> Tall:
+    def keep(self, matrix: RowMatrix) -> RowMatrix:
         if isinstance(matrix, Kept):
             return matrix
 
@@ -99,7 +99,7 @@ class BlockSpace(Space):
         widths = self._panel_widths(partial(self._first_row, matrix))
         return Kept(self._shelf.panels(widths, fill), self.rows.start, self.device)
 
-    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+    def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         def add_up() -> Any:
             terms = self._results(self.map(function, *matrices).block)
             total = next(terms).to(torch.float64, copy=True)
@@ -109,7 +109,7 @@ class BlockSpace(Space):
 
         return torch.from_numpy(self._shelf.remember(add_up)).to(self.device)
 
-    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+    def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         def sums_above_products(block: Tensor) -> Tensor:
             # Each block is centred on its own mean, which keeps float32 exact enough in a single pass.
             mean, moment = covariance(block)
@@ -119,19 +119,21 @@ class BlockSpace(Space):
         moments = self.total(sums_above_products, matrix) / self.n_nodes
         return moments[0].float(), moments[1:].addr(moments[0], moments[0], alpha=-1)
 
-    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+    def smooth(
+        self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
+    ) -> RowMatrix:
         if teleport or not steps:
             matrix = self.keep(matrix)
         if not steps:
             return matrix
         panels: list[Panel] = []
         for columns in column_runs(self._panel_widths(partial(self._first_row, matrix))):
-            start = Tall(partial(matrix.part, columns=columns))
+            start = RowMatrix(partial(matrix.part, columns=columns))
             fill = partial(self._smooth_panel, operator, start, steps, teleport)
             panels += self._shelf.panels([columns.stop - columns.start], fill)
         return Kept(panels, self.rows.start, self.device)
 
-    def gathered(self, matrix: Tall, *, everywhere: bool = False) -> Iterator[Tensor]:
+    def gathered(self, matrix: RowMatrix, *, everywhere: bool = False) -> Iterator[Tensor]:
         """The blocks of all nodes in order, on rank 0 or on all. Every rank must run through this."""
         ranks = self._ranks
         if ranks.size == 1:
@@ -154,7 +156,7 @@ class BlockSpace(Space):
                     yield block
 
     def _smooth_panel(
-        self, operator: Operator, start: Tall, steps: int, teleport: float, panels: list[Panel]
+        self, operator: Operator, start: RowMatrix, steps: int, teleport: float, panels: list[Panel]
     ) -> None:
         """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
         by_row, by_column = operator.scales(self.degrees.block(self.rows))
@@ -197,7 +199,7 @@ class BlockSpace(Space):
         """Rows of the graph, as rows of this rank's share."""
         return slice(rows.start - self.rows.start, rows.stop - self.rows.start)
 
-    def _first_row(self, matrix: Tall) -> Tensor:
+    def _first_row(self, matrix: RowMatrix) -> Tensor:
         return matrix.part(slice(self.rows.start, self.rows.start + 1), slice(0, 2**31))
 
     def _panel_widths(self, sample: Callable[[], Tensor]) -> list[int]:

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from canonode.graph.record import Matrix
-from canonode.scale.blocks import BlockSpace, Layout
+from canonode.scale.blocks import BlockLayout, BlockSpace
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.panels import spooled
-from canonode.scale.space import Tall
+from canonode.scale.space import RowMatrix
 from canonode.store.stored_graph import Store
 
 
-class Features(Tall):
+class Features(RowMatrix):
     """Node features that exist whole, in a mapped file."""
 
     def __init__(self, matrix: Matrix) -> None:
@@ -31,12 +31,12 @@ class Job:
 
     store: Store
     ranks: Ranks
-    layout: Layout
+    layout: BlockLayout
     folder: Path
     checkpoint: Checkpoint | None = None
     bounds: Sequence[int] | None = None
     saves_model: bool = True
-    _pinned: list[Tall] = field(default_factory=list)
+    _pinned: list[RowMatrix] = field(default_factory=list)
 
     def open_space(self, weight_unit: float) -> None:
         """Set `space`, in which an edge of this weight counts as 1."""
@@ -44,7 +44,7 @@ class Job:
             self.store, weight_unit, self.layout, self.ranks, self.folder, self.checkpoint, self.bounds
         )
 
-    def whole(self, features: Tall) -> Matrix:
+    def whole(self, features: RowMatrix) -> Matrix:
         """The features of all nodes, mapped, for reading at random. Every rank must ask."""
         if isinstance(features, Features):
             return features.matrix

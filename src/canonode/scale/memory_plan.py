@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from canonode.errors import InputError
-from canonode.scale.blocks import Layout
+from canonode.scale.blocks import BlockLayout
 from canonode.scale.distributed.launch import ranks_on_this_machine
 from canonode.scale.resources import available_memory, shown_size
 from canonode.store.stored_graph import Store
@@ -93,16 +93,16 @@ class Budget(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class MemoryPlan:
     """`scratch_bytes` is the disk that all ranks take together."""
 
-    layout: Layout
+    layout: BlockLayout
     scratch_bytes: int
 
     @classmethod
     def choose(
         cls, size: Size, needs: Needs, budget: Budget, n_ranks: int, device: torch.device, *, durable: bool
-    ) -> Plan:
+    ) -> MemoryPlan:
         """The widest panels that fit, since they propagate fastest. If `durable`, none stays in memory."""
         n_own = -(-size.n_nodes // n_ranks)
         n_local = min(size.n_nodes, n_own + 2 * size.n_edges // n_ranks)
@@ -141,7 +141,8 @@ class Plan:
         kept = 4 * n_own * (needs.kept + needs.output * (n_ranks > 1) + needs.propagated * durable)
         spilled = 0 if kept <= room else kept - max(room - 4 * n_own * width, 0)
         return cls(
-            Layout(block_rows, width, room, n_workers), n_ranks * spilled + 8 * size.n_edges * (n_ranks > 1)
+            BlockLayout(block_rows, width, room, n_workers),
+            n_ranks * spilled + 8 * size.n_edges * (n_ranks > 1),
         )
 
 

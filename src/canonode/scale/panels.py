@@ -25,7 +25,7 @@ from torch import Tensor
 
 from canonode.kernels.memory import new_matrix
 from canonode.scale.checkpoint import Checkpoint
-from canonode.scale.space import Tall
+from canonode.scale.space import RowMatrix
 
 _FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
 _FILE_POSITION = threading.Lock()
@@ -77,7 +77,7 @@ class FilePanel:
 Panel = MemoryPanel | FilePanel
 
 
-class Kept(Tall):
+class Kept(RowMatrix):
     """Panels side by side, holding the rows from `first_row` on."""
 
     def __init__(self, panels: Sequence[Panel], first_row: int, device: torch.device) -> None:

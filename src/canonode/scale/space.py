@@ -18,7 +18,7 @@ from canonode.kernels.algebra import covariance
 from canonode.kernels.smoothing import Operator, Smoother, diffuse
 
 
-class Tall:
+class RowMatrix:
     """Gives any run of its rows, which the taker must leave unchanged."""
 
     def __init__(self, block: Callable[[slice], Any]) -> None:
@@ -41,37 +41,39 @@ class Space(ABC):
     n_edges: int
     device: torch.device
     rows: slice
-    degrees: Tall
+    degrees: RowMatrix
 
     @abstractmethod
-    def rows_of(self, matrix: Matrix) -> Tall:
+    def rows_of(self, matrix: Matrix) -> RowMatrix:
         """A NumPy or SciPy matrix of all nodes, whose blocks stay of that kind."""
 
     @abstractmethod
-    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+    def drawn(self, draw: Callable[[int], Tensor]) -> RowMatrix:
         """Random rows that depend on their position alone. `draw(n)` gives the next n."""
 
     @abstractmethod
-    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
+    def map(self, function: Callable[..., Any], *matrices: RowMatrix) -> RowMatrix:
         """A row-by-row function of the matrices. It may run again each time that the result is used."""
 
     @abstractmethod
-    def keep(self, matrix: Tall) -> Tall:
+    def keep(self, matrix: RowMatrix) -> RowMatrix:
         """The same float32 matrix, computed only once."""
 
     @abstractmethod
-    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+    def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         """In float64 and for all nodes, a function that is a sum over rows."""
 
     @abstractmethod
-    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+    def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         """The column means, and the covariance in float64."""
 
     @abstractmethod
-    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+    def smooth(
+        self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
+    ) -> RowMatrix:
         """Repeated products, of which the share `teleport` returns to `matrix` each step."""
 
-    def mean(self, matrix: Tall) -> Tensor:
+    def mean(self, matrix: RowMatrix) -> Tensor:
         return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
 
 
@@ -84,31 +86,33 @@ class WholeSpace(Space):
         self._smoother = Smoother(adjacency, device)
         self.degrees = _held(self._smoother.degrees[:, None])
 
-    def whole(self, matrix: Tall) -> Tensor:
+    def whole(self, matrix: RowMatrix) -> Tensor:
         values: Tensor = matrix.block(self.rows)
         return values
 
-    def rows_of(self, matrix: Matrix) -> Tall:
+    def rows_of(self, matrix: Matrix) -> RowMatrix:
         return _held(matrix)
 
-    def drawn(self, draw: Callable[[int], Tensor]) -> Tall:
+    def drawn(self, draw: Callable[[int], Tensor]) -> RowMatrix:
         return _held(draw(self.n_nodes).to(self.device))
 
-    def map(self, function: Callable[..., Any], *matrices: Tall) -> Tall:
+    def map(self, function: Callable[..., Any], *matrices: RowMatrix) -> RowMatrix:
         return _held(function(*map(self.whole, matrices)))
 
-    def keep(self, matrix: Tall) -> Tall:
+    def keep(self, matrix: RowMatrix) -> RowMatrix:
         return matrix
 
-    def total(self, function: Callable[..., Tensor], *matrices: Tall) -> Tensor:
+    def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         return function(*map(self.whole, matrices)).double()
 
-    def covariance(self, matrix: Tall) -> tuple[Tensor, Tensor]:
+    def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         return covariance(self.whole(matrix))
 
-    def smooth(self, operator: Operator, matrix: Tall, steps: int = 1, teleport: float = 0.0) -> Tall:
+    def smooth(
+        self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
+    ) -> RowMatrix:
         return _held(diffuse(self._smoother.matrix(operator), self.whole(matrix), steps, teleport))
 
 
-def _held(whole: Any) -> Tall:
-    return Tall(lambda _: whole)
+def _held(whole: Any) -> RowMatrix:
+    return RowMatrix(lambda _: whole)

@@ -23,7 +23,7 @@ _EDGE_SHEETS = {"edges", "edge", "links", "ties", "relations", "relationships", 
 _NODE_SHEETS = {"nodes", "node", "vertices", "elements", "attributes", "nodelist"}
 
 # A row's number in the sheet, and its cells.
-_Rows = list[tuple[int, list[Any]]]
+_SheetRows = list[tuple[int, list[Any]]]
 
 
 def read_excel(origin: str, data: bytes, options: Options, as_edges: bool) -> Sheet:
@@ -58,7 +58,7 @@ def read_excel(origin: str, data: bytes, options: Options, as_edges: bool) -> Sh
     return Sheet(sample, build)
 
 
-def _load(origin: str, data: bytes) -> dict[str, _Rows]:
+def _load(origin: str, data: bytes) -> dict[str, _SheetRows]:
     """The rows that are not blank, for each sheet that has any."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
@@ -124,18 +124,18 @@ def _is_comment(cells: list[Any]) -> bool:
     )
 
 
-def _records(rows: _Rows) -> list[Record]:
+def _records(rows: _SheetRows) -> list[Record]:
     return [Record(line, [as_text(cell) or "" for cell in cells]) for line, cells in rows[:SAMPLE_ROWS]]
 
 
-def _without_empty_columns(rows: _Rows) -> _Rows:
+def _without_empty_columns(rows: _SheetRows) -> _SheetRows:
     used = [i for i in range(len(rows[0][1])) if any(cells[i] is not None for _, cells in rows)]
     return (
         rows if len(used) == len(rows[0][1]) else [(line, [cells[i] for i in used]) for line, cells in rows]
     )
 
 
-def _choose(origin: str, sheets: dict[str, _Rows], asked: str | int | None, as_edges: bool) -> str:
+def _choose(origin: str, sheets: dict[str, _SheetRows], asked: str | int | None, as_edges: bool) -> str:
     names = list(sheets)
     if asked is not None:
         found = [name for name in names if folded(name) == folded(str(asked))]

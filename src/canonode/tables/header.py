@@ -23,7 +23,7 @@ _MAX_TITLE_ROWS = 20
 # Numbers, dates and times: anything but a name.
 _NUMERIC = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,' \u00a0\u202f/:-]*(?:[eE][-+]?\d+)?[%€)]?")
 
-Rows = Sequence[Sequence[str]]
+FirstRows = Sequence[Sequence[str]]
 # Says which of some ids occur in the other inputs.
 Known = Callable[[list[str]], set[str]]
 
@@ -153,7 +153,7 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
     return None
 
 
-def _has_node_header(rows: Rows, options: Options, known: Known) -> bool | None:
+def _has_node_header(rows: FirstRows, options: Options, known: Known) -> bool | None:
     first, body = rows[0], rows[1:]
     if _holds_asked_name(rows, options):
         return True
@@ -178,11 +178,11 @@ def _is_numbered(row: Sequence[str]) -> bool:
     return list(row) == [str(i) for i in range(len(row))]
 
 
-def _holds_asked_name(rows: Rows, options: Options) -> bool:
+def _holds_asked_name(rows: FirstRows, options: Options) -> bool:
     return not {folded(name) for name in options.headers}.isdisjoint(map(folded, rows[0]))
 
 
-def _heads_numbers(rows: Rows, every: bool) -> bool:
+def _heads_numbers(rows: FirstRows, every: bool) -> bool:
     """Whether the first row has a name above a column of numbers; with `every`, and no number at all."""
     first, body = rows[0], [row for row in rows[1:31] if len(row) == len(rows[0])]
     if every and any(map(is_numeric, first)):

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from canonode.errors import InputError
 
 # A header, or a position from 0 as a number or as text.
-Column: TypeAlias = str | int
+ColumnKey: TypeAlias = str | int
 
 _ROLES = ("number", "date", "category", "tags", "text", "vector")
 _DELIMITER_WORDS = {
@@ -27,13 +27,13 @@ _DELIMITER_WORDS = {
 class Options:
     """How to read one input. None leaves a choice to the guess."""
 
-    label: Column | None = None
-    ignore: tuple[Column, ...] = ()
-    roles: tuple[tuple[Column, str], ...] = ()
-    source: Column | None = None
-    target: Column | None = None
-    weight: Column | Literal[False] | None = None
-    node_id: Column | None = None
+    label: ColumnKey | None = None
+    ignore: tuple[ColumnKey, ...] = ()
+    roles: tuple[tuple[ColumnKey, str], ...] = ()
+    source: ColumnKey | None = None
+    target: ColumnKey | None = None
+    weight: ColumnKey | Literal[False] | None = None
+    node_id: ColumnKey | None = None
     header: bool | None = None
     delimiter: str | None = None
     encoding: str | None = None

@@ -25,7 +25,7 @@ _FALSE_WORDS = (
 _UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-class Column(NamedTuple):
+class ParsedColumn(NamedTuple):
     """A table column. Its cells are one array without dictionary encoding, in which text is large_string."""
 
     name: str
@@ -49,10 +49,10 @@ def flat_table(table: pa.Table) -> pa.Table:
     return table
 
 
-def column_at(table: pa.Table, position: int) -> Column:
+def column_at(table: pa.Table, position: int) -> ParsedColumn:
     field = table.field(position)
     mark, role = ((field.metadata or {}).get(key, b"").decode() or None for key in (b"decimal", b"role"))
-    return Column(field.name, plain(table.column(position)), mark, role)
+    return ParsedColumn(field.name, plain(table.column(position)), mark, role)
 
 
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -101,14 +101,14 @@ def as_floats(values: pa.Array) -> NDArray[np.float64]:
     return np.where(np.isfinite(floats), floats, np.nan)
 
 
-def shown_mark(column: Column, fallback: str | None = None) -> str | None:
+def shown_mark(column: ParsedColumn, fallback: str | None = None) -> str | None:
     """The decimal mark that the file declared or, where there are commas to explain, that the cells show."""
     if column.decimal or not column.is_text or not pc.any(pc.match_substring(column.cells, ",")).as_py():
         return column.decimal
     return decimal_mark(column.cells) or fallback
 
 
-def read_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
+def read_numbers(column: ParsedColumn, decimal: str | None) -> NDArray[np.float64]:
     """Numbers, durations and times of day in seconds, and booleans as 0 and 1. Anything else is NaN."""
     cells = column.cells
     if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
@@ -137,6 +137,6 @@ def _clock_seconds(text: pa.Array) -> pa.Array:
     return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds.fill_null(0))
 
 
-def first_example(column: Column, rows: NDArray[Any]) -> str:
+def first_example(column: ParsedColumn, rows: NDArray[Any]) -> str:
     """The first of the marked cells, quoted and cut short for a message."""
     return shown(as_text(column.cells.slice(int(np.argmax(rows)), 1))[0].as_py())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.tables.options import Column, option
+from canonode.tables.options import ColumnKey, option
 from canonode.wording import listed
 
 
@@ -89,7 +89,7 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def columns_named(tables: Sequence[Table], column: Column) -> list[tuple[int, int]]:
+def columns_named(tables: Sequence[Table], column: ColumnKey) -> list[tuple[int, int]]:
     """The table and position of each column with this header."""
     if not isinstance(column, str):
         return []
@@ -102,7 +102,7 @@ def columns_named(tables: Sequence[Table], column: Column) -> list[tuple[int, in
     ]
 
 
-def find_columns(tables: Sequence[Table], column: Column, role: str) -> list[tuple[int, int]]:
+def find_columns(tables: Sequence[Table], column: ColumnKey, role: str) -> list[tuple[int, int]]:
     """Resolve an option by header, or else by position along the tables laid side by side."""
     if found := columns_named(tables, column):
         return found
@@ -122,5 +122,5 @@ def find_columns(tables: Sequence[Table], column: Column, role: str) -> list[tup
     )
 
 
-def find_column(table: Table, column: Column, role: str) -> int:
+def find_column(table: Table, column: ColumnKey, role: str) -> int:
     return find_columns([table], column, role)[0][1]

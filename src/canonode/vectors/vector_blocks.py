@@ -30,7 +30,7 @@ _CHARACTERS_IN_A_NUMBER = 13
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _KeyedRows:
     n_rows: int
     width: int
     keys: Callable[[slice], dict[str, pa.Array]]
@@ -75,7 +75,7 @@ def write_blocks(
     check_vector_path(path)
     ending, blocks = Path(path).suffix.lower(), iter(blocks)
     first = next(blocks)
-    rows = _Rows(n_rows, first.shape[1], keys, chain([first], blocks))
+    rows = _KeyedRows(n_rows, first.shape[1], keys, chain([first], blocks))
     with atomic_output(path) as temporary:
         if ending == ".parquet":
             _write_parquet(temporary, rows)
@@ -85,7 +85,7 @@ def write_blocks(
             _write_text(temporary, rows, DELIMITERS[ending])
 
 
-def _write_parquet(path: Path, rows: _Rows) -> None:
+def _write_parquet(path: Path, rows: _KeyedRows) -> None:
     from pyarrow import parquet
 
     keys = rows.keys(slice(0, 1))
@@ -104,7 +104,7 @@ def _write_parquet(path: Path, rows: _Rows) -> None:
             writer.write_table(pa.table([*keys.values(), vector], schema=schema))
 
 
-def _write_npz(path: Path, rows: _Rows) -> None:
+def _write_npz(path: Path, rows: _KeyedRows) -> None:
     def write(name: str, dtype: np.dtype[Any], shape: tuple[int, ...], parts: Iterable[NDArray[Any]]) -> None:
         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
@@ -124,7 +124,7 @@ def _write_npz(path: Path, rows: _Rows) -> None:
         write("vectors", np.dtype(np.float32), (rows.n_rows, rows.width), rows.blocks)
 
 
-def _write_text(path: Path, rows: _Rows, delimiter: str) -> None:
+def _write_text(path: Path, rows: _KeyedRows, delimiter: str) -> None:
     def as_text(keys: dict[str, pa.Array]) -> list[pa.Array]:
         return [escape_formulas(as_keys(column)) for column in keys.values()]
 

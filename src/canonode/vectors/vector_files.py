@@ -17,7 +17,7 @@ from pyarrow import csv
 
 from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.files.npz_archive import read_archive
-from canonode.files.unpacking import Content, read_content
+from canonode.files.unpacking import Unpacked, read_content
 from canonode.graph.record import Graph, checked_features
 from canonode.reading.formats.recognition import format_of, load
 from canonode.tables.cells import is_text, plain
@@ -144,7 +144,7 @@ def _check_version(origin: str, version: bytes) -> None:
         )
 
 
-def _own_text(content: Content) -> Table | None:
+def _own_text(content: Unpacked) -> Table | None:
     """Parse a file as it was written, which keeps every space in an id and is quick."""
     header = re.match(rb"id([,\t])(?:side\1)?v0(?:\1v\d+)*\n", content.data)
     if header is None:

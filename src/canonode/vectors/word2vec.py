@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.errors import InputError
-from canonode.files.unpacking import Content
+from canonode.files.unpacking import Unpacked
 from canonode.tables.table import Table
 from canonode.tables.text.decoding import decode
 
 _START = rb"(?:\xef\xbb\xbf)?\s*(\d{1,12}) +([1-9]\d{0,5})[ \r]*\n\s*([^\n]*)"
 
 
-def word2vec_table(content: Content) -> Table | None:
+def word2vec_table(content: Unpacked) -> Table | None:
     """The ids and the vectors, as lists of text. None if the content is in another format."""
     start = re.match(_START, content.data)
     if start is None:

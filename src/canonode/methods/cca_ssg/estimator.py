@@ -18,7 +18,7 @@ from canonode.kernels.hardware import resolve_device, resolve_dtype
 from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.cca_ssg.batches import Batches, stored_neighbours
 from canonode.methods.cca_ssg.footprint import Footprint
-from canonode.methods.cca_ssg.inference import read_out
+from canonode.methods.cca_ssg.inference import infer
 from canonode.methods.cca_ssg.recipes import RECIPES
 from canonode.methods.cca_ssg.shards import Shard
 from canonode.methods.node_inputs import NodeInputs
@@ -35,7 +35,7 @@ from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
 from canonode.scale.resources import shown_size
 from canonode.scale.sampling import Neighbours
-from canonode.scale.space import Tall, WholeSpace
+from canonode.scale.space import RowMatrix, WholeSpace
 
 _ENCODERS: dict[str, type[LayeredEncoder]] = {"gcn": GCNEncoder, "mlp": MLPEncoder}
 
@@ -120,20 +120,20 @@ class CCASSG(Trained, Scalable):
         adjacency, ranks = self._inputs.adjacency(graph), Ranks(device=device)
         neighbours = Neighbours(adjacency.indptr, adjacency.indices, adjacency.data.take, adjacency.sum(1))
         self._train_on(partial(self._batches, features, neighbours, ranks), seed, on_epoch, ranks, None)
-        return self._read_out(features, adjacency, record=True)
+        return self._infer(features, adjacency, record=True)
 
     def _encode(self, features: Matrix, adjacency: sparse.csr_array) -> Tensor:
         if self.batch_size is None or not isinstance(self.encoder, str):
             return super()._encode(features, adjacency)
         self.encoder_.to(resolve_device(self.device))
-        return self._read_out(features, adjacency, record=False)
+        return self._infer(features, adjacency, record=False)
 
-    def _read_out(self, features: Matrix, adjacency: sparse.csr_array, *, record: bool) -> Tensor:
+    def _infer(self, features: Matrix, adjacency: sparse.csr_array, *, record: bool) -> Tensor:
         """The layers stay in main memory, since a graph that needs batches may not fit the GPU."""
         space = WholeSpace(adjacency, torch.device("cpu"))
-        return space.whole(read_out(self._own_encoder, space, space.rows_of(features), record=record))
+        return space.whole(infer(self._own_encoder, space, space.rows_of(features), record=record))
 
-    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall:
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._require_own_encoder("a store", "read the graph into memory")
         self._inputs, features = NodeInputs.fit_blocks(job, self.feature_scaling, self.text_model, seed)
         whole, unit = job.whole(features), self._inputs.weight_unit
@@ -143,12 +143,12 @@ class CCASSG(Trained, Scalable):
         else:
             lay_out = partial(self._batches, whole, stored_neighbours(job, unit), job.ranks)
         self._train_on(lay_out, seed, on_epoch, job.ranks, job.checkpoint)
-        return read_out(self._own_encoder, job.space, features, record=True)
+        return infer(self._own_encoder, job.space, features, record=True)
 
-    def _transform_blocks(self, job: Job) -> Tall:
+    def _transform_blocks(self, job: Job) -> RowMatrix:
         self._require_own_encoder("a store", "read the graph into memory")
         features = self._inputs.transform_blocks(job)
-        return read_out(self._own_encoder.to(job.ranks.device), job.space, features)
+        return infer(self._own_encoder.to(job.ranks.device), job.space, features)
 
     def _train_on(
         self,
@@ -195,7 +195,7 @@ class CCASSG(Trained, Scalable):
         return self._footprint(size, 1).in_memory(self.batch_size)
 
     def _needs(self, size: Size) -> Needs:
-        return self._footprint(size, 1).of_read_out()
+        return self._footprint(size, 1).of_inference()
 
     def _adapt(self, size: Size, budget: Budget, n_ranks: int) -> str | None:
         given, footprint = self.batch_size, self._footprint(size, n_ranks)

@@ -47,10 +47,10 @@ class Footprint:
         """For a graph that is read whole, that graph included."""
         n_nodes, n_edges = self.size.n_nodes, self.size.n_edges
         training = self._of_full_batch(False) if batch_size is None else self._of_batches(int(batch_size))
-        read_out = 4 * n_nodes * 4 * self.width + 80 * n_edges
-        return self._with_weights(max(training, read_out) + 2 * n_nodes * self._row_bytes + 40 * n_edges)
+        inference = 4 * n_nodes * 4 * self.width + 80 * n_edges
+        return self._with_weights(max(training, inference) + 2 * n_nodes * self._row_bytes + 40 * n_edges)
 
-    def of_read_out(self) -> Needs:
+    def of_inference(self) -> Needs:
         kept = 2 * self.width + WIDTH * (self.size.n_features == 0)
         return Needs(self.width, kept, 6 * self.width, self.width, 8 * self._n_weights)
 

@@ -16,13 +16,15 @@ from canonode.kernels.memory import as_tensor
 from canonode.kernels.smoothing import Operator
 from canonode.kernels.sparse import Csr
 from canonode.nn import GCNEncoder, MLPEncoder
-from canonode.scale.space import Space, Tall
+from canonode.scale.space import RowMatrix, Space
 
 # A space in main memory may hold far more than the encoder's GPU does.
 _VALUES_SENT_AT_ONCE = 1 << 26
 
 
-def read_out(encoder: GCNEncoder | MLPEncoder, space: Space, features: Tall, *, record: bool = False) -> Tall:
+def infer(
+    encoder: GCNEncoder | MLPEncoder, space: Space, features: RowMatrix, *, record: bool = False
+) -> RowMatrix:
     """With `record`, an MLP first takes its batch statistics from these features."""
     weights = [weight.detach() for weight in encoder.weights]
     if isinstance(encoder, GCNEncoder):
@@ -36,8 +38,8 @@ def read_out(encoder: GCNEncoder | MLPEncoder, space: Space, features: Tall, *, 
     return space.map(partial(torch.add, encoder.output_bias.detach().to(space.device)), values)
 
 
-def _convolved(encoder: GCNEncoder, space: Space, features: Tall, weights: list[Tensor]) -> Tall:
-    def smoothed(matrix: Tall) -> Tall:
+def _convolved(encoder: GCNEncoder, space: Space, features: RowMatrix, weights: list[Tensor]) -> RowMatrix:
+    def smoothed(matrix: RowMatrix) -> RowMatrix:
         return space.smooth(Operator.with_loops(), matrix)
 
     # The weight and the sum over neighbours commute, so the sum takes the narrower side.
@@ -52,7 +54,7 @@ def _convolved(encoder: GCNEncoder, space: Space, features: Tall, weights: list[
     return values
 
 
-def _record_statistics(encoder: MLPEncoder, space: Space, values: Tall, weights: list[Tensor]) -> None:
+def _record_statistics(encoder: MLPEncoder, space: Space, values: RowMatrix, weights: list[Tensor]) -> None:
     """As a pass in training mode does: that divides by N to normalise, and by N − 1 to record."""
     n_nodes = space.n_nodes
     for layer, norm in enumerate(encoder.norms, 1):

@@ -21,7 +21,7 @@ from canonode.kernels.dense import cross_product, matmul
 from canonode.kernels.memory import as_tensor
 from canonode.kernels.smoothing import Operator
 from canonode.kernels.sparse import Csr
-from canonode.scale.space import Space, Tall
+from canonode.scale.space import RowMatrix, Space
 
 _POWER_ITERATIONS = 2
 # In mean eigenvalues. It leaves weak directions unwhitened, since they are mostly noise.
@@ -35,7 +35,7 @@ _FULL_LIFT_FEATURES = 16
 _BASIS_SMOOTHING = 0.75
 
 
-class _Features:
+class _FeatureRows:
     """Products with a dense or sparse feature matrix."""
 
     def __init__(self, matrix: Matrix, device: torch.device) -> None:
@@ -86,7 +86,7 @@ class CanonicalMap:
     def fit(
         cls,
         space: Space,
-        matrix: Tall,
+        matrix: RowMatrix,
         n_features: int,
         width: int,
         generator: torch.Generator,
@@ -97,7 +97,7 @@ class CanonicalMap:
         """Find at most `width` coordinates. Without `solve` they are just the basis, for the ablation."""
         kinks = _draw_kinks(n_features, width, generator) if lift else None
         features = space.map(lambda block: _lifted(block, kinks, space.device), matrix)
-        mean = (space.total(_Features.column_sums, features) / space.n_nodes).float()
+        mean = (space.total(_FeatureRows.column_sums, features) / space.n_nodes).float()
         if kinks is not None:
             basis = _lift_basis(space, features, mean, n_features)
         elif n_features <= width:
@@ -109,7 +109,7 @@ class CanonicalMap:
             kinks, Projection(mean, matmul(basis, directions) if solve else basis), correlations, trust
         )
 
-    def __call__(self, space: Space, matrix: Tall) -> Tall:
+    def __call__(self, space: Space, matrix: RowMatrix) -> RowMatrix:
         mean, weight = self.projection.mean.to(space.device), self.projection.weight.to(space.device)
         offset = mean @ weight
 
@@ -121,11 +121,11 @@ class CanonicalMap:
         return space.keep(space.map(coordinates, matrix))
 
 
-def _solve(space: Space, own: Tall, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
+def _solve(space: Space, own: RowMatrix, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ as far as ρ can be trusted."""
     moment = space.covariance(own)[1]
 
-    def across_edges(rows: Tall) -> Tensor:
+    def across_edges(rows: RowMatrix) -> Tensor:
         product = space.total(cross_product, rows, space.smooth(Operator.neighbour_sum(), rows))
         return (product + product.T) / (2 * space.n_nodes)
 
@@ -152,7 +152,7 @@ def _solve(space: Space, own: Tall, generator: torch.Generator) -> tuple[Tensor,
 
 
 def _smooth_basis(
-    space: Space, features: Tall, mean: Tensor, width: int, generator: torch.Generator
+    space: Space, features: RowMatrix, mean: Tensor, width: int, generator: torch.Generator
 ) -> Tensor:
     """The main directions of the lightly smoothed features, by randomised power iteration."""
     basis = torch.randn(len(mean), width, generator=generator, dtype=torch.float32).to(space.device)
@@ -161,11 +161,11 @@ def _smooth_basis(
         for _ in range(2):
             values = space.smooth(Operator.with_loops(), values, teleport=1 - _BASIS_SMOOTHING)
         centred = space.map(space.mean(values).neg_().add, values)
-        basis = orthonormalised(space.total(_Features.transposed_times, features, centred)).float()
+        basis = orthonormalised(space.total(_FeatureRows.transposed_times, features, centred)).float()
     return basis
 
 
-def _centred_in(space: Space, features: Tall, mean: Tensor, basis: Tensor) -> Tall:
+def _centred_in(space: Space, features: RowMatrix, mean: Tensor, basis: Tensor) -> RowMatrix:
     offset = mean @ basis
     return space.keep(space.map(lambda block: block.times(basis).sub_(offset), features))
 
@@ -177,14 +177,16 @@ def _draw_kinks(n_features: int, width: int, generator: torch.Generator) -> Tens
     return kinks
 
 
-def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> _Features:
+def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> _FeatureRows:
     if kinks is None:
-        return _Features(matrix, device)
+        return _FeatureRows(matrix, device)
     plain = torch.tensor(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
-    return _Features(torch.cat([plain, matmul(plain, kinks[:-1]).add_(kinks[-1]).relu_()], 1).numpy(), device)
+    return _FeatureRows(
+        torch.cat([plain, matmul(plain, kinks[:-1]).add_(kinks[-1]).relu_()], 1).numpy(), device
+    )
 
 
-def _lift_basis(space: Space, features: Tall, mean: Tensor, n_plain: int) -> Tensor:
+def _lift_basis(space: Space, features: RowMatrix, mean: Tensor, n_plain: int) -> Tensor:
     """The plain columns, and with like variance the part of the lift that they do not already explain."""
     basis = torch.eye(len(mean), dtype=torch.float32, device=space.device)
     moment = space.covariance(space.map(lambda block: block.times(basis), features))[1]

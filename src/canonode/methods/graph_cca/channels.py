@@ -11,7 +11,7 @@ from torch import Tensor
 from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
-from canonode.scale.space import Space, Tall
+from canonode.scale.space import RowMatrix, Space
 
 _STEPS = 8
 # The neighbour and community channels use only the strongest coordinates.
@@ -32,7 +32,7 @@ class Mix:
     weights: dict[str, float]
 
     @classmethod
-    def read(cls, space: Space, coordinates: Tall, trust: float, without: Collection[str]) -> Mix:
+    def read(cls, space: Space, coordinates: RowMatrix, trust: float, without: Collection[str]) -> Mix:
         def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
             cosines = (own * neighbours).sum(1)
             return torch.stack([cosines.sum().double(), (cosines != 0).sum().double()])
@@ -70,7 +70,7 @@ class Channels:
     degree: Projection
 
     @classmethod
-    def fit(cls, space: Space, coordinates: Tall, mix: Mix) -> tuple[Channels, Tall]:
+    def fit(cls, space: Space, coordinates: RowMatrix, mix: Mix) -> tuple[Channels, RowMatrix]:
         variances = _variances(
             space.covariance(_first_columns(space, coordinates, _NARROW))[1], space
         ).float()
@@ -82,11 +82,11 @@ class Channels:
         channels = cls(mix, scales, Projection.whitening(*space.covariance(far), _COMMUNITY_RIDGE), degree)
         return channels, channels._joined(space, coordinates, far, degrees)
 
-    def __call__(self, space: Space, coordinates: Tall) -> Tall:
+    def __call__(self, space: Space, coordinates: RowMatrix) -> RowMatrix:
         far = _far_smoothed(space, coordinates, self.community_scales.to(space.device), self.mix)
         return self._joined(space, coordinates, far, _log_degrees(space))
 
-    def _joined(self, space: Space, coordinates: Tall, far: Tall, degrees: Tall) -> Tall:
+    def _joined(self, space: Space, coordinates: RowMatrix, far: RowMatrix, degrees: RowMatrix) -> RowMatrix:
         diffusion = space.smooth(Operator.with_loops(), coordinates, self.mix.steps, self.mix.teleport)
         narrow = _first_columns(space, coordinates, len(self.community_scales))
         neighbours = space.smooth(Operator.neighbour_sum(), narrow)
@@ -115,19 +115,19 @@ def joined_width(n_coordinates: int) -> int:
     return 2 * n_coordinates + 2 * min(n_coordinates, _NARROW) + 2
 
 
-def _far_smoothed(space: Space, coordinates: Tall, scales: Tensor, mix: Mix) -> Tall:
+def _far_smoothed(space: Space, coordinates: RowMatrix, scales: Tensor, mix: Mix) -> RowMatrix:
     """Evenly weighted coordinates, smoothed until the graph's communities are most of what is left."""
     even = space.map(lambda block: unit_rows_(block[:, : len(scales)] * scales), coordinates)
     return space.map(unit_rows, space.smooth(Operator.with_loops(mix.extra_degree), even, _COMMUNITY_STEPS))
 
 
-def _log_degrees(space: Space) -> Tall:
+def _log_degrees(space: Space) -> RowMatrix:
     """Two columns: the log of each node's degree, and the mean of that over its neighbours."""
     own = space.map(torch.log1p, space.degrees)
     return space.map(lambda *both: torch.cat(both, 1), own, space.smooth(Operator.neighbour_mean(), own))
 
 
-def _first_columns(space: Space, matrix: Tall, count: int) -> Tall:
+def _first_columns(space: Space, matrix: RowMatrix, count: int) -> RowMatrix:
     return space.map(lambda block: block[:, :count], matrix)
 
 

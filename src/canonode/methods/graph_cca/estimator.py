@@ -23,7 +23,7 @@ from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_integer, check_shape
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Needs, Size
-from canonode.scale.space import Space, Tall, WholeSpace
+from canonode.scale.space import RowMatrix, Space, WholeSpace
 
 _DEFAULT_WIDTH = 512
 _LEAST_BASIS = 320
@@ -101,7 +101,7 @@ class GraphCCA(Scalable):
         space = WholeSpace(self._inputs.adjacency(graph), device)
         return space.whole(self._fit_in(space, space.rows_of(features), seed))
 
-    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> Tall:
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
         return self._fit_in(job.space, features, seed)
 
@@ -110,11 +110,11 @@ class GraphCCA(Scalable):
         space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
         return space.whole(self._transform_in(space, space.rows_of(features)))
 
-    def _transform_blocks(self, job: Job) -> Tall:
+    def _transform_blocks(self, job: Job) -> RowMatrix:
         features = self._inputs.transform_blocks(job)
         return self._transform_in(job.space, features)
 
-    def _fit_in(self, space: Space, features: Tall, seed: int) -> Tall:
+    def _fit_in(self, space: Space, features: RowMatrix, seed: int) -> RowMatrix:
         with reusing_memory():
             self._canonical = CanonicalMap.fit(
                 space,
@@ -138,7 +138,7 @@ class GraphCCA(Scalable):
         self.notes_ = self._inputs.notes
         return space.map(self._output, joined)
 
-    def _transform_in(self, space: Space, features: Tall) -> Tall:
+    def _transform_in(self, space: Space, features: RowMatrix) -> RowMatrix:
         with reusing_memory():
             joined = self._channels(space, self._canonical(space, features))
         return space.map(self._output, joined)

@@ -1,4 +1,4 @@
-"""A graph laid out for an encoder: random pairs of views for training, and the whole for reading out."""
+"""A graph laid out for an encoder: random pairs of views for training, and the whole for inference."""
 
 from __future__ import annotations
 

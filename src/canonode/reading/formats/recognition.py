@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from canonode.errors import InputError
-from canonode.files.unpacking import ZIP_SIGNATURE, Content, read_content
+from canonode.files.unpacking import ZIP_SIGNATURE, Unpacked, read_content
 from canonode.reading.formats.graphml import read_graphml
 from canonode.reading.formats.json_files import adjacency_lists, read_json
 from canonode.reading.formats.matrix_market import read_matrix_market
@@ -86,7 +86,7 @@ def _lists_neighbours(given: Any) -> bool:
     return not is_table and any(isinstance(cell, str | int) and cell in given for cell in cells)
 
 
-def format_of(content: Content) -> str | None:
+def format_of(content: Unpacked) -> str | None:
     """None stands for delimited text."""
     if content.ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n", content.data[:200]):
         raise InputError(

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.files.mapped import write_tables
-from canonode.files.unpacking import Content, read_blocks
+from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.reading.formats.recognition import format_of
 from canonode.tables.frames import open_parquet, plain_table, refusing_damage
 
@@ -22,7 +22,7 @@ _HEAD_BYTES = 2**21
 class Head(NamedTuple):
     """The start of a file, its format (None for delimited text), and about how long it is unpacked."""
 
-    content: Content
+    content: Unpacked
     kind: str | None
     size: int
 

@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from canonode.errors import InputError
 from canonode.files.limits import MAX_COLUMNS, check_count
-from canonode.files.unpacking import Content
+from canonode.files.unpacking import Unpacked
 from canonode.tables.cells import trimmed
 from canonode.tables.header import is_numeric
 from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
@@ -49,7 +49,7 @@ class ParsedText:
     line_of: Callable[[int], int]
 
 
-def read_delimited(content: Content, options: Options) -> Sheet:
+def read_delimited(content: Unpacked, options: Options) -> Sheet:
     data, encoding, guessed = decode(content.origin, content.data, options.encoding)
     as_stored = data is content.data and content.compression is None and content.path.is_file()
     content.data = data
@@ -57,7 +57,7 @@ def read_delimited(content: Content, options: Options) -> Sheet:
     return text_sheet(content.origin, parse_text(content, options, as_stored), encoding, guessed, options)
 
 
-def parse_text(content: Content, options: Options, as_stored: bool = False, shift: int = 0) -> ParsedText:
+def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shift: int = 0) -> ParsedText:
     """Parse decoded content. `shift` is added to line numbers, for a piece from within a file."""
     origin, data = content.origin, content.take()
     layout = find_layout(origin, data, content.ending, options)

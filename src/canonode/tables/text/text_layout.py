@@ -40,7 +40,7 @@ class Skipped:
 
 
 @dataclass
-class Layout:
+class TextLayout:
     """A text file's bytes with only the table left in them, and its first rows."""
 
     data: bytes
@@ -49,7 +49,7 @@ class Layout:
     skipped: Skipped = field(default_factory=Skipped)
 
 
-def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Layout:
+def find_layout(origin: str, data: bytes, ending: str, options: Options) -> TextLayout:
     delimiter = options.delimiter
     if declared := re.match(rb'"?sep=(.)"?[,;\t]*(?=\n)', data):
         delimiter, data = delimiter or declared[1].decode(), data[declared.end() :]
@@ -62,7 +62,7 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Layo
         lines, delimiter = ["1 2 1"], delimiter or " "
     unmarked = [line for line in lines if not line.lstrip().startswith(("#", "%"))]
     sample = "\n".join((unmarked if len(unmarked) * 2 >= len(lines) else lines)[:SAMPLE_ROWS])
-    layout = Layout(data, guess_dialect(sample, delimiter, ending))
+    layout = TextLayout(data, guess_dialect(sample, delimiter, ending))
     records = list(layout.dialect.records(sample))
     if not records:
         raise empty_file(origin)
@@ -91,7 +91,7 @@ def _sample(data: bytes) -> str:
     return data[:end].decode()
 
 
-def _first_records(layout: Layout) -> list[Record]:
+def _first_records(layout: TextLayout) -> list[Record]:
     sample = _sample(layout.data)
     records = list(islice(layout.dialect.records(sample), SAMPLE_ROWS))
     # The sample may end inside a quoted cell, whose lines would pass for rows.
@@ -99,7 +99,7 @@ def _first_records(layout: Layout) -> list[Record]:
     return records[:cut] if cut and len(sample) >= _SAMPLE_BYTES else records
 
 
-def _blank_comments(layout: Layout, records: list[Record], options: Options) -> None:
+def _blank_comments(layout: TextLayout, records: list[Record], options: Options) -> None:
     data, dialect, width = layout.data, layout.dialect, usual_width(records)
     last = max(data.rfind(b"#"), data.rfind(b"%"))
     # Most large files have comments only at the top, and the rest need not be searched.
@@ -146,7 +146,7 @@ def _opening_remarks(data: bytes, dialect: Dialect, records: list[Record]) -> li
     return [line for line in opening for record in dialect.records(line) if cells.isdisjoint(record.cells)]
 
 
-def _commented_header(comment: str, layout: Layout, width: int, options: Options) -> str | None:
+def _commented_header(comment: str, layout: TextLayout, width: int, options: Options) -> str | None:
     """The header in a last opening comment such as "# FromNodeId ToNodeId", if it is one."""
     rows = [record.cells for record in _first_records(layout)]
     if not rows or is_plain_header(rows[0]) or options.header is False:
@@ -169,7 +169,7 @@ def _commented_header(comment: str, layout: Layout, width: int, options: Options
     return None
 
 
-def _blank_titles(layout: Layout) -> None:
+def _blank_titles(layout: TextLayout) -> None:
     titles = count_titles(layout.records, spaced=layout.dialect.delimiter == " ")
     if titles:
         skipped = layout.records[titles].line - 1
@@ -179,7 +179,7 @@ def _blank_titles(layout: Layout) -> None:
         layout.skipped.titles, layout.skipped.first_title = titles, first
 
 
-def _blank_repeated_headers(layout: Layout) -> None:
+def _blank_repeated_headers(layout: TextLayout) -> None:
     """Files joined end to end repeat their header."""
     first = layout.records[0]
     if not (is_plain_header(first.cells) or all(map(names_node, first.cells[:2]))):
@@ -195,5 +195,5 @@ def _blank_repeated_headers(layout: Layout) -> None:
         layout.skipped.headers = repeats
 
 
-def _has_numeric_ends(layout: Layout) -> bool:
+def _has_numeric_ends(layout: TextLayout) -> bool:
     return any(is_numeric(record.cells[0]) for record in layout.records[1:3])

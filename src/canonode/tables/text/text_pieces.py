@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.files.mapped import write_tables
-from canonode.files.unpacking import Content, read_blocks
+from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet
 from canonode.tables.text.decoding import GUESSED_LINES, decode, marked_encoding, telling_lines, undecodable
@@ -25,7 +25,7 @@ from canonode.tables.text.dialect import Dialect
 from canonode.tables.text.text_layout import find_layout, sampled_bytes
 
 
-def spool_text(head: Content, options: Options, file: Path, size: int) -> Sheet:
+def spool_text(head: Unpacked, options: Options, file: Path, size: int) -> Sheet:
     """What `read_delimited` gives for the file that starts with `head`, but mapped from `file`."""
     named = options.encoding or marked_encoding(head.data)
     encoding, guessed = named or "UTF-8", False
@@ -40,7 +40,7 @@ def spool_text(head: Content, options: Options, file: Path, size: int) -> Sheet:
     return text_sheet(head.origin, parsed, encoding, guessed, options)
 
 
-def _spool(head: Content, options: Options, encoding: str, file: Path, size: int) -> ParsedText:
+def _spool(head: Unpacked, options: Options, encoding: str, file: Path, size: int) -> ParsedText:
     pieces = _pieces(head, options, encoding, size)
     top, _ = next(pieces)
 
@@ -79,7 +79,7 @@ def _spool(head: Content, options: Options, encoding: str, file: Path, size: int
     return replace(whole, columns=columns, line_of=line_of)
 
 
-def _pieces(head: Content, options: Options, encoding: str, size: int) -> Iterator[tuple[bytes, int]]:
+def _pieces(head: Unpacked, options: Options, encoding: str, size: int) -> Iterator[tuple[bytes, int]]:
     """The top and then the rest, in whole rows, each with the number of lines between the top and it."""
     data, dialect, shift = b"", None, 0
     for lines in _lines(head, encoding, size):
@@ -123,7 +123,7 @@ def _row_start(data: bytes, dialect: Dialect, position: int) -> int:
     return len(data) - len(data.split(b"\n", line - 1)[-1])
 
 
-def _lines(head: Content, encoding: str, size: int) -> Iterator[bytes]:
+def _lines(head: Unpacked, encoding: str, size: int) -> Iterator[bytes]:
     """Runs of whole lines, as `decode` would give them."""
     decoder, text, n_lines = codecs.getincrementaldecoder(encoding)(), "", 0
     try:
@@ -140,7 +140,7 @@ def _lines(head: Content, encoding: str, size: int) -> Iterator[bytes]:
         raise undecodable(head.origin, line, data[start : start + 4], encoding) from error
 
 
-def _guess(head: Content, size: int) -> str | None:
+def _guess(head: Unpacked, size: int) -> str | None:
     """The encoding that `decode` would guess, from the same lines."""
     sample: list[bytes] = []
     rest = b""
