@@ -1,15 +1,23 @@
 """Scores with labels and a verdict without, named data sets, their probes, and the theory as measurements."""
 
-from canonode.datasets.named import load_dataset
+from canonode.datasets.named import DownloadError, load_dataset
+from canonode.evaluation.collapse import Collapse
 from canonode.evaluation.probes import ProbeScore, paper_probe, split_nodes, standard_probe
-from canonode.evaluation.scores import Evaluation, evaluate
+from canonode.evaluation.scores import Evaluation, Spread, evaluate
 from canonode.evaluation.theory import Measurements, measure_model, measure_views, record_training
 from canonode.evaluation.verdict import Verdict, check
+from canonode.graph.record import Split
+from canonode.links.pair_scores import LinkScore
 
 __all__ = [
+    "Collapse",
+    "DownloadError",
     "Evaluation",
+    "LinkScore",
     "Measurements",
     "ProbeScore",
+    "Split",
+    "Spread",
     "Verdict",
     "check",
     "evaluate",
