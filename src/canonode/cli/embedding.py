@@ -76,6 +76,6 @@ def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOpt
     if outputs.report is not None:
         from canonode.report.subject import Subject
 
-        subject = Subject.of(model, graph, [vectors], Budget.of(scale.memory_bytes))
+        subject = Subject.of(model, graph, vectors, Budget.of(scale.memory_bytes))
         del vectors
         report_aloud(subject, outputs)

@@ -24,9 +24,8 @@ from canonode.cli.reporting import report_aloud
 from canonode.cli.scale_options import ScaleOptions
 from canonode.errors import InputError
 from canonode.kernels.hardware import resolve_device
-from canonode.methods.base import Scalable, own_torch_modes
+from canonode.methods.base import Scalable
 from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
-from canonode.methods.soundness import finite_vectors
 from canonode.pipeline.estimating import estimate
 from canonode.pipeline.preparing import prepare
 from canonode.report.subject import Subject
@@ -35,7 +34,6 @@ from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.distributed.ranks import LostRankError, Ranks, joined
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
-from canonode.scale.space import RowMatrix
 from canonode.store.stored_graph import Store, is_store
 
 
@@ -69,30 +67,27 @@ def _embed(
             remark(f"{line}{f'; {adapted}' if adapted else ''}.")
             if is_resumed:
                 remark(f"Resuming from the checkpoint {scale.checkpoint}")
-        job = Job(store, ranks, plan.layout, folder, checkpoint, saves_model=outputs.model is not None)
+        job = Job(store, ranks, plan.layout, folder, checkpoint)
         with stage("Transforming" if is_fitted else "Fitting") if is_first else nullcontext() as show_epoch:
             vectors = transform_store(model, job) if is_fitted else fit_store(model, job, show_epoch)
+        subject: Subject | None = None
+
+        def sample(start: int, block: Any) -> None:
+            nonlocal subject
+            subject = subject or Subject.of(model, store, block.copy(), budget)
+            subject.take(start, block)
+
+        on_block = None if outputs.report is None else sample
         if is_first and outputs.keeps_vectors:
             for note in () if is_fitted else model.notes_:
                 remark(f"Note: {note}")
             with stage("Writing"), outputs.saving(model):
-                width = write_store_vectors(outputs.vectors, job, vectors)
+                width = write_store_vectors(outputs.vectors, job, vectors, on_block)
             outputs.announce(model, store.n_nodes, store.n_edges, width)
-        elif outputs.keeps_vectors:
-            write_store_vectors(outputs.vectors, job, vectors)
-        subject = None if outputs.report is None else _sample(model, job, vectors, budget)
+        else:
+            write_store_vectors(None, job, vectors, on_block)
         if checkpoint is not None:
             checkpoint.clear()
-    return subject
-
-
-def _sample(model: Scalable, job: Job, vectors: RowMatrix, budget: Budget) -> Subject | None:
-    """Every rank runs through the blocks, but only rank 0 is given any."""
-    blocks = map(finite_vectors, job.space.gathered(vectors))
-    with own_torch_modes():
-        subject = None if job.ranks.rank else Subject.of(model, job.store, blocks, budget)
-        for _ in blocks:
-            pass
     return subject
 
 
@@ -117,6 +112,7 @@ def _open(
             scaling=settings.get("feature_scaling", "auto"),
             text_model=settings.get("text_model"),
             keep_columns=keep_columns,
+            with_identity=scale.checkpoint is not None,
         )
     pa.default_memory_pool().release_unused()
     return store

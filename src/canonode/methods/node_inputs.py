@@ -50,7 +50,7 @@ class NodeInputs:
             return cls(featurizer, None, unit), features
         space = WholeSpace(in_units(graph.adjacency, unit), device)
         positions = space.whole(find_positions(space, seed)).cpu().numpy()
-        structure = Structure(node_keys(graph).to_numpy(zero_copy_only=False), positions)
+        structure = Structure(node_keys(graph), positions)
         return cls(featurizer, structure, unit), positions
 
     @classmethod
@@ -64,9 +64,7 @@ class NodeInputs:
         if features is not None:
             return cls(featurizer, None, unit), Features(features)
         positions = job.whole(find_positions(job.space, seed))
-        # Every id as a Python string takes much memory, and only a saved model has a use for them.
-        keys = store.keys(slice(0, store.n_nodes if job.saves_model else 0))
-        structure = Structure(text_keys(*keys.values()).to_numpy(zero_copy_only=False), positions)
+        structure = Structure(text_keys(*store.keys(slice(None)).values()), positions)
         return cls(featurizer, structure, unit), Features(positions)
 
     def transform_blocks(self, job: Job) -> RowMatrix:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -33,18 +33,27 @@ def transform_store(model: Scalable, job: Job) -> RowMatrix:
         return model._transform_blocks(job)
 
 
-def write_store_vectors(path: str, job: Job, vectors: RowMatrix) -> int:
-    """Rank 0 writes what all ranks give, and is told the width."""
+def write_store_vectors(
+    path: str | None, job: Job, vectors: RowMatrix, on_block: Callable[[int, VectorArray], None] | None = None
+) -> int:
+    """Rank 0 writes what all ranks give, if there is a path, and is told the width.
+
+    Blocks are computed as they pass, so `on_block(first_row, block)` saves a second use from doing it again.
+    """
     samples: list[VectorArray] = []
 
     def checked_blocks() -> Iterator[VectorArray]:
+        start = 0
         for block in map(finite_vectors, job.space.gathered(vectors)):
             samples.append(block[:: max(job.store.n_nodes // SAMPLE_ROWS, 1)].copy())
+            if on_block is not None:
+                on_block(start, block)
+            start += len(block)
             yield block
 
     with own_torch_modes(), reusing_memory():
-        if job.ranks.rank:
-            return sum(1 for _ in checked_blocks())
+        if job.ranks.rank or path is None:
+            return max((block.shape[1] for block in checked_blocks()), default=0)
         write_blocks(path, job.store.n_nodes, job.store.keys, checked_blocks())
     warn_if_collapsed(np.concatenate(samples))
     return int(samples[0].shape[1])

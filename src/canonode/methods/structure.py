@@ -65,12 +65,12 @@ def find_positions(space: Space, seed: int) -> RowMatrix:
 class Structure:
     """A position for each node of the fitted graph, kept by id."""
 
-    keys: NDArray[Any]
+    keys: pa.Array
     positions: NDArray[np.float32]
 
     def place(self, graph: Graph) -> NDArray[np.float32]:
         """Known ids keep their positions, and each new node takes the average of its neighbours'."""
-        rows = match_ids(node_keys(graph), pa.array(self.keys, pa.large_string()))
+        rows = match_ids(node_keys(graph), self.keys)
         known = rows >= 0
         positions = np.zeros((graph.n_nodes, self.positions.shape[1]), np.float32)
         positions[known] = self.positions[rows[known]]
@@ -89,12 +89,12 @@ class Structure:
         return positions
 
     def state(self) -> dict[str, Any]:
-        return {"keys": self.keys, "positions": self.positions}
+        return {"keys": self.keys.to_numpy(zero_copy_only=False), "positions": self.positions}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Structure:
         check_shape("table of positions", state["positions"], len(state["keys"]), state["positions"].shape[1])
-        return cls(state["keys"], state["positions"])
+        return cls(pa.array(state["keys"], pa.large_string()), state["positions"])
 
 
 def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDArray[Any]:

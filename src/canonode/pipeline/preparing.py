@@ -42,6 +42,7 @@ def prepare(
     scaling: str = "auto",
     text_model: str | None = None,
     keep_columns: bool = True,
+    with_identity: bool = True,
 ) -> Store:
     """Write the graph that `read_graph(**arguments)` would give as a store, using at most `memory` bytes.
 
@@ -68,7 +69,7 @@ def prepare(
             )
         else:
             contents = _read_whole(arguments, folder)
-        _finish(folder, contents, scaling, text_model, keep_columns, gather_bytes=memory // 16)
+        _finish(folder, contents, scaling, text_model, keep_columns, with_identity, gather_bytes=memory // 16)
         del contents
         shutil.rmtree(scratch, ignore_errors=True)
     pa.default_memory_pool().release_unused()
@@ -81,7 +82,7 @@ def write_store(
     """Save a graph that is in memory as a store."""
     with new_store(output) as folder:
         write_adjacency(folder, graph.adjacency)
-        _finish(folder, Contents.of(graph), scaling, text_model, keep_columns=True, gather_bytes=0)
+        _finish(folder, Contents.of(graph), scaling, text_model, True, True, gather_bytes=0)
     return open_store(output)
 
 
@@ -102,12 +103,13 @@ def _finish(
     scaling: str,
     text_model: str | None,
     keep_columns: bool,
+    with_identity: bool,
     gather_bytes: int,
 ) -> None:
     pa.default_memory_pool().release_unused()
     data = NodeData(len(contents.ids), contents.features, contents.columns)
     featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes)
-    finish_store(folder, contents, features, featurizer.state(), text_model, keep_columns)
+    finish_store(folder, contents, features, featurizer.state(), text_model, keep_columns, with_identity)
 
 
 def _fits(size: Estimate, memory: int) -> bool:

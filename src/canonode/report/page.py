@@ -44,7 +44,7 @@ def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) ->
         )
     check_output(path)
     graph = as_graph(graph)
-    write_page(path, Subject.of(model, graph, [model.transform(graph)], Budget.of(None)))
+    write_page(path, Subject.of(model, graph, model.transform(graph), Budget.of(None)))
 
 
 def write_page(path: str | os.PathLike[str], subject: Subject) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -40,12 +38,8 @@ class Subject:
     spare: int
 
     @classmethod
-    def of(
-        cls, model: Embedder, source: GraphSource, blocks: Iterable[VectorArray], budget: Budget
-    ) -> Subject:
-        """Keep a sample of the vectors of all nodes, which `blocks` give in order."""
-        blocks = iter(blocks)
-        first = next(blocks)
+    def of(cls, model: Embedder, source: GraphSource, first: VectorArray, budget: Budget) -> Subject:
+        """Keep a sample of the vectors. If `first` is only their first block, `take` each later one."""
         spare = budget.size - BASELINE_BYTES - _FIXED_BYTES
         if isinstance(source, Graph) and budget.is_given:
             spare -= first.nbytes + _node_bytes(source) + 16 * source.n_edges
@@ -54,12 +48,15 @@ class Subject:
         rows = sampled_rows(source, min(most, MOST_SHOWN))
         if len(first) == len(rows) == source.n_nodes:
             return cls(model, source, rows, first, spare)
-        vectors, start = np.empty((len(rows), first.shape[1]), np.float32), 0
-        for block in chain([first], blocks):
-            inside = slice(*np.searchsorted(rows, [start, start + len(block)]))
-            vectors[inside] = block[rows[inside] - start]
-            start += len(block)
-        return cls(model, source, rows, vectors, spare - vectors.nbytes)
+        vectors = np.empty((len(rows), first.shape[1]), np.float32)
+        subject = cls(model, source, rows, vectors, spare - vectors.nbytes)
+        subject.take(0, first)
+        return subject
+
+    def take(self, start: int, block: VectorArray) -> None:
+        """Keep the sampled rows of the vectors of the nodes from `start` on."""
+        inside = slice(*np.searchsorted(self.rows, [start, start + len(block)]))
+        self.vectors[inside] = block[self.rows[inside] - start]
 
     @property
     def is_sampled(self) -> bool:

@@ -35,7 +35,6 @@ class Job:
     folder: Path
     checkpoint: Checkpoint | None = None
     bounds: Sequence[int] | None = None
-    saves_model: bool = True
     _pinned: list[RowMatrix] = field(default_factory=list)
 
     def open_space(self, weight_unit: float) -> None:

@@ -27,6 +27,8 @@ _BYTES_A_WORKER = 20_000_000
 # The degrees and the factors made from them; with several ranks, also the tables of the halo.
 _BYTES_A_ROW = 16
 _BYTES_A_HALO_ROW = 24
+# A model without features keeps each node's id.
+_BYTES_AN_ID = 16
 _BLOCK_ROWS = {"cpu": (4096, 1024, 256), "cuda": (65536, 8192, 512)}
 _CACHE_LINE_COLUMNS = 16
 _NARROWEST_PANEL = 4
@@ -107,7 +109,7 @@ class MemoryPlan:
         n_own = -(-size.n_nodes // n_ranks)
         n_local = min(size.n_nodes, n_own + 2 * size.n_edges // n_ranks)
         fixed = BASELINE_BYTES + _BUFFER_BYTES + needs.fixed_bytes + _BYTES_A_ROW * n_own
-        fixed += _BYTES_A_HALO_ROW * size.n_nodes * (n_ranks > 1)
+        fixed += size.n_nodes * (_BYTES_A_HALO_ROW * (n_ranks > 1) + _BYTES_AN_ID * (not size.n_features))
         # Each step of propagation reads one panel and writes another.
         column = 2 * 4 * n_local
         # A worker also holds two finished blocks and sums that wait their turn.

@@ -100,6 +100,7 @@ def finish_store(
     featurizer_state: dict[str, Any],
     text_model: str | None,
     keep_columns: bool,
+    with_identity: bool,
 ) -> None:
     """Add the rest to a folder that has the adjacency and the featurized matrix."""
     keys = pa.table({"id": contents.ids} | ({} if contents.sides is None else {"side": contents.sides}))
@@ -117,7 +118,7 @@ def finish_store(
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "identity": _identity(folder, keys),
+        "identity": _identity(folder, keys) if with_identity else "",
         "n_nodes": len(keys),
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
         "sources": contents.sources,

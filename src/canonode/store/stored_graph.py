@@ -30,7 +30,7 @@ class Store:
     """A graph on disk. Open one with `open_store`. What `Graph` has too means the same here.
 
     Attributes:
-        identity: A digest of the ids, the edges and the features.
+        identity: A digest of the ids, the edges and the features. A temporary store may have none.
         starts: With `neighbours` and `weights`, the CSR arrays of `Graph.adjacency`.
         weights: None where all are 1.
         weight_unit: The median weight.
