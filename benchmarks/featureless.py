@@ -5,41 +5,12 @@ import time
 from dataclasses import replace
 from statistics import median
 
-import numpy as np
-from gensim.models import Word2Vec
 from tables import parser_for, percent, print_header, print_row
 
-from canonode import Graph, embed
+from canonode import embed
 from canonode.evaluation import load_dataset, standard_probe
 
 GRAPHS = ["cora", "photo", "pubmed_nofeatures", "airports_usa", "com_dblp"]
-
-
-def deepwalk(graph: Graph, random_state: int) -> np.ndarray:
-    """10 walks of 40 from each node, window 5, 128 dimensions, one pass on every core.
-
-    Five negative samples are gensim's default, and faster than the original's hierarchical softmax.
-    """
-    rng, edges = np.random.default_rng(random_state), graph.adjacency
-    degrees = np.diff(edges.indptr)
-    steps = [np.concatenate([rng.permutation(graph.n_nodes) for _ in range(10)])]
-    for _ in range(39):
-        here = steps[-1]
-        chosen = edges.indptr[here] + (rng.random(len(here)) * degrees[here]).astype(int)
-        steps.append(np.where(degrees[here] > 0, edges.indices[np.minimum(chosen, edges.nnz - 1)], here))
-    names = np.array([str(node) for node in range(graph.n_nodes)], dtype=object)
-    walks = names[np.stack(steps, 1)].tolist()
-    model = Word2Vec(
-        walks,
-        vector_size=128,
-        window=5,
-        min_count=0,
-        sg=1,
-        epochs=1,
-        workers=os.cpu_count(),
-        seed=random_state,
-    )
-    return model.wv[names.tolist()]
 
 
 def main() -> None:
@@ -50,7 +21,7 @@ def main() -> None:
     for name in options.datasets:
         graph = replace(load_dataset(name), features=None)
         start = time.perf_counter()
-        walked = deepwalk(graph, 0)
+        walked = embed(graph, "deepwalk", n_jobs=os.cpu_count(), random_state=0)
         slow = time.perf_counter() - start
         ours, theirs, seconds = [], [], []
         for seed in range(options.seeds):

@@ -7,7 +7,6 @@ Each measurement runs in a fresh process, so that its peak memory is its own. Ex
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
+
+from canonode.bench.peak_memory import peak_bytes
 
 MAX_RATIO = 3.0
 MAX_GIGABYTES = 1.5
@@ -45,10 +46,8 @@ def measure(reader, path):
     start = time.perf_counter()
     result = read_graph(path) if reader == "canonode" else parse_and_encode(path)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(
-        json.dumps({"seconds": seconds, "gigabytes": peak / 1e9, "edges": getattr(result, "n_edges", None)})
-    )
+    gigabytes = peak_bytes() / 1e9
+    print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "edges": getattr(result, "n_edges", None)}))
 
 
 def in_fresh_process(reader, path):

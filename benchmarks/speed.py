@@ -5,8 +5,6 @@ estimated from a few epochs. Run it while nothing else does.
 """
 
 import multiprocessing
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from statistics import geometric_mean, median
@@ -17,6 +15,7 @@ from tables import PUBLISHED, parser_for, print_header, print_row, seconds_of
 from torch.utils.flop_counter import FlopCounterMode
 
 from canonode import CCASSG, Graph, GraphCCA
+from canonode.bench.peak_memory import peak_bytes
 from canonode.evaluation import load_dataset
 from canonode.kernels.dense import matmul
 from canonode.kernels.hardware import has_bfloat16
@@ -52,9 +51,7 @@ def peak_gigabytes(name: str, precision: str) -> float:
     """Over ten epochs and inference. Later epochs reuse the first ones' buffers."""
     model = CCASSG.from_recipe(name, epochs=10, precision=precision, device="cpu", random_state=0)
     model.fit_transform(load_dataset(name))
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+    return peak_bytes() / 1e9
 
 
 def report_memory(names: list[str], precisions: list[str]) -> None:

@@ -24,6 +24,7 @@ import torch
 
 from canonode._version import __version__
 from canonode.bench.method_specs import MethodSpec
+from canonode.bench.peak_memory import peak_bytes
 from canonode.bench.published import published_probe
 from canonode.bench.results import Run
 from canonode.bench.supervised import Reference
@@ -83,7 +84,7 @@ def _run(job: RunJob, send: Callable[[tuple[str, Any]], None]) -> Run:
     device = resolve_device(job.device)
     run = Run(settings=settings, environment=_environment(device), may_stop_early="patience" in settings)
     send(("started", run))
-    before, start, losses = _peak_bytes(), time.perf_counter(), []
+    before, start, losses = peak_bytes(), time.perf_counter(), []
 
     def on_epoch(epoch: int, n_epochs: int, loss: float) -> None:
         losses.append(loss)
@@ -100,7 +101,7 @@ def _run(job: RunJob, send: Callable[[tuple[str, Any]], None]) -> Run:
         vectors = function(unlabelled, job.seed, **job.spec.changes)
     else:
         vectors = model.fit_transform(unlabelled, on_epoch=on_epoch)
-    seconds, peak = time.perf_counter() - start, _peak_bytes()
+    seconds, peak = time.perf_counter() - start, peak_bytes()
     send(("fitted", None))
     if job.probed and not scores:
         matrix: Any = vectors.detach().cpu() if isinstance(vectors, torch.Tensor) else vectors
@@ -130,14 +131,6 @@ def _users_function(spec: MethodSpec) -> Any:
             f"{path} has no function {name!r}. Define {name}(graph, seed), returning the vectors."
         )
     return function
-
-
-def _peak_bytes() -> int | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _environment(device: torch.device) -> dict[str, Any]:
