@@ -95,7 +95,7 @@ def test_a_batch_is_chosen_only_where_full_batch_does_not_fit():
     def adapted(n_nodes, budget, n_ranks=1, **given):
         model, size = cn.CCASSG(device="cpu", **given), Size(n_nodes, 10 * n_nodes, 128, 512 * n_nodes)
         said = model._adapt(size, Budget(budget, True), n_ranks)
-        assert BASELINE_BYTES + model._training_bytes(size, n_ranks) <= budget
+        assert BASELINE_BYTES + model._footprint(size, n_ranks).of_training(model.batch_size) <= budget
         assert (said is None) == (model.batch_size == given.get("batch_size"))
         return model.batch_size
 

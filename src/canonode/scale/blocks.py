@@ -57,11 +57,11 @@ class BlockSpace(Space):
         self.n_nodes, self.n_edges, self.device = store.n_nodes, store.n_edges, ranks.device
         self.bounds = list(bounds or ranks.shares(store.starts))
         self._ranks, self._layout = ranks, layout
-        self._edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
-        self.rows, self.halo = self._edges.rows, self._edges.halo
-        self.blocks = list(self._edges.blocks(layout.block_rows))
+        self.edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
+        self.rows, self.halo = self.edges.rows, self.edges.halo
+        self.blocks = list(self.edges.blocks(layout.block_rows))
         self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank)
-        degrees = torch.cat([self._edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
+        degrees = torch.cat([self.edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
         first = self.rows.start
         self.degrees = RowMatrix(lambda rows: degrees[rows.start - first : rows.stop - first])
 
@@ -168,7 +168,7 @@ class BlockSpace(Space):
             torch.mul(block, by_column[self._own(rows)], out=target[self._own(rows)])
 
         def stepped(rows: slice) -> Tensor:
-            block = self._edges.times(rows, current)
+            block = self.edges.times(rows, current)
             if operator.loops:
                 block += current[self._own(rows)]
             block *= by_row[self._own(rows)]

@@ -62,6 +62,13 @@ class EdgeShare:
         weights = None if self._weights is None else as_tensor(self._weights[entries], local.device)
         return bag_sums(torch.from_numpy(starts - starts[0]).to(columns), columns, weights, local)
 
+    def edge_list(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Sources above targets, as rows of a local matrix, and the weights."""
+        counts = np.diff(self._starts[self.rows.start : self.rows.stop + 1])
+        targets = np.repeat(np.arange(len(counts), dtype=self._neighbours.dtype), counts)
+        weights = np.ones(len(targets), np.float32) if self._weights is None else self._weights
+        return as_tensor(np.stack([self._neighbours, targets]), device), as_tensor(weights, device)
+
     def degrees(self, rows: slice) -> Tensor:
         starts = torch.from_numpy(self._starts[rows.start : rows.stop + 1] - self._first)
         if self._weights is None:

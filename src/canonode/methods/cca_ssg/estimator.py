@@ -181,15 +181,12 @@ class CCASSG(Trained, Scalable):
         return Batches(self._own_encoder, features, neighbours, size, fanout, ranks, dtype)
 
     def _shard(self, job: Job, features: Matrix, dtype: torch.dtype) -> Shard:
-        return Shard(self._own_encoder, job, features, self._inputs.weight_unit, dtype)
+        return Shard(self._own_encoder, job, features, dtype)
 
     @property
     def _own_encoder(self) -> GCNEncoder | MLPEncoder:
         assert isinstance(self.encoder_, GCNEncoder | MLPEncoder)
         return self.encoder_
-
-    def _training_bytes(self, size: Size, n_ranks: int) -> int:
-        return self._footprint(size, n_ranks).of_training(self.batch_size)
 
     def _whole_bytes(self, size: Size) -> int:
         return self._footprint(size, 1).in_memory(self.batch_size)

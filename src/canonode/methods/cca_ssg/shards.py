@@ -14,7 +14,6 @@ from canonode.kernels.feature_products import prepare_inputs
 from canonode.kernels.memory import as_tensor
 from canonode.kernels.moments import pair_moments
 from canonode.kernels.propagation import EdgeStructure, Propagation
-from canonode.kernels.smoothing import weights_in_units
 from canonode.methods.training.views import Augmentation
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.augmentations import draw_survivors
@@ -38,12 +37,7 @@ class Shard:
     """Draws the very views that `MaskedViews` draws for the whole graph. `features` covers all nodes."""
 
     def __init__(
-        self,
-        encoder: GCNEncoder | MLPEncoder,
-        job: Job,
-        features: Matrix,
-        weight_unit: float,
-        dtype: torch.dtype,
+        self, encoder: GCNEncoder | MLPEncoder, job: Job, features: Matrix, dtype: torch.dtype
     ) -> None:
         self._encoder, self._halo, self._ranks, self._device = (
             encoder,
@@ -56,7 +50,8 @@ class Shard:
         self._reached: Tensor | None = None
         own = features[job.space.rows]
         if isinstance(encoder, GCNEncoder):
-            self._edges = _own_edges(job, weight_unit)
+            ends, weights = job.space.edges.edge_list(self._device)
+            self._edges = EdgeStructure(ends, weights, self._halo.n_own, n_sources=self._halo.n_rows)
             if isinstance(own, np.ndarray) and sums_features_first(*encoder.weights[0].shape):
                 self._reached = with_halo(self._halo, as_tensor(own, self._device).to(dtype))
                 return
@@ -111,16 +106,3 @@ class Shard:
     def _completed(self, out_degrees: Tensor) -> Tensor:
         self._halo.add_back_(out_degrees)
         return self._halo.fill_(out_degrees)
-
-
-def _own_edges(job: Job, weight_unit: float) -> EdgeStructure:
-    store, rows, halo, device = job.store, job.space.rows, job.space.halo, job.ranks.device
-    starts = store.starts[rows.start : rows.stop + 1]
-    entries = slice(int(starts[0]), int(starts[-1]))
-    sources = halo.local(store.neighbours[entries])
-    targets = np.repeat(np.arange(halo.n_own, dtype=sources.dtype), np.diff(starts))
-    given = np.ones(len(sources), np.float32) if store.weights is None else store.weights[entries]
-    edge_index, weights = np.stack([sources, targets]), weights_in_units(given, weight_unit)
-    return EdgeStructure(
-        as_tensor(edge_index, device), as_tensor(weights, device), halo.n_own, n_sources=halo.n_rows
-    )
