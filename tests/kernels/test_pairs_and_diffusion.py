@@ -17,15 +17,14 @@ def error(actual, expected):
     return float((actual.detach().double() - expected.detach()).norm() / expected.detach().norm())
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
 @pytest.mark.parametrize("kept_tiles", [0, 4, 100])
 @pytest.mark.parametrize("onednn", [False, True])
-def test_tiled_partitions_match_the_whole_matrix(monkeypatch, dtype, tolerance, kept_tiles, onednn):
+def test_tiled_partitions_match_the_whole_matrix(monkeypatch, kept_tiles, onednn):
     monkeypatch.setitem(contrast._TILE, "cpu", 32)
-    monkeypatch.setattr(contrast, "_KEPT_BYTES", kept_tiles * 32 * 32 * dtype.itemsize)
+    monkeypatch.setattr(contrast, "_KEPT_BYTES", kept_tiles * 32 * 32 * 4)
     monkeypatch.setattr(dense, "_HAS_ONEDNN", onednn and hasattr(torch.ops.mkldnn, "_linear_pointwise"))
     monkeypatch.setattr(dense, "_ONEDNN_MIN_WORK", 0)
-    rows = torch.nn.functional.normalize(random_matrix(129, 7)).to(dtype).requires_grad_()
+    rows = torch.nn.functional.normalize(random_matrix(129, 7)).float().requires_grad_()
     exact, weights = rows.detach().double().requires_grad_(), random_matrix(129)
     expected = (exact @ exact.T / 0.3).fill_diagonal_(-torch.inf).logsumexp(1)
     (expected @ weights).backward()
@@ -33,8 +32,8 @@ def test_tiled_partitions_match_the_whole_matrix(monkeypatch, dtype, tolerance, 
     actual = contrast.log_partitions(rows, 0.3)
     for _ in range(2):
         (gradient,) = torch.autograd.grad(actual.double() @ weights, rows, retain_graph=True)
-        assert error(gradient, exact.grad) < tolerance
-    assert error(actual, expected) < tolerance
+        assert error(gradient, exact.grad) < 1e-5
+    assert error(actual, expected) < 1e-5
 
 
 @pytest.mark.parametrize("sign", [1, -1])

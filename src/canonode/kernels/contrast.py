@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from canonode.kernels.dense import add_product_, matmul
-from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import new_matrix
 
 # Above this, e^(±1/τ) and its sums fit float32, so no pass has to look for each row's maximum.
@@ -59,7 +58,7 @@ class _LogPartitions(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, temperature: float) -> Tensor:
         tiles = _Tiles(rows, temperature)
-        sums = rows.new_zeros(len(rows), dtype=accumulator_dtype(rows.dtype))
+        sums = rows.new_zeros(len(rows))
         for down, across, tile in tiles:
             sums[down] += tile.sum(1)
             if down != across:
@@ -74,11 +73,11 @@ class _LogPartitions(torch.autograd.Function):
         rows, sums = context.saved_tensors
         # The graph outlives this pass, and must not hold the tiles into the next epoch.
         tiles, context.tiles = context.tiles or _Tiles(rows, context.temperature), None
-        shares = (gradient / (sums * context.temperature)).to(rows.dtype)
-        total = torch.zeros_like(rows, dtype=sums.dtype)
+        shares = gradient / (sums * context.temperature)
+        total = torch.zeros_like(rows)
         for down, across, tile in tiles:
             pull = torch.add(shares[down, None], shares[across], out=tiles.scratch_like(tile)).mul_(tile)
             add_product_(total[down], pull, rows[across])
             if down != across:
                 add_product_(total[across], pull.T, rows[down])
-        return total.to(rows.dtype), None
+        return total, None
