@@ -219,3 +219,8 @@ def test_without_the_index_the_search_is_exact_while_that_is_tolerable(large, mo
     monkeypatch.setattr(search, "_PRODUCTS_A_SECOND", 1000)
     with pytest.raises(MissingExtraError, match=r"--exact.*minutes.*pip install usearch"):
         cn.similar(matrix, graph=graph)
+
+
+def test_an_id_may_be_an_array_without_dimensions(on_a_circle):
+    nodes = Vectors(np.arange(3), on_a_circle(0, 10, 90), None)
+    assert cn.similar(nodes, np.array(1), k=1) == cn.similar(nodes, 1, k=1)

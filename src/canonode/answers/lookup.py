@@ -57,6 +57,8 @@ def rows_asked(
     """
     if node is None:
         return rows_on(nodes, side)
+    if getattr(node, "ndim", None) == 0:
+        node = node.item()
     is_several = isinstance(node, Iterable) and not isinstance(node, str | bytes)
     given = node.to_pylist() if hasattr(node, "to_pylist") else node if is_several else [node]
     asked = pa.array([as_text(item) or "" for item in given], pa.large_string()).unique()
