@@ -207,6 +207,12 @@ def test_the_ablation_changes_one_thing_at_a_time_and_is_drawn(bench, monkeypatc
     assert "no decorrelation" in Path("picture.svg").read_text()
 
 
+def test_a_change_to_the_value_that_a_run_had_anyway_is_not_run_again(bench):
+    bench("--methods cca-ssg --set epochs=1")
+    assert bench("--methods cca-ssg --set epochs=1 --set edge_drop=0.4")[1] == []
+    assert bench("--methods cca-ssg --set epochs=1 --set edge_drop=0.5")[1] != []
+
+
 def test_runs_of_the_first_format_are_still_found(bench):
     shutil.copytree(Path(__file__).parent / "first_bench", ".", dirs_exist_ok=True)
     rows, ran = bench(

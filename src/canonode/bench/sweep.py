@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -77,7 +77,7 @@ class Sweep:
         source = spec.source_digest()
         for seed in range(self.n_seeds):
             request = RunRequest(dataset.title, dataset.digest, spec.name, source, spec.changes, recipe, seed)
-            run = None if self.rerun else self.results.find(request)
+            run = None if self.rerun else self._stored(request)
             if self.supervisor is not None and _is_due(run, self.supervisor.time_limit):
                 job = RunJob(spec, dataset.graph, recipe, seed, self.device, self.probed)
                 try:
@@ -93,6 +93,17 @@ class Sweep:
             if run is not None:
                 cell.runs.append(run)
         return cell
+
+    def _stored(self, request: RunRequest) -> Run | None:
+        """Its own run, or one that had a changed value anyway, as at the recipe's point in an ablation."""
+        if run := self.results.find(request):
+            return run
+        for change in request.changes.items():
+            others = dict(other for other in request.changes.items() if other != change)
+            run = self.results.find(replace(request, changes=others))
+            if run and change in run.settings.items():
+                return run
+        return None
 
 
 def _is_due(stored: Run | None, time_limit: float) -> bool:
