@@ -72,7 +72,7 @@ def recording_gradients():
     gradients, step = [], Adam.step
 
     def record(optimiser, share):
-        given = [part.grad.flatten() for part in optimiser._parameters if part.grad is not None]
+        given = [part.grad.flatten() for part in optimiser.parameters if part.grad is not None]
         gradients.append(torch.cat(given).cpu().numpy())
         step(optimiser, share)
 

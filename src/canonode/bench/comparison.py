@@ -11,6 +11,7 @@ from canonode.bench.method_specs import MethodSpec
 from canonode.bench.sweep import Cell, Dataset, Sweep
 from canonode.errors import InputError
 from canonode.graph.record import Graph
+from canonode.methods.introspection import traits_of
 from canonode.methods.registry import METHODS
 from canonode.methods.training.trained import Trained, Traits
 
@@ -50,7 +51,7 @@ def _traits(spec: MethodSpec) -> Traits:
     if kind is None or not issubclass(kind, Trained):
         known = ", ".join(name for name, kind in METHODS.items() if issubclass(kind, Trained))
         raise InputError(f"{spec.name!r} has no row in the comparison. Use some of: {known}.")
-    return kind._traits
+    return traits_of(kind)
 
 
 def _megabytes(cell: Cell) -> str:

@@ -10,16 +10,19 @@ from typing import Any
 from canonode.bench.supervised import REFERENCES, Reference
 from canonode.errors import InputError
 from canonode.methods.base import Embedder
-from canonode.methods.registry import METHODS, make_model
+from canonode.methods.cca_ssg.estimator import CCASSG
+from canonode.methods.introspection import check_parameters, recipes_of, require_libraries
+from canonode.methods.registry import METHODS
 from canonode.parameters import check_choice, check_names
 
-UNTRAINED = "untrained"
-_KINDS: dict[str, type[Embedder] | type[Reference]] = {**METHODS, **REFERENCES, UNTRAINED: METHODS["cca-ssg"]}
+_KINDS: dict[str, type[Embedder] | type[Reference]] = {**METHODS, **REFERENCES, "untrained": CCASSG}
+# The parameters that a name stands for, and that no change may set.
+_FIXED: dict[str, dict[str, Any]] = {"untrained": {"epochs": 0}}
 # In the order of the paper's tables.
 ALL_NAMES = (
     *REFERENCES,
     *("raw", "deepwalk", "deepwalk+features", "gae", "dgi", "mvgrl", "grace", "gca", "bgrl"),
-    *(UNTRAINED, "cca-ssg", "auto"),
+    *("untrained", "cca-ssg", "auto"),
 )
 
 
@@ -52,25 +55,25 @@ class MethodSpec:
 
     def recipe_for(self, dataset: str | None) -> str | None:
         """The data set's name, if this has settings for it."""
-        return dataset if self.function is None and dataset in self._kind()._recipes else None
+        return dataset if self.function is None and dataset in recipes_of(self._kind()) else None
 
     def shortened_from(self, recipe: str | None) -> int | None:
         """The epochs that it would have without the changes, if those are more."""
         if self.function or "epochs" not in self.changes:
             return None
         kind = self._kind()
-        full: int = kind._recipes.get(recipe or "", {}).get("epochs", kind().get_params()["epochs"])
+        full: int = recipes_of(kind).get(recipe or "", {}).get("epochs", kind().get_params()["epochs"])
         return full if self.changes["epochs"] < full else None
 
     def parameter_names(self) -> list[str]:
         names = [] if self.function else self._kind()().get_params()
-        return [name for name in names if (self.name, name) != (UNTRAINED, "epochs")]
+        return [name for name in names if name not in _FIXED.get(self.name, {})]
 
     def build(self, recipe: str | None, seed: int, device: str) -> Embedder | Reference:
         """The unfitted model, with every value checked."""
         model = self._unchecked(recipe, seed, device)
-        model._check_parameters()
-        model._require_libraries()
+        check_parameters(model)
+        require_libraries(model)
         return model
 
     def outdated(self, recipe: str | None, stored: dict[str, Any]) -> list[str]:
@@ -84,11 +87,7 @@ class MethodSpec:
             raise InputError(f"{self.label} sets {min(fixed)}. Use --seeds and --device.")
         kind, parameters = self._kind(), {**self.changes, "random_state": seed, "device": device}
         check_names(self.name, parameters, self.parameter_names())
-        if issubclass(kind, Reference):
-            return kind(**{**kind._recipes.get(recipe or "", {}), **parameters})
-        if self.name == UNTRAINED:
-            return make_model("cca-ssg", recipe=recipe, **{**parameters, "epochs": 0})
-        return make_model(self.name, recipe=recipe, **parameters)
+        return kind(**recipes_of(kind).get(recipe or "", {}) | parameters | _FIXED.get(self.name, {}))
 
     def _kind(self) -> type[Embedder] | type[Reference]:
         if self.name.endswith(".py"):

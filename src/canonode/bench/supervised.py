@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import torch
-from sklearn.base import BaseEstimator
 from torch import Tensor
 from torch.nn.functional import cross_entropy, dropout
 
@@ -21,7 +19,7 @@ from canonode.kernels.adam import Adam
 from canonode.kernels.dropout import DroppedFeatures
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import in_units, typical_weight
-from canonode.methods.base import EpochCallback, draw_seed
+from canonode.methods.base import EpochCallback, Method, draw_seed
 from canonode.methods.cca_ssg.recipes import RECIPES
 from canonode.methods.node_inputs import NodeInputs, NoFeaturesError, check_input_parameters
 from canonode.methods.training.loop import seeded_globally
@@ -33,10 +31,8 @@ _CITATION_GRAPHS = ("cora", "citeseer", "pubmed")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Reference(BaseEstimator, ABC):  # type: ignore[misc]
+class Reference(Method):
     """A classifier of nodes. It trains on the training nodes, and chooses by the validation nodes."""
-
-    _recipes: ClassVar[dict[str, dict[str, Any]]]
 
     device: str = "auto"
     random_state: int | None = None
@@ -118,6 +114,7 @@ class MLP(Reference):
         stopping: One of the rules of `Stopper`.
     """
 
+    _sees_edges: ClassVar[bool] = False
     _recipes: ClassVar[dict[str, dict[str, Any]]] = _recipes(
         _KIPF, _SHCHUR | {"learning_rate": 0.005, "weight_decay": 0.01}
     )
@@ -166,7 +163,7 @@ class MLP(Reference):
     ) -> Tensor:
         device = labels.device
         inputs, matrix = NodeInputs.fit(graph, self.feature_scaling, None, seed, device)
-        if inputs.structure is not None and type(self) is MLP:  # It must not see the edges that way either.
+        if inputs.structure is not None and not self._sees_edges:
             raise NoFeaturesError
         features = DroppedFeatures(matrix, device)
         weight = torch.nn.init.xavier_uniform_(
@@ -176,7 +173,7 @@ class MLP(Reference):
         layers = torch.nn.ModuleList([first, second]).to(device)
         optimisers = (
             Adam([weight.requires_grad_()], self.learning_rate, self.weight_decay),
-            Adam(layers.parameters(), self.learning_rate, self.weight_decay * self.decay_all),
+            Adam(list(layers.parameters()), self.learning_rate, self.weight_decay * self.decay_all),
         )
 
         def logits(training: bool) -> Tensor:
@@ -205,6 +202,7 @@ class MLP(Reference):
 class GCN(MLP):
     """Kipf and Welling, ICLR 2017."""
 
+    _sees_edges = True
     _recipes: ClassVar[dict[str, dict[str, Any]]] = _recipes(_KIPF, _SHCHUR)
 
     def _layers(self, graph: Graph, n_classes: int, device: torch.device) -> tuple[Any, Any, tuple[Any, ...]]:
@@ -213,8 +211,7 @@ class GCN(MLP):
 
         ends, weights = gcn_norm(*_edge_list(graph, device), graph.n_nodes)
         # As a sparse matrix it is one product. As a list it is a message for each edge, and far slower.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Torch calls the layout beta.
-            matrix = torch.sparse_coo_tensor(ends, weights, check_invariants=True).coalesce().to_sparse_csr()
+        matrix = torch.sparse_coo_tensor(ends, weights, check_invariants=True).coalesce().to_sparse_csr()
         first, second = (GCNConv(self.hidden, width, normalize=False) for width in (self.hidden, n_classes))
         first.lin = torch.nn.Identity()
         return first, second, (matrix,)
@@ -227,6 +224,7 @@ _VELICKOVIC = {"epochs": 100_000, "stopping": "both", "patience": 100}
 class GAT(MLP):
     """Veličković et al., ICLR 2018. `hidden` is the width of a head. It ignores edge weights."""
 
+    _sees_edges = True
     _recipes: ClassVar[dict[str, dict[str, Any]]] = _recipes(
         _VELICKOVIC, {"attention_dropout": 0.3, "learning_rate": 0.01, "weight_decay": 0.01}
     )

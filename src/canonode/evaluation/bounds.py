@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
-from canonode.evaluation.information import Covariances, Floats, Views, covariances
+from canonode.evaluation.information import Covariances, Views, covariances
+from canonode.kernels.algebra import Floats
 
 MAX_HELD_OUT = 2048
 _HIGHEST_CORRELATION = 1 - 1e-9

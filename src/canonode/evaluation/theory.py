@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import cycle
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from torch.nn.parameter import is_lazy
 
 from canonode.errors import CanonodeWarning, InputError
 from canonode.evaluation.bounds import MAX_HELD_OUT, contrastive_bounds
 from canonode.evaluation.information import (
-    Views,
     between_classes,
     covariances,
     effective_rank,
@@ -26,22 +19,20 @@ from canonode.evaluation.information import (
     spectrum,
     standardised,
 )
-from canonode.graph.record import Graph, Matrix
-from canonode.kernels.hardware import resolve_device
-from canonode.methods.base import Embedder, own_torch_modes
-from canonode.methods.baselines.two_views import TwoViews
-from canonode.methods.cca_ssg.estimator import CCASSG
-from canonode.methods.registry import METHODS
-from canonode.methods.training.trained import MAX_EPOCHS, Setup, Trained
-from canonode.methods.training.views import Augmentation
-from canonode.nn.augmentations import draw_survivors
+from canonode.graph.record import Graph
+from canonode.methods.base import Embedder
+from canonode.methods.sampled_views import (
+    MIN_NODES,
+    Encoded,
+    ViewSettings,
+    encode_views,
+    fit_watched,
+    with_encoder,
+)
 from canonode.parameters import check_between, check_integer, check_number
 from canonode.reading.graph_reader import as_graph
 
-_MIN_NODES = 8
-_MAX_VIEWS = 1024
 _FEW_NODES_PER_DIMENSION = 2
-_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,11 +113,10 @@ def measure_model(
     `edge_drop` and `feature_mask` default to the model's own, or to those of `CCASSG` for a method that
     has none. `seed` also picks the views. `measure_views` describes the rest.
     """
-    trained, graph = _with_encoder(model), as_graph(graph)
-    trained._require_fit()
+    trained, graph = with_encoder(model), as_graph(graph)
     estimator = _Estimator(beta, batch_size, noise_floor, seed)
-    views = _Sampler(trained, graph, n_views, edge_drop, feature_mask, seed).encoded_by(trained)
-    return estimator.measure(views, graph.labels, stacklevel=3)
+    views = encode_views(trained, graph, ViewSettings(n_views, edge_drop, feature_mask, seed))
+    return estimator.measure(_checked_views(views), graph.labels, stacklevel=3)
 
 
 def record_training(
@@ -147,24 +137,14 @@ def record_training(
     The epochs are 0, each multiple of `every`, and the last, which is measured on the fitted model.
     All use the same views.
     """
-    trained, graph = _with_encoder(model), as_graph(graph)
-    check_integer("every", every, 1, MAX_EPOCHS)
-    trained._check_parameters()
-    estimator, model_seed = _Estimator(beta, batch_size, noise_floor, seed), trained._draw_seed()
-    # The loop reports only after a step, but a fit without steps has the same first weights.
-    untrained = trained._unfitted_copy().set_params(epochs=0, random_state=model_seed)
-    untrained._fit_through(untrained._unfitted_copy(), graph, model_seed, None)
-    sampler = _Sampler(untrained, graph, n_views, edge_drop, feature_mask, seed)
-    history = {0: estimator.measure(sampler.encoded_by(untrained), graph.labels, stacklevel=3)}
-    fresh = trained._unfitted_copy()
+    trained, graph = with_encoder(model), as_graph(graph)
+    estimator = _Estimator(beta, batch_size, noise_floor, seed)
+    history: dict[int, Measurements] = {}
 
-    def record(epoch: int, epochs: int, _loss: float) -> None:
-        if epoch % every == 0 and epoch < epochs:
-            with _as_if_finished(fresh, sampler.features, sampler.adjacency):
-                history[epoch] = estimator.measure(sampler.encoded_by(fresh), graph.labels)
+    def record(epoch: int, views: Encoded) -> None:
+        history[epoch] = estimator.measure(_checked_views(views), graph.labels, None if history else 5)
 
-    trained._fit_through(fresh, graph, model_seed, record)
-    history[len(trained.loss_curve_)] = estimator.measure(sampler.encoded_by(trained), graph.labels)
+    fit_watched(trained, graph, ViewSettings(n_views, edge_drop, feature_mask, seed), every, record)
     return history
 
 
@@ -219,90 +199,13 @@ class _Estimator:
         )
 
 
-class _Sampler:
-    """Fixed random views of a graph, for any model with the given one's inputs."""
-
-    def __init__(
-        self,
-        model: Trained,
-        graph: Graph,
-        n_views: int,
-        edge_drop: float | None,
-        feature_mask: float | None,
-        seed: int,
-    ) -> None:
-        check_integer("n_views", n_views, 2, _MAX_VIEWS)
-        if graph.n_nodes < _MIN_NODES:
-            raise InputError(f"The graph has {graph.n_nodes} nodes. Give one with at least {_MIN_NODES}.")
-        given = {"edge_drop": edge_drop, "feature_mask": feature_mask}
-        rates: dict[str, Any] = {
-            name: check_number(name, rate, below=1) for name, rate in given.items() if rate is not None
-        }
-        self._seed, self._masks = seed, []
-        with own_torch_modes():
-            self.features, self.adjacency = model._inputs.transform(graph), model._inputs.adjacency(graph)
-            kinds = cycle(replace(kind, **rates) for kind in self._augmentations(model))
-            for _, kind in zip(range(n_views), kinds, strict=False):
-                columns = draw_survivors(self.features.shape[1], kind.feature_mask, kind.generator, _CPU)
-                edges = draw_survivors(self.adjacency.nnz, kind.edge_drop, kind.generator, _CPU)
-                self._masks.append((columns.numpy(), edges.numpy()))
-
-    def encoded_by(self, model: Trained) -> Views:
-        # A user's module may draw random numbers even in evaluation mode.
-        with own_torch_modes(), model._global_randomness(self._seed, resolve_device(model.device)):
-            encoded = [model._encode(*self._view(*masks)).detach().float().cpu() for masks in self._masks]
-        return _checked_views([view.numpy() for view in encoded])
-
-    def _augmentations(self, model: Trained) -> tuple[Augmentation, ...]:
-        # A stream of its own, since the model's seed may equal this one and must not replay its draws.
-        generator = torch.Generator().manual_seed(int(np.random.default_rng(self._seed).integers(2**31)))
-        if isinstance(model, TwoViews):
-            setup = Setup(None, self.features, self.adjacency, _CPU, torch.float32, generator)
-            return model._augmentations(setup)
-        owner = model if isinstance(model, CCASSG) else CCASSG()
-        return (Augmentation(owner.edge_drop, owner.feature_mask, generator),)
-
-    def _view(self, columns: NDArray[np.bool_], edges: NDArray[np.bool_]) -> tuple[Matrix, sparse.csr_array]:
-        if isinstance(self.features, np.ndarray):
-            return self.features * columns, _keeping(self.adjacency, edges)
-        return _keeping(self.features, columns[self.features.indices]), _keeping(self.adjacency, edges)
-
-
-def _keeping(matrix: sparse.csr_array, entries: NDArray[np.bool_]) -> sparse.csr_array:
-    kept = matrix.copy()
-    kept.data *= entries
-    kept.eliminate_zeros()
-    return kept
-
-
-@contextmanager
-def _as_if_finished(model: Trained, features: Matrix, adjacency: sparse.csr_array) -> Iterator[None]:
-    """Ends the training for a moment, and then puts back the mode and the batch statistics."""
-    saved = [(buffer, buffer.clone()) for buffer in model.encoder_.buffers() if not is_lazy(buffer)]
-    model._after_training(model._lay_out(features, adjacency, resolve_device(model.device)))
-    yield
-    for buffer, value in saved:
-        buffer.copy_(value)
-    model.encoder_.train()
-
-
-def _with_encoder(model: Any) -> Trained:
-    if not isinstance(model, Trained):
-        names = ", ".join(name for name, kind in METHODS.items() if issubclass(kind, Trained))
-        raise InputError(
-            f"A {type(model).__name__} has no trained encoder to measure. Give a model of one of: {names}. "
-            "For views that you have embedded yourself, use measure_views."
-        )
-    return model
-
-
 def _checked_views(views: Any) -> NDArray[Any]:
-    remedy = f"Give a K×N×D array of real numbers: at least 2 views of the same {_MIN_NODES} or more nodes."
+    remedy = f"Give a K×N×D array of real numbers: at least 2 views of the same {MIN_NODES} or more nodes."
     try:
         array = np.asarray(views)
     except (RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"views is not one array ({error}). {remedy}") from error
-    if array.ndim != 3 or array.dtype.kind not in "biuf" or np.less(array.shape, (2, _MIN_NODES, 1)).any():
+    if array.ndim != 3 or array.dtype.kind not in "biuf" or np.less(array.shape, (2, MIN_NODES, 1)).any():
         raise InputError(f"views has shape {array.shape} and type {array.dtype}. {remedy}")
     if not np.isfinite(array).all():
         view, node, column = np.argwhere(~np.isfinite(array))[0]

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from canonode.kernels.dense import GramSum, matmul
 from canonode.kernels.memory import new_like, row_blocks
+
+Floats: TypeAlias = NDArray[np.float64]
 
 # Rows are of order 1, so anything shorter than this is rounding error and has no direction.
 _SHORTEST_ROW = 1e-6

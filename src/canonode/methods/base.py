@@ -28,7 +28,20 @@ from canonode.scale.space import RowMatrix
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
 
 
-class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
+class Method(BaseEstimator, ABC):  # type: ignore[misc]
+    """Parameters, and the values that were published for them, by data set."""
+
+    _recipes: ClassVar[dict[str, dict[str, Any]]] = {}
+
+    @abstractmethod
+    def _check_parameters(self) -> None:
+        """Refuse any value that is out of range, before the work starts."""
+
+    def _require_libraries(self) -> None:
+        """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
+
+
+class Embedder(Method):
     """An estimator that gives each node of a graph a vector.
 
     Attributes:
@@ -37,8 +50,8 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     """
 
     _method: ClassVar[str]
-    _recipes: ClassVar[dict[str, dict[str, Any]]] = {}
     random_state: int | np.random.RandomState | np.random.Generator | None
+    _fitted_parameters: dict[str, Any]
     summary_: str
     notes_: tuple[str, ...]
 
@@ -65,8 +78,7 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
         self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None
     ) -> VectorArray:
         """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
-        self._check_parameters()
-        vectors = self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
+        vectors = self._fit_quietly(graph, on_epoch)
         warn_if_collapsed(vectors)
         return vectors
 
@@ -93,6 +105,10 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def _unfitted_copy(self) -> Self:
         return type(self)(**self.get_params(deep=False))
 
+    def _fit_quietly(self, graph: Graph, on_epoch: EpochCallback | None) -> VectorArray:
+        self._check_parameters()
+        return self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
+
     def _fit_through(
         self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None
     ) -> VectorArray:
@@ -110,17 +126,10 @@ class Embedder(BaseEstimator, ABC):  # type: ignore[misc]
     def _draw_seed(self) -> int:
         return draw_seed(self.random_state)
 
-    def _require_libraries(self) -> None:
-        """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
-
     def _whole_bytes(self, size: Size) -> int:
         """The memory for working on a graph in memory, beside the graph. Here just the vectors."""
         width = getattr(self, "n_components", None)
         return 4 * size.n_nodes * width if isinstance(width, int) else size.feature_bytes
-
-    @abstractmethod
-    def _check_parameters(self) -> None:
-        """Refuse any value that is out of range, before the work starts."""
 
     @abstractmethod
     def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> torch.Tensor:

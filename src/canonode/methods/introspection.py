@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from canonode.methods.base import Embedder
+from typing import Any
+
+from canonode.graph.record import Graph
+from canonode.methods.base import Embedder, EpochCallback, Method, VectorArray
+from canonode.methods.training.trained import Trained, Traits
 from canonode.scale.memory_plan import Size
 
 
@@ -10,12 +14,40 @@ def method_name(model: Embedder | type[Embedder]) -> str:
     return model._method
 
 
-def check_parameters(model: Embedder) -> None:
+def recipes_of(kind: type[Method]) -> dict[str, dict[str, Any]]:
+    return kind._recipes
+
+
+def traits_of(kind: type[Trained]) -> Traits:
+    return kind._traits
+
+
+def fit_quietly(model: Embedder, graph: Graph, on_epoch: EpochCallback | None = None) -> VectorArray:
+    """`fit_transform` without the warning of a collapse, for vectors that the user never gets."""
+    return model._fit_quietly(graph, on_epoch)
+
+
+def fitted_parameters(model: Embedder) -> dict[str, Any]:
+    """Those of the fit, whatever was set since."""
+    return model._fitted_parameters
+
+
+def columns_read(model: Embedder) -> list[str] | None:
+    """The node columns that a fitted model reads, or None for a method that never reads any."""
+    state = model._state()
+    features = state.get("inputs", state).get("features")
+    if features is None:
+        return None
+    sources = (block["source"] for block in features["blocks"])
+    return [name for source in sources for name in source.get("names", [source.get("name", "")])]
+
+
+def check_parameters(model: Method) -> None:
     """Refuse any value that is out of range."""
     model._check_parameters()
 
 
-def require_libraries(model: Embedder) -> None:
+def require_libraries(model: Method) -> None:
     """Refuse to start a fit that lacks an optional package."""
     model._require_libraries()
 

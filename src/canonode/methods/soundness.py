@@ -27,12 +27,17 @@ def finite_vectors(result: torch.Tensor) -> VectorArray:
     return vectors
 
 
-def warn_if_collapsed(vectors: VectorArray) -> None:
+def collapse_symptom(vectors: VectorArray) -> str | None:
+    """How the vectors have collapsed, or None. Every fit asks, so there is no decomposition."""
     if np.all(np.ptp(vectors, axis=0) <= 1e-5 * np.abs(vectors[0]).max()):
-        symptom = "every node got the same vector"
-    elif min(len(vectors) - 1, vectors.shape[1]) > 2 and _lies_on_a_line(vectors):
-        symptom = "they vary along only one direction"
-    else:
+        return "every node got the same vector"
+    if min(len(vectors) - 1, vectors.shape[1]) > 2 and _lies_on_a_line(vectors):
+        return "they vary along only one direction"
+    return None
+
+
+def warn_if_collapsed(vectors: VectorArray) -> None:
+    if (symptom := collapse_symptom(vectors)) is None:
         return
     warnings.warn(
         f"The vectors have collapsed: {symptom}. Check that the features or the edges differ between "

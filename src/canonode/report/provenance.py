@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from canonode.methods.base import Embedder
+from canonode.methods.introspection import fitted_parameters, method_name
 from canonode.report.parts import degrees_of
 from canonode.report.subject import Subject
 from canonode.wording import counted, listed
@@ -40,7 +41,7 @@ def _settings(model: Embedder) -> str:
     defaults = type(model)().get_params(deep=False)
     changed = [
         f"{name}={value if isinstance(value, str | int | float) else type(value).__name__}"
-        for name, value in model._fitted_parameters.items()
+        for name, value in fitted_parameters(model).items()
         if name != "device" and value is not None and value != defaults[name]
     ]
-    return model._method + f" with {', '.join(changed)}" * bool(changed)
+    return method_name(model) + f" with {', '.join(changed)}" * bool(changed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, VectorArray
+from canonode.methods.introspection import bytes_in_memory
 from canonode.report.parts import GraphSource, RowNumbers, connected_rows, sampled_rows, subgraph
 from canonode.report.unused import unused_columns, without_columns
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
@@ -82,7 +83,7 @@ class Subject:
         """The graph or, if a second fit of that would take too long or too much memory, a part of it."""
         source = self.source
         size = Size(source.n_nodes, 0, self.vectors.shape[1], _node_bytes(source))
-        fitting = (self.model._whole_bytes(size) + 3 * size.feature_bytes) // source.n_nodes
+        fitting = (bytes_in_memory(self.model, size) + 3 * size.feature_bytes) // source.n_nodes
         node = max(fitting + 2 * self.vectors[0].nbytes, _LEAST_BYTES_A_JUDGED_NODE)
         n_nodes = min(max(self.spare * 3 // 4 // node, _FEWEST_NODES), MOST_JUDGED_NODES)
         n_edges = min(max(self.spare // 4 // _BYTES_A_JUDGED_EDGE, 20 * _FEWEST_NODES), MOST_JUDGED_EDGES)

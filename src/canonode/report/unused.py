@@ -8,17 +8,16 @@ from canonode.features.feature_plan import make_plan
 from canonode.features.samples import NodeRows
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder
+from canonode.methods.introspection import columns_read
 from canonode.tables.table import folded
 
 
 def unused_columns(model: Embedder, graph: Graph) -> list[str]:
     """Those that a new fit would take in, so nothing for a method that never reads any."""
-    state = model._state()
-    features = state.get("inputs", state).get("features")
-    if features is None or graph.columns is None:
+    read = columns_read(model)
+    if read is None or graph.columns is None:
         return []
-    sources = (block["source"] for block in features["blocks"])
-    used = {folded(name) for source in sources for name in source.get("names", [source.get("name", "")])}
+    used = set(map(folded, read))
     others = [name for name in graph.columns.column_names if folded(name) not in used]
     plan = make_plan(NodeRows(None, graph.columns.select(others)))
     return [name for name, found in zip(plan.names, plan.readings, strict=True) if found.values is not None]

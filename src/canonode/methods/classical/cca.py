@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeAlias, overload
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,9 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from canonode.errors import CanonodeWarning, InputError
+from canonode.kernels.algebra import Floats
 from canonode.parameters import check_integer, check_number
-
-Floats: TypeAlias = NDArray[np.float64]
 
 # Variation within this many roundings of the values themselves is taken for rounding.
 _ROUNDINGS = 2

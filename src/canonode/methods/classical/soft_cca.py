@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from canonode.errors import InputError, TrainingError
+from canonode.kernels.algebra import Floats
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import draw_seed, own_torch_modes
-from canonode.methods.classical.cca import Floats, PairedEstimator, Scaling
+from canonode.methods.classical.cca import PairedEstimator, Scaling
 from canonode.methods.training.loop import (
     Objective,
     check_trainable,

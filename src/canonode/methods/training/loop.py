@@ -55,7 +55,7 @@ class Resumption:
     def save(self, module: torch.nn.Module, optimiser: Adam, losses: list[float]) -> None:
         state = {
             "weights": weights_of(module),
-            "adam": optimiser.state(),
+            "adam": {at: [part.cpu().numpy() for part in parts] for at, parts in optimiser.state.items()},
             "generator": self.generator.get_state().numpy(),
             "losses": np.array(losses),
         }
@@ -67,7 +67,8 @@ class Resumption:
         if state is None:
             return []
         restore_weights(module, state["weights"])
-        optimiser.restore(state["adam"])
+        for at, parts in state["adam"].items():
+            optimiser.state[at] = [torch.tensor(part).to(optimiser.parameters[0].device) for part in parts]
         self.generator.set_state(torch.tensor(state["generator"]))
         losses: list[float] = state["losses"].tolist()
         return losses
@@ -85,7 +86,7 @@ def train(
     """Take one Adam step on each drawn loss, and return the losses."""
     module = torch.nn.ModuleList(objective.modules)
     module.zero_grad()
-    optimiser = Adam(module.parameters(), learning_rate, weight_decay, objective.decoupled_decay)
+    optimiser = Adam(list(module.parameters()), learning_rate, weight_decay, objective.decoupled_decay)
     losses = [] if resumption is None else resumption.restore(module, optimiser)
     module.train()
     lowest, lowest_at, best_weights = math.inf, 0, None
