@@ -46,6 +46,15 @@ def test_too_few_different_rows_give_fewer_clusters(n_clusters):
     assert cluster_rows(np.eye(2)[[0, 1, 1, 1, 0]], n_clusters).tolist() == [1, 0, 0, 0, 1]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_clusters", [None, 10])
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_rows_that_differ_by_rounding_count_as_one_without_a_warning(n_groups, n_clusters):
+    rng, groups = np.random.default_rng(0), np.arange(300) % n_groups
+    rows = rng.normal(size=(3, 80))[groups] * rng.uniform(1, 2, (300, 1))
+    np.testing.assert_array_equal(cluster_rows(rows.astype(np.float32), n_clusters), groups)
+
+
 def test_the_silhouette_is_that_of_scikit_learn():
     points = np.random.default_rng(0).normal(size=(41, 3))
     groups = np.append(np.arange(40) % 3, 7)

@@ -3,9 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
 from canonode import InputError
 from canonode.evaluation import paper_probe, split_nodes, standard_probe
+from canonode.evaluation.probes import standard_classifier
 from canonode.graph.record import Split
 
 PROBES = [standard_probe, paper_probe]
@@ -40,6 +43,14 @@ def test_test_labels_play_no_part_in_the_choice(planted, probe):
 def test_the_standard_probe_ignores_shift_and_scale(planted):
     vectors = noisy_classes(planted(), 0.6)
     assert standard_probe(vectors * 1000 + 50, planted()) == standard_probe(vectors, planted())
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_the_standard_classifier_of_many_classes_is_plain_logistic_regression():
+    rows, classes = normalize(np.random.default_rng(0).normal(size=(30, 5))), np.arange(30) % 25
+    ours = standard_classifier((rows, classes), (rows[:0], classes[:0]))
+    plain = LogisticRegression(C=100, max_iter=2000).fit(rows, classes)
+    np.testing.assert_allclose(ours.predict_proba(rows), plain.predict_proba(rows), atol=1e-6)
 
 
 def test_the_papers_probe_equals_a_plain_torch_loop(planted):

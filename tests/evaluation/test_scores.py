@@ -24,6 +24,23 @@ def test_accuracy_is_that_of_the_standard_probe():
     assert (found.n_labelled, found.n_train, found.n_validation, found.n_test) == (2400, 240, 240, 1920)
 
 
+def test_ties_in_validation_go_the_same_way_in_both():
+    labels = np.arange(1000) % 10 // 9
+    vectors = np.random.default_rng(0).normal(size=(1000, 30)) + 0.25 * labels[:, None]
+    graph = replace(Graph.from_arrays(sparse.eye_array(1000, k=1)), labels=labels)
+    for seed in range(6):
+        found = evaluate(vectors, labels, n_splits=1, random_state=seed).metrics["accuracy"].mean
+        assert found == pytest.approx(standard_probe(vectors, graph, seed=seed).test)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n_distinct", "noise"), [(1, 0), (3, 0), (3, 1e-6), (100, 0)])
+def test_repeated_vectors_and_tiny_classes_raise_no_warning(n_distinct, noise):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(100, 8))[np.arange(100) % n_distinct] + noise * rng.normal(size=(100, 8))
+    assert evaluate(vectors, np.arange(100) % 50, n_splits=1).n_classes == 50
+
+
 def test_perfect_vectors_score_one_and_noise_scores_the_baseline():
     classes = (np.arange(400) % 4 == 0).astype(int)
     perfect = evaluate(blobs(classes), classes, n_splits=2)

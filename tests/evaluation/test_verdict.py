@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from canonode import CanonodeWarning, Graph, GraphCCA, InputError
+from canonode import CanonodeWarning, Graph, GraphCCA, InputError, embed
 from canonode.evaluation import check, load_dataset, verdict
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import grade
@@ -55,6 +55,24 @@ def test_a_collapse_overrules_the_scores(planted):
     drowned = np.random.default_rng(0).normal(size=(200, 8)) * [1000, *[1] * 7]
     with pytest.warns(CanonodeWarning, match="collapsed"):
         assert check(Graph.from_arrays(graph.adjacency, drowned), "raw").grade == "collapsed"
+
+
+@pytest.mark.parametrize(("method", "parameters", "width"), [("auto", {}, 0), ("cca-ssg", {"epochs": 2}, 5)])
+def test_a_complete_graph_collapses_for_check_as_for_embed(method, parameters, width):
+    features = np.random.default_rng(0).normal(size=(30, width)) if width else None
+    graph = Graph.from_arrays(np.ones((30, 30)), features)
+    with pytest.warns(CanonodeWarning, match="every node got the same vector"):
+        embed(graph, method, random_state=0, **parameters)
+    with pytest.warns(CanonodeWarning, match="every node got the same vector"):
+        found = check(graph, method, **parameters)
+    assert (found.grade, found.collapse.is_collapsed) == ("collapsed", True)
+
+
+@pytest.mark.parametrize(("noise", "is_collapsed"), [(0.01, True), (0.1, False)])
+def test_a_fit_warns_of_the_very_vectors_that_count_as_collapsed(recwarn, noise, is_collapsed):
+    features = np.random.default_rng(0).normal(size=(600, 8)) * [1, *[noise] * 7]
+    vectors = embed(Graph.from_arrays(sparse.eye_array(600, k=1), features), "raw")
+    assert measure_collapse(vectors).is_collapsed == bool(recwarn) == is_collapsed
 
 
 def test_the_effective_rank_counts_the_directions_in_use():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import threading
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.answers.nearest import row_blocks, unit_rows
+
+# BLAS has one thread count for the process. Two limits that overlap, as in KMeans, would not put it back.
+BLAS_THREADS = threading.RLock()
 
 _COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30, 40, 50)
 # The silhouette drifts up as clusters get small, so each must earn its place.
@@ -48,12 +51,12 @@ def _centres(sample: NDArray[np.float32], n_clusters: int | None, seed: int) -> 
     """Search on a few rows' strongest directions, then refine on the whole sample."""
     few = sample[: max(_SEARCH_ROWS, _ROWS_FOR_A_CLUSTER * (n_clusters or 0))]
     points = _principal_components(few, max(_SEARCH_WIDTH, n_clusters or 0), seed)
-    n_clusters = n_clusters or _best_count(points[:_SEARCH_ROWS], seed)
+    n_clusters = count_apart(points, n_clusters or _best_count(points[:_SEARCH_ROWS], seed))
     present, groups = np.unique(
-        _k_means(points, n_clusters, seed, n_init=_STARTS).labels_, return_inverse=True
+        k_means(points, n_clusters, seed, n_init=_STARTS).labels_, return_inverse=True
     )
     start = group_sums(few, groups, len(present)) / np.bincount(groups)[:, None]
-    refined = _k_means(sample, len(present), seed, init=start, n_init=1, max_iter=_REFINING_STEPS)
+    refined = k_means(sample, len(present), seed, init=start, n_init=1, max_iter=_REFINING_STEPS)
     return np.asarray(refined.cluster_centers_, np.float32)
 
 
@@ -70,9 +73,9 @@ def _best_count(points: NDArray[np.float32], seed: int) -> int:
     from sklearn.metrics import euclidean_distances
 
     distances = euclidean_distances(points)
-    most = min(max(int(len(points) ** 0.5), 2), len(points) - 1, len(np.unique(points.round(5), axis=0)))
+    most = count_apart(points, min(max(int(len(points) ** 0.5), 2), len(points) - 1))
     scores = {
-        count: _silhouette(distances, _k_means(points, count, seed, n_init=2).labels_)
+        count: _silhouette(distances, k_means(points, count, seed, n_init=2).labels_)
         - _PRICE_OF_A_CLUSTER * count
         for count in _COUNTS
         if count <= most
@@ -92,11 +95,21 @@ def _silhouette(distances: NDArray[np.float32], groups: NDArray[Any]) -> float:
     return float(np.mean((sizes[groups] > 1) * (outside - inside) / np.maximum(outside, inside).clip(1e-12)))
 
 
-def _k_means(points: NDArray[np.float32], count: int, seed: int, **options: Any) -> Any:
+def k_means(points: NDArray[np.float32], count: int, seed: int, **options: Any) -> Any:
+    """A fitted `KMeans`, which warns if the points fill fewer clusters than `count`: see `count_apart`."""
     # Imported late, so that the other answers start without it.
     from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # It says that rows repeat.
-        return KMeans(min(count, len(points)), random_state=seed, **options).fit(points)
+    with BLAS_THREADS:
+        return KMeans(count, random_state=seed, **options).fit(points)
+
+
+def count_apart(points: NDArray[np.float32], most: int) -> int:
+    """How many points, up to `most`, differ by more than rounding. None may be much longer than 1."""
+    least, apart = 1e-5 * np.square(points - points[0]).sum(1).max() + 1e-12, points[:1]
+    for point in points:
+        if len(apart) >= most:
+            break
+        if np.square(apart - point).sum(1).min() > least:
+            apart = np.vstack([apart, point])
+    return len(apart)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canonode.evaluation.information import effective_rank, spectrum
+from canonode.methods.soundness import collapse_symptom
 
 _SAMPLE_ROWS = 2048
-_COLLAPSED_SHARE = 0.99
 
 
 class Collapse(NamedTuple):
@@ -22,11 +22,8 @@ class Collapse(NamedTuple):
 
 
 def measure_collapse(vectors: NDArray[Any]) -> Collapse:
-    width, variances = vectors.shape[1], sampled_spectrum(vectors, _SAMPLE_ROWS)
-    if not variances.any():
-        return Collapse(0.0, width, True)
-    is_line = len(variances) > 2 and variances[0] > _COLLAPSED_SHARE * variances.sum()
-    return Collapse(effective_rank(variances), width, bool(is_line))
+    rank = effective_rank(sampled_spectrum(vectors, _SAMPLE_ROWS))
+    return Collapse(rank, vectors.shape[1], collapse_symptom(vectors) is not None)
 
 
 def sampled_spectrum(vectors: NDArray[Any], most_rows: int) -> NDArray[np.float64]:

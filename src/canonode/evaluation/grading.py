@@ -44,7 +44,7 @@ def grade(held: HeldOut, rankings: dict[str, Ranking], collapse: Collapse) -> Gr
             "Check that the features or the edges differ between nodes, and that no column drowns the others."
         )
     elif min(len(held.edges), len(held.non_edges)) < _FEWEST_PAIRS:
-        is_dense = len(held.non_edges) < len(held.edges)
+        is_dense = is_nearly_complete(held)
         reason = "nearly all nodes are connected" if is_dense else "there are too few edges to hide"
         word, headline = "undecided", _UNDECIDED.format(reason)
         details.append(
@@ -59,6 +59,10 @@ def grade(held: HeldOut, rankings: dict[str, Ranking], collapse: Collapse) -> Gr
                 "of node, such as users and items, read them with --bipartite."
             )
     return Grading(word, headline, tuple(details), margins)
+
+
+def is_nearly_complete(held: HeldOut) -> bool:
+    return len(held.non_edges) < len(held.edges)
 
 
 def _compared(rankings: dict[str, Ranking], margins: dict[str, float]) -> tuple[str, str, list[str]]:
@@ -114,7 +118,7 @@ def _what_was_measured(held: HeldOut, rankings: dict[str, Ranking]) -> list[str]
 
 
 def _spread_sentence(collapse: Collapse) -> str:
-    if not collapse.effective_rank:
+    if collapse.is_collapsed and not collapse.effective_rank:
         return "Every node got the same vector."
     if collapse.is_collapsed:
         return f"Nearly all of their variation lies along one of their {collapse.width:,} dimensions."

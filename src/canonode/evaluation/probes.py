@@ -1,6 +1,6 @@
 """Linear classifiers on frozen vectors. None chooses by the test nodes, which each scores once."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from canonode.errors import InputError
 from canonode.graph.record import Graph, Split
 from canonode.kernels.adam import Adam
 from canonode.methods.cca_ssg.recipes import find_recipe
+
+# Vectors, and their classes.
+Examples: TypeAlias = tuple[NDArray[Any], NDArray[np.int64]]
 
 _INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
 _PAPER_STEPS = 2000
@@ -43,14 +46,45 @@ def standard_probe(vectors: ArrayLike, graph: Graph, *, seed: int = 0) -> ProbeS
 
     `seed` picks the split where the graph has no public one.
     """
-    matrix = _checked_vectors(vectors, graph)
-    mean = matrix.mean(0, dtype=np.float64)
-    train, validation, test = (
-        (normalize(matrix[rows] - mean), _labels(graph)[rows]) for rows in usable_split(graph, seed)
-    )
-    classifiers = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in _INVERSE_PENALTIES)
-    best = max(classifiers, key=lambda classifier: classifier.score(*validation))
+    matrix, labels = _checked_vectors(vectors, graph), _labels(graph)
+    split = usable_split(graph, seed)
+    units = normalize(centred_rows(matrix, np.concatenate(split)), copy=False)
+    parts = np.split(units, np.cumsum([len(split.train), len(split.validation)]))
+    train, validation, test = ((part, labels[rows]) for part, rows in zip(parts, split, strict=True))
+    best = standard_classifier(train, validation)
     return ProbeScore(float(best.score(*validation)), float(best.score(*test)))
+
+
+def standard_classifier(train: Examples, validation: Examples) -> LogisticRegression:
+    """The standard probe's, for rows that are centred and of length 1."""
+    # scikit-learn warns if the classes outnumber half the rows. Each row twice at half the C is the same fit.
+    copies = 2 if 2 * len(np.unique(train[1])) > len(train[1]) else 1
+    repeated = [part.repeat(copies, 0) for part in train]
+
+    def fitted(c: float) -> LogisticRegression:
+        return LogisticRegression(C=c / copies, max_iter=2000).fit(*repeated)
+
+    def merit(classifier: LogisticRegression) -> tuple[float, float]:
+        # Accuracy often ties on few nodes or a rare class, so likelihood decides next.
+        chances, truth = classifier.predict_proba(validation[0]), validation[1]
+        own = chances[truth[:, None] == classifier.classes_]
+        return float(np.mean(classifier.classes_[chances.argmax(1)] == truth)), float(
+            np.log(own + 1e-30).sum()
+        )
+
+    if not len(validation[1]):
+        return fitted(_INVERSE_PENALTIES[-1])
+    return max(map(fitted, _INVERSE_PENALTIES), key=merit)
+
+
+def centred_rows(matrix: Any, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The rows less the mean of all, scaled so that their squares fit in float32."""
+    mean = matrix.mean(0, dtype=np.float64)
+    scale = np.float32(max(abs(matrix.min()), abs(matrix.max())) or 1)
+    centred: NDArray[np.float32] = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
+    centred /= scale
+    centred -= (mean / scale).astype(np.float32)
+    return centred
 
 
 def paper_probe(vectors: ArrayLike, graph: Graph, *, recipe: str = "cora", seed: int = 0) -> ProbeScore:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
+from canonode.answers.grouping import BLAS_THREADS
 from canonode.errors import InputError
 from canonode.evaluation import tasks
+from canonode.evaluation.probes import centred_rows
 from canonode.evaluation.targets import TASKS, Targets, make_targets
 from canonode.graph.record import Graph, checked_vectors
 from canonode.methods.base import draw_seed
@@ -108,8 +108,8 @@ def evaluate(
     values, name, sources, notes = _open_labels(labels, label, keyed, matrix.shape[0], reading)
     targets = make_targets(values, task, "The label" + ("" if name is None else f" {name!r}"), seed)
     # On problems this small, NumPy's and SciPy's threads only fight each other.
-    with threadpool_limits(1):
-        results = _score(_centred(matrix, targets.rows), targets, range(seed, seed + n_splits))
+    with BLAS_THREADS, threadpool_limits(1):
+        results = _score(centred_rows(matrix, targets.rows), targets, range(seed, seed + n_splits))
     sizes = [0, 0, 0] if targets.task == "clustering" else [len(part) for part in targets.split(seed)]
     notes += targets.notes
     if targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:
@@ -143,16 +143,13 @@ def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.
     if targets.task == "regression":
         return [tasks.regression(centred, targets.values, targets.split(seed)) for seed in seeds]
     units = normalize(centred, copy=False)
-    with warnings.catch_warnings():
-        # scikit-learn remarks on repeated vectors and on tiny classes, which the scores and notes show.
-        warnings.simplefilter("ignore", UserWarning)
-        clusters = [tasks.clustering(units, targets.values, seed) for seed in seeds]
-        if targets.task == "clustering":
-            return clusters
-        return [
-            tasks.classification(units, targets.values, targets.split(seed)) | clustered
-            for seed, clustered in zip(seeds, clusters, strict=True)
-        ]
+    clusters = [tasks.clustering(units, targets.values, seed) for seed in seeds]
+    if targets.task == "clustering":
+        return clusters
+    return [
+        tasks.classification(units, targets.values, targets.split(seed)) | clustered
+        for seed, clustered in zip(seeds, clusters, strict=True)
+    ]
 
 
 def _open_vectors(given: Any) -> tuple[Any, Vectors | None]:
@@ -197,13 +194,3 @@ def _open_labels(
 def _is_table(given: Any) -> bool:
     is_frame = is_instance(given, "pandas", "DataFrame") or is_instance(given, "polars", "DataFrame")
     return is_frame or isinstance(given, pa.Table)
-
-
-def _centred(matrix: Any, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-    """The rows less the mean of all, scaled so that their squares fit in float32."""
-    mean = matrix.mean(0, dtype=np.float64)
-    scale = np.float32(max(abs(matrix.min()), abs(matrix.max())) or 1)
-    centred: NDArray[np.float32] = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
-    centred /= scale
-    centred -= (mean / scale).astype(np.float32)
-    return centred

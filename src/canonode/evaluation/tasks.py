@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
-from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import RidgeCV
 
-from canonode.evaluation.probes import _INVERSE_PENALTIES
+from canonode.answers.grouping import count_apart, k_means
+from canonode.evaluation.probes import standard_classifier
 from canonode.graph.record import Split
 
 # For each metric, the score of the vectors and that of the guess.
@@ -23,16 +23,7 @@ _RIDGE_PENALTIES = np.logspace(-4, 3, 15)
 def classification(units: NDArray[Any], classes: NDArray[np.int64], split: Split) -> TaskScores:
     """The standard probe, beside always naming the class that is commonest in training."""
     train, validation, test = ((units[rows], classes[rows]) for rows in split)
-
-    def merit(classifier: LogisticRegression) -> tuple[float, float]:
-        # Accuracy often ties on few nodes or a rare class, so likelihood decides next.
-        chances = classifier.predict_proba(validation[0])
-        own = chances[np.arange(len(chances)), validation[1]]
-        return float(np.mean(chances.argmax(1) == validation[1])), float(np.log(own + 1e-30).sum())
-
-    penalties = _INVERSE_PENALTIES if len(split.validation) else _INVERSE_PENALTIES[-1:]
-    classifiers = [LogisticRegression(C=c, max_iter=2000).fit(*train) for c in penalties]
-    best = max(classifiers, key=merit) if len(classifiers) > 1 else classifiers[0]
+    best = standard_classifier(train, validation)
     truth = test[1]
     guesses = best.predict(test[0]), np.full_like(truth, np.bincount(train[1]).argmax())
     results = {
@@ -64,7 +55,8 @@ def clustering(units: NDArray[Any], classes: NDArray[np.int64], seed: int) -> Ta
     """k-means with a cluster for each class, beside the same clusters with their members shuffled."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(units))[:MOST_CLUSTERED]
-    found = KMeans(int(classes.max()) + 1, n_init=3, random_state=seed % 2**32).fit_predict(units[rows])
+    points = units[rows]
+    found = k_means(points, count_apart(points, int(classes.max()) + 1), seed % 2**32, n_init=3).labels_
     guesses = found, rng.permutation(found)
     return {
         "nmi": _both(metrics.normalized_mutual_info_score, classes[rows], guesses),

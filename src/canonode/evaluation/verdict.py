@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from canonode.errors import CanonodeWarning, InputError
+from canonode.errors import InputError
 from canonode.evaluation.collapse import Collapse, measure_collapse
-from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade
+from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade, is_nearly_complete
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph
 from canonode.links.hiding import HeldOut, hide_edges
 from canonode.links.pair_scores import LinkScore, Ranking, Scores, common_neighbours, pair_scores
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
 from canonode.methods.cca_ssg.estimator import CCASSG
+from canonode.methods.introspection import fit_quietly, method_name
 from canonode.methods.registry import make_model
+from canonode.methods.soundness import warn_if_collapsed
 from canonode.parameters import check_names, check_number
 from canonode.reading.graph_reader import as_graph
 
 FORMAT_VERSION = 1
+_HIDDEN = 0.1
 _RANDOM_FEATURES = 256
 
 
@@ -68,7 +70,7 @@ def check(
     graph: Graph,
     method: str | Embedder = "auto",
     *,
-    hidden: float = 0.1,
+    hidden: float = _HIDDEN,
     random_state: int | None = 0,
     on_epoch: EpochCallback | None = None,
     **parameters: Any,
@@ -83,19 +85,33 @@ def check(
         parameters: The method's, as for `make_model`.
     """
     share, seed = check_number("hidden", hidden, positive=True, below=1), draw_seed(random_state)
-    model = _unfitted(method, seed, parameters)
-    held = hide_edges(as_graph(graph), share, seed)
-    vectors = model.fit_transform(held.graph, on_epoch=on_epoch)
-    collapse, rankings = measure_collapse(vectors), {}
+    return _judge(as_graph(graph), _unfitted(method, seed, parameters), share, seed, on_epoch, warns=True)
+
+
+def check_quietly(graph: Graph, model: Embedder) -> Verdict:
+    """`check` without the warning of a collapse, which would be taken for that of the model's own fit."""
+    return _judge(graph, _unfitted(model, 0, {}), _HIDDEN, 0, None, warns=False)
+
+
+def _judge(
+    graph: Graph, model: Embedder, share: float, seed: int, on_epoch: EpochCallback | None, *, warns: bool
+) -> Verdict:
+    held = hide_edges(graph, share, seed)
+    vectors = fit_quietly(model, held.graph, on_epoch)
+    # Where nearly all nodes are linked, the gaps that hiding leaves would tell them apart.
+    tested = fit_quietly(model, graph) if is_nearly_complete(held) else vectors
+    if warns:
+        warn_if_collapsed(tested)
+    collapse, rankings = measure_collapse(tested), {}
     if len(held.non_edges):
         scores = {VECTORS: pair_scores(vectors, held.pairs, held.graph)}
-        del vectors
+        del vectors, tested
         settings = model.get_params(deep=False)
         scores |= baseline_scores(held, seed, settings.get("text_model"), settings.get("device", "auto"))
         rankings = {name: Ranking.of(values, len(held.edges)) for name, values in scores.items()}
     return Verdict(
         **grade(held, rankings, collapse)._asdict(),
-        method=model._method,
+        method=method_name(model),
         scores={name: ranking.score for name, ranking in rankings.items()},
         collapse=collapse,
         n_hidden=held.n_hidden,
@@ -116,10 +132,7 @@ def baseline_scores(
     else:
         scores[FEATURES] = pair_scores(features, pairs, graph)
     encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
-    with warnings.catch_warnings():
-        # A baseline's collapse shows in its score, and would be taken for the method's.
-        warnings.simplefilter("ignore", CanonodeWarning)
-        untrained = encoder.fit_transform(Graph(ids=graph.ids, adjacency=graph.adjacency, features=features))
+    untrained = fit_quietly(encoder, Graph(ids=graph.ids, adjacency=graph.adjacency, features=features))
     return scores | {
         UNTRAINED: pair_scores(untrained, pairs, graph),
         NEIGHBOURS: common_neighbours(graph, pairs),
@@ -133,7 +146,7 @@ def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> 
         raise InputError(
             f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator."
         )
-    check_names(method._method, parameters, method.get_params())
+    check_names(method_name(method), parameters, method.get_params())
     model: Embedder = clone(method).set_params(**parameters)
     if model.random_state is None:
         model.random_state = seed

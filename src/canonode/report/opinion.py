@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from canonode.errors import CanonodeError
-from canonode.evaluation.collapse import measure_collapse
 from canonode.evaluation.grading import FEATURES, VECTORS
-from canonode.evaluation.verdict import check
+from canonode.evaluation.verdict import check_quietly
+from canonode.methods.soundness import collapse_symptom
 from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.subject import Subject
 from canonode.wording import counted
@@ -45,11 +45,11 @@ def form_opinion(subject: Subject) -> Opinion:
             "judges it."
         )
     try:
-        verdict = check(graph, subject.model)
+        verdict = check_quietly(graph, subject.model)
     except CanonodeError as error:
         headline = "The vectors could not be judged, because a second fit without some edges failed."
         return Opinion(*_NO_VERDICT, headline, (str(error),), scope, [])
-    if verdict.grade != "collapsed" and measure_collapse(subject.vectors).is_collapsed:
+    if verdict.grade != "collapsed" and collapse_symptom(subject.vectors):
         headline = "The model's vectors of this graph have collapsed: they hardly tell one node from another."
         advice = "A new fit with the same settings does not collapse. Fit the model to this graph."
         return Opinion(*_GRADES["collapsed"], headline, (advice,), "", [])

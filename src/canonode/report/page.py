@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import warnings
 from base64 import b64encode
 from importlib.resources import files
 from typing import Any
@@ -12,11 +11,12 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from canonode._version import __version__
-from canonode.errors import CanonodeWarning, InputError
+from canonode.errors import InputError
 from canonode.features import describe_columns
 from canonode.files.atomic import atomic_output, check_output
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, own_torch_modes
+from canonode.methods.introspection import method_name
 from canonode.reading.graph_reader import as_graph
 from canonode.report.curves import learning_curve, spectrum_curve
 from canonode.report.label_scores import score_labels
@@ -49,9 +49,7 @@ def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) ->
 
 def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
     """Write the report, and give its headline."""
-    with own_torch_modes(), warnings.catch_warnings():
-        # The page tells of a collapse, and that of a second fit would be taken for the first's.
-        warnings.simplefilter("ignore", CanonodeWarning)
+    with own_torch_modes():
         content = _content(subject)
     style = "\n".join(map(_asset, _STYLES))
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
@@ -84,7 +82,7 @@ def _content(subject: Subject) -> dict[str, Any]:
             counted(source.n_nodes, "node"),
             counted(source.n_edges, "edge"),
             dimensions,
-            f"method {subject.model._method}",
+            f"method {method_name(subject.model)}",
         ],
         "opinion": opinion,
         "data": data,
