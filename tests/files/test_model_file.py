@@ -111,7 +111,7 @@ def test_every_cut_is_reported(saved):
     content = saved.read_bytes()
     for length in range(len(content)):
         saved.write_bytes(content[:length])
-        with pytest.raises(InputError, match="is truncated" if length else "is empty"):
+        with pytest.raises(InputError, match="is truncated"):
             read_model(saved)
 
 
@@ -149,7 +149,13 @@ def test_a_newer_format_names_its_writer_and_the_remedy(saved):
 
 
 @pytest.mark.parametrize("shape", [[10**12, 10**6], [0, 10**18], [7_000]])
-def test_an_absurd_shape_is_refused_with_the_limit(saved, shape):
+def test_a_shape_that_the_bytes_do_not_back_is_refused(saved, shape):
     rewrite_header(saved, lambda header: header["0"].update(shape=shape))
-    with pytest.raises(InputError, match=r"claims an array of shape.*limit"):
+    with pytest.raises(InputError, match=r"model\.canonode is .*corrupted"):
         read_model(saved)
+
+
+def test_an_empty_array_with_an_absurd_side_is_refused_with_the_limit(tmp_path):
+    write_model(tmp_path / "m", {"weights": np.empty((0, 10**12))})
+    with pytest.raises(InputError, match="side of 1,000,000,000,000, past the limit"):
+        read_model(tmp_path / "m")

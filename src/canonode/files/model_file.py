@@ -59,11 +59,15 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Load what `write_model` saved. Tuples come back as lists, and NumPy scalars as Python's."""
     try:
-        header = _read_header(Path(path))
-        document = _read_document(path, header)
-        _check_extent(Path(path), header)
         with safe_open(os.fspath(path), framework="np") as file:
-            tensors = {name: np.array(file.get_tensor(name)) for name in header if name != "__metadata__"}
+            document = _read_document(path, file.metadata())
+            names = file.keys()
+            tensors = {name: np.array(file.get_tensor(name)) for name in names}
+        # The file's size bounds every array that has entries, but the sides of an empty one cost nothing.
+        if (side := max((n for tensor in tensors.values() for n in tensor.shape), default=0)) > _MAX_AXIS:
+            raise _damaged(
+                path, f"it claims an array with a side of {side:,}, past the limit of {_MAX_AXIS:,}"
+            )
         if document["checksum"] != _checksum(document["state"], document["arrays"], tensors):
             raise _damaged(path, "its checksum does not match")
         return _with_arrays(document["state"], document["arrays"], tensors)
@@ -73,7 +77,12 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(
             f"Cannot read the model {path}: {error.strerror or error}. Check the path."
         ) from error
-    except (SafetensorError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except SafetensorError as error:
+        raise InputError(
+            f"{path} is truncated, corrupted or not a Canonode model ({str(error)[:200]}). Give a whole file "
+            "written by `save` or by --save-model."
+        ) from error
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise _damaged(path, f"{type(error).__name__}: {str(error)[:200]}") from error
 
 
@@ -124,25 +133,10 @@ def _checksum(tree: Any, arrays: list[dict[str, Any]], tensors: _Tensors) -> int
     return checksum
 
 
-def _read_header(path: Path) -> dict[str, Any]:
-    """Read the header ourselves, because safetensors' errors do not tell a cut file from a foreign one."""
-    with path.open("rb") as file:
-        start = file.read(9)
-        if not start:
-            raise InputError(f"The model {path} is empty. Save or copy it again.")
-        length = int.from_bytes(start[:8], "little")
-        if start[8:] not in (b"{", b"") or not 0 < length <= _MAX_HEADER_BYTES:
-            raise _foreign(path)
-        text = start[8:] + file.read(length - 1)
-    if len(text) < length:
-        raise _truncated(path, 8 + length)
-    return dict(json.loads(text))
-
-
-def _read_document(path: str | os.PathLike[str], header: dict[str, Any]) -> dict[str, Any]:
-    entry = (header.get("__metadata__") or {}).get(_ENTRY)
+def _read_document(path: str | os.PathLike[str], metadata: dict[str, str] | None) -> dict[str, Any]:
+    entry = (metadata or {}).get(_ENTRY)
     if entry is None:
-        raise _foreign(path)
+        raise InputError(f"{path} is not a Canonode model. Give a file written by `save` or by --save-model.")
     document: dict[str, Any] = json.loads(entry)
     if document["format_version"] > FORMAT_VERSION:
         raise InputError(
@@ -151,37 +145,6 @@ def _read_document(path: str | os.PathLike[str], header: dict[str, Any]) -> dict
             f"{FORMAT_VERSION}. Upgrade Canonode."
         )
     return document
-
-
-def _check_extent(path: Path, header: dict[str, Any]) -> None:
-    data_bytes = 0
-    for name, tensor in header.items():
-        if name == "__metadata__":
-            continue
-        start, end = tensor["data_offsets"]
-        limit = min(_MAX_AXIS, end - start) if all(tensor["shape"]) else _MAX_AXIS
-        if max(tensor["shape"], default=0) > limit:
-            raise _damaged(
-                path,
-                f"it claims an array of shape {tuple(tensor['shape'])} in {end - start:,} bytes, "
-                f"past the limit of {limit:,} for a side",
-            )
-        data_bytes = max(data_bytes, end)
-    with path.open("rb") as file:
-        expected = 8 + int.from_bytes(file.read(8), "little") + data_bytes
-    if path.stat().st_size < expected:
-        raise _truncated(path, expected)
-
-
-def _foreign(path: str | os.PathLike[str]) -> InputError:
-    return InputError(f"{path} is not a Canonode model. Give a file written by `save` or by --save-model.")
-
-
-def _truncated(path: Path, expected: int) -> InputError:
-    return InputError(
-        f"The model {path} is truncated: it has {path.stat().st_size:,} bytes of at least {expected:,}. "
-        "Save or copy it again."
-    )
 
 
 def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:
