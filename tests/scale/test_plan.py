@@ -1,5 +1,7 @@
 import shutil
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 
@@ -44,8 +46,11 @@ def test_a_size_without_a_clear_meaning_is_refused(text):
         ),
     ],
 )
-def test_a_containers_limit_counts_and_its_page_cache_does_not(tmp_path, membership, files, expected):
-    contents = {"proc/meminfo": "MemTotal: 9000 kB\nMemAvailable: 8000 kB\n", "proc/self/cgroup": membership}
+def test_a_containers_limit_counts_and_its_page_cache_does_not(
+    tmp_path, monkeypatch, membership, files, expected
+):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=8_192_000))
+    contents = {"proc/self/cgroup": membership}
     contents |= {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in contents.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -188,7 +188,7 @@ def test_quotes_in_cells(write):
         (" \n\n# nothing\n", "is empty"),
         ("source,target\n", "is empty"),
         ("source,target\na,a\n", "only the node 'a'"),
-        ("é,è\nà,ü\n".encode() + b"x,\xff\n", r"line 3.*not UTF-8"),
+        pytest.param("é,è\n".encode() * 4000 + b"x,\xff\n", r"line 4001.*not UTF-8", id="late stray byte"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x01", "not UTF-8 text"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
     ],

@@ -1,12 +1,12 @@
 """How much memory and disk there is, and sizes as people write them."""
 
 import math
-import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from canonode.errors import InputError
 
@@ -35,20 +35,8 @@ def shown_size(size: float) -> str:
 
 def available_memory(root: Path = Path("/")) -> int:
     """What this process can still take, within its container's limit. Page cache counts as free."""
-    return max(min([_free_on_the_machine(root), *_free_in_cgroups(root)]), 0)
-
-
-def _free_on_the_machine(root: Path) -> int:
-    with suppress(OSError, KeyError, ValueError):
-        return 1024 * _table(root / "proc/meminfo")["MemAvailable:"]
-    if sys.platform == "win32":
-        import ctypes
-
-        installed = ctypes.c_ulonglong()
-        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(installed))
-        return 1024 * installed.value * 2 // 3 or sys.maxsize
-    # Elsewhere only the installed memory is known.
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 2 // 3
+    # psutil reports the whole machine, even from inside a container.
+    return max(min([int(psutil.virtual_memory().available), *_free_in_cgroups(root)]), 0)
 
 
 def _free_in_cgroups(root: Path) -> Iterator[int]:
@@ -67,9 +55,5 @@ def _free_in_cgroups(root: Path) -> Iterator[int]:
             # The limit is the word "max" where there is none.
             with suppress(OSError, ValueError):
                 free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                counts = _table(folder / "memory.stat")
-                yield free + sum(counts.get(kind, 0) for kind in cache)
-
-
-def _table(path: Path) -> dict[str, int]:
-    return {name: int(value) for name, value, *_ in map(str.split, path.read_text().splitlines())}
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield free + sum(int(counts.get(kind, 0)) for kind in cache)

@@ -27,7 +27,8 @@ from canonode.tables.ids import as_keys, as_numpy, id_column, unescape_formulas
 from canonode.tables.numbers import parse_numbers
 from canonode.tables.options import Options
 from canonode.tables.table import Sheet, Table, columns_named
-from canonode.tables.text.delimited import line_finder, read_delimited
+from canonode.tables.text.decoding import decode
+from canonode.tables.text.delimited import line_finder, parse_text, text_sheet
 from canonode.tables.text.dialect import Dialect
 from canonode.tables.totals import without_totals
 from canonode.tables.vocabulary import names_id
@@ -44,7 +45,7 @@ from canonode.vectors.vector_columns import (
     id_position,
     refuse_a_dimension_as_ids,
 )
-from canonode.vectors.word2vec import word2vec_table
+from canonode.vectors.word2vec import refuse_binary_word2vec, word2vec_table
 from canonode.wording import shown
 
 _WITHOUT_IDS = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".model", ".kv", ".mat")
@@ -131,9 +132,17 @@ def read_vectors(path: Any) -> Vectors:
         return _from_table(stored_table(origin, kind, arrow), escaped=False)
     if kind is not None:
         return _from_table(_loaded(path), escaped=False)
+    if own := _own_text(content):
+        return _from_table(own, escaped=True)
+    refuse_binary_word2vec(content)
+    content.data, encoding = decode(origin, content.take(), None)
+    if encoding.guessed:
+        message = f"{origin} is not UTF-8; guessed {encoding.name}. If its ids look wrong, save it as UTF-8."
+        warnings.warn(message, CanonodeWarning, stacklevel=2)
     if words := word2vec_table(content):
         return _from_table(words, escaped=False)
-    return _from_table(_own_text(content) or _settled(read_delimited(content, Options())), escaped=True)
+    sheet = text_sheet(origin, parse_text(content, Options()), encoding, Options())
+    return _from_table(_settled(sheet), escaped=True)
 
 
 def _check_version(origin: str, version: bytes) -> None:

@@ -11,23 +11,27 @@ import pyarrow.compute as pc
 from canonode.errors import InputError
 from canonode.files.unpacking import Unpacked
 from canonode.tables.table import Table
-from canonode.tables.text.decoding import decode
 
-_START = rb"(?:\xef\xbb\xbf)?\s*(\d{1,12}) +([1-9]\d{0,5})[ \r]*\n\s*([^\n]*)"
+_START = rb"\s*(\d{1,12}) +([1-9]\d{0,5})[ \r]*\n\s*([^\n]*)"
+
+
+def refuse_binary_word2vec(content: Unpacked) -> None:
+    if re.match(_START, content.data) and re.search(rb"[\x00-\x08]", content.data[:4096]):
+        raise InputError(
+            f"{content.origin} is in word2vec's binary format. Save it as text, with binary=False."
+        )
 
 
 def word2vec_table(content: Unpacked) -> Table | None:
-    """The ids and the vectors, as lists of text. None if the content is in another format."""
+    """The ids and the vectors of decoded content, as lists of text. None if it is in another format."""
     start = re.match(_START, content.data)
     if start is None:
         return None
     origin, count, width = content.origin, int(start[1]), int(start[2])
-    if re.search(rb"[\x00-\x08]", content.data[:4096]):
-        raise InputError(f"{origin} is in word2vec's binary format. Save it as text, with binary=False.")
     # Rows of an id and one number start in the same way.
     if len(start[3].split()) <= 2 and (width != 1 or content.data.strip().count(b"\n") != count):
         return None
-    text = pa.array([decode(origin, content.take(), None).data], pa.large_binary()).cast(pa.large_string())
+    text = pa.array([content.take()], pa.large_binary()).cast(pa.large_string())
     lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
     del text
     filled = np.flatnonzero(pc.binary_length(lines).to_numpy())[1:]

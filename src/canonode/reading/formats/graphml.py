@@ -45,7 +45,7 @@ class _Element:
 
 
 class _Document:
-    def __init__(self, origin: str, encoding: str | None) -> None:
+    def __init__(self, origin: str) -> None:
         self.origin = origin
         self.keys: dict[str, _Key] = {}
         self.elements: dict[str, list[_Element]] = {"node": [], "edge": []}
@@ -54,7 +54,7 @@ class _Document:
         self._key = ""
         self._text: list[str] | None = None
         self._has_root = False
-        self.parser = expat.ParserCreate(encoding)
+        self.parser = expat.ParserCreate("utf-8")
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
@@ -136,28 +136,15 @@ class _Document:
 
 
 def read_graphml(origin: str, data: bytes, options: Options) -> Network:
+    # XML may declare any encoding, and the detector heeds that where the bytes bear it out.
+    data, encoding = decode(origin, data, options.encoding, candidates=None)
+    document = _Document(origin)
     try:
-        document = _parse(origin, data, options.encoding, as_declared=options.encoding is None)
+        document.parser.Parse(data.lstrip(), True)
     except expat.ExpatError as error:
         raise InputError(
             f"{origin} is truncated or not well-formed XML ({error}). Write it again."
         ) from error
     nodes, edges = document.table("node", ["<node id>"]), document.table("edge", ["<source>", "<target>"])
+    edges.notes += encoding.notes(origin)
     return network_from_lists(nodes, edges, options, document.directed)
-
-
-def _parse(origin: str, data: bytes, encoding: str | None, as_declared: bool) -> _Document:
-    if as_declared:
-        document = _Document(origin, None)
-        try:
-            document.parser.Parse(data, True)
-        except InputError:
-            raise
-        except (expat.ExpatError, LookupError, ValueError):
-            # Editors save in another encoding, or add a blank line, and leave the declaration as it was.
-            pass
-        else:
-            return document
-    document = _Document(origin, "utf-8")
-    document.parser.Parse(decode(origin, data, encoding).data.lstrip(), True)
-    return document

@@ -69,11 +69,16 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
         return npz_network(origin, content.take(), options)
     if kind == "GraphML":
         return read_graphml(origin, content.take(), options)
-    if kind == "Matrix Market":
-        return read_matrix_market(origin, decode(origin, content.take(), options.encoding).data, options)
-    if kind == "JSON":
-        return read_json(origin, decode(origin, content.take(), options.encoding).data, options, as_edges)
-    return read_delimited(content, options)
+    if kind is None:
+        return read_delimited(content, options)
+    data, encoding = decode(origin, content.take(), options.encoding)
+    found = (
+        read_json(origin, data, options, as_edges)
+        if kind == "JSON"
+        else read_matrix_market(origin, data, options)
+    )
+    found.notes += encoding.notes(origin)
+    return found
 
 
 def _lists_neighbours(given: Any) -> bool:
@@ -101,7 +106,7 @@ def format_of(content: Unpacked) -> str | None:
             return "npz" if any(name.endswith(".npy") for name in archive.namelist()) else "Excel"
         return "npz" if content.ending == ".npz" else "Excel"
     head = content.data[:1024]
-    # Without byte-order marks and zeros, the start of UTF-16 text reads as ASCII.
-    text = head.lstrip(b"\xef\xbb\xbf\xff\xfe\x00").replace(b"\x00", b"")
+    # What is left of the start tells a text format in any encoding.
+    text = re.sub(rb"[^\x01-\x7f]", b"", head)
     by_start = (kind for kind, start in _BY_START.items() if re.match(start, head) or re.match(start, text))
     return next(by_start, _BY_ENDING.get(content.ending))

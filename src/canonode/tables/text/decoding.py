@@ -4,47 +4,88 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.tables.options import option
 
-GUESSED_LINES = 500
+BLOCK_BYTES = 2**14
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
+# Each further candidate takes short Western files for its own, so rare ones have to be named by the user.
+_LIKELY = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp850"),
+    *("iso8859-2", "koi8-r", "mac-roman", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-_LIKELY = [
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r", "mac_roman"),
-    *("cp932", "euc_jp", "gb18030", "big5", "cp949", "cp850", "iso8859_2"),
-]
-# What other code pages look like when read as Windows-1252.
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[A-Za-z][³¹¾¼±¶¿¥£‡ˆ‰‹›ƒ†‚„][A-Za-z]|[a-z][ŽŠŒŸÀ-Þ][a-z]")
+_SAMPLE_BYTES = 2**14
+_TOP_BYTES = 96  # holds an XML declaration
+# In fours, so that taking one out leaves UTF-16 and UTF-32 in step.
+_PLAIN_STRETCH = re.compile(rb"(?<=[\x01-\x7f]{20})(?:[\x01-\x7f]{4})+(?=[\x01-\x7f]{20})")
 
 
-class Decoded(NamedTuple):
-    data: bytes
-    encoding: str
-    guessed: bool
+class Encoding(NamedTuple):
+    name: str = "UTF-8"
+    guessed: bool = False
+
+    def notes(self, origin: str) -> list[str]:
+        note = f"{origin} is not UTF-8; guessed {self.name}. To choose, pass {option('encoding')}."
+        return [note] if self.guessed else []
 
 
-def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
-    name = encoding or marked_encoding(data) or "UTF-8"
-    guessed = False
+def decode(
+    origin: str, data: bytes, named: str | None, candidates: Sequence[str] | None = _LIKELY
+) -> tuple[bytes, Encoding]:
+    """The text as UTF-8, and the encoding that it had. With `candidates` None, that may be any."""
+    blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
+    encoding = Encoding(named) if named else detect(blocks, candidates)
     try:
-        data = _to_utf8(data, name)
+        data = _to_utf8(data, encoding.name)
     except UnicodeError as error:
-        guess = _legacy_encoding(data) if encoding is None and name == "UTF-8" else None
-        if guess is None:
-            start = getattr(error, "start", 0)
-            line = data[:start].decode(name, errors="replace").count("\n") + 1 if start else 1
-            raise undecodable(origin, line, data[start : start + 4], name) from error
-        data, name, guessed = _to_utf8(data, guess), guess, True
+        start = getattr(error, "start", 0)
+        line = data[:start].decode(encoding.name, errors="replace").count("\n") + 1 if start else 1
+        raise undecodable(origin, line, data[start : start + 4], encoding.name) from error
+    return tidied(origin, data), encoding
+
+
+def detect(blocks: Iterable[bytes], candidates: Sequence[str] | None = _LIKELY) -> Encoding:
+    """What chardet takes a file for, given its blocks of `BLOCK_BYTES`."""
+    sample = _sample(blocks)
+    if is_plain(sample):
+        return Encoding()
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=candidates, compat_names=False)
+    name = found["encoding"]
+    if name is None or name in ("ascii", "utf-8-sig"):
+        return Encoding()
+    if name.startswith("utf"):
+        return Encoding(name.upper())
+    return Encoding(name, guessed=found["mime_type"] != "text/xml")
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether the bytes are ASCII text, which every candidate reads alike."""
+    return data.isascii() and b"\x00" not in data
+
+
+def _sample(blocks: Iterable[bytes]) -> bytes:
+    """The text without its long stretches of ASCII: chardet weighs only the start of what it is given."""
+    sample, was_plain = b"", False
+    for block in blocks:
+        if not (was_plain and is_plain(block)):
+            top = 0 if sample else _TOP_BYTES
+            sample += block[:top] + _PLAIN_STRETCH.sub(b"", block[top:])
+            was_plain = is_plain(block)
+            if len(sample) > _SAMPLE_BYTES:
+                break
+    return sample
+
+
+def tidied(origin: str, data: bytes) -> bytes:
+    """UTF-8 text with Unix line ends, and without the marks and padding that programs add."""
     if codecs.BOM_UTF8[:1] in data:
         # Files joined end to end have one at the start of each part.
         data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n").removeprefix(codecs.BOM_UTF8)
@@ -59,7 +100,7 @@ def decode(origin: str, data: bytes, encoding: str | None) -> Decoded:
         )
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return Decoded(data, name, guessed)
+    return data
 
 
 def undecodable(origin: str, line: int, found: bytes, encoding: str) -> InputError:
@@ -69,70 +110,13 @@ def undecodable(origin: str, line: int, found: bytes, encoding: str) -> InputErr
     )
 
 
-def telling_lines(data: bytes) -> Iterator[bytes]:
-    """The lines that are not ASCII. The first `GUESSED_LINES` of them decide a guess."""
-    return (line[0] for line in re.finditer(rb"^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*", data, re.MULTILINE))
-
-
 def _to_utf8(data: bytes, encoding: str) -> bytes:
     if codecs.lookup(encoding).name != "utf-8":
         return data.decode(encoding).encode()
-    if not data.isascii():
-        # Checking in blocks avoids a copy up to four times the file's size.
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            for start in range(0, len(data), 2**24):
-                decoder.decode(data[start : start + 2**24], final=start + 2**24 >= len(data))
-        except UnicodeDecodeError:
-            data.decode()
+    try:
+        # Arrow checks the bytes in place, where Python would make a copy up to four times their size.
+        offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        data.decode()  # to raise an error that says where
     return data
-
-
-def marked_encoding(data: bytes) -> str | None:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    head = data[:4096]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 8:
-        return "UTF-16-BE" if even > odd else "UTF-16-LE"
-    return None
-
-
-def _is_central_european(sample: bytes) -> bool:
-    """Whether Windows-1250 gives Latin words with a few accented letters, and no symbols inside them."""
-    text = sample.decode("cp1250", errors="replace")
-    accented = re.findall(r"[^\x00-\x7f„“”–]", text)
-    return (
-        "".join(accented).isalpha()
-        and len(accented) < len(re.findall("[a-z]", text)) / 2
-        and not re.search(r"[^\x00-\x7f]{4}|[a-z][ŠŚŤŽŹŁĄŞŻĽ]", text)
-    )
-
-
-def _legacy_encoding(data: bytes) -> str | None:
-    if data.startswith(codecs.BOM_UTF8) or b"\x00" in data[:4096]:
-        return None
-    sample = b"\n".join(islice(telling_lines(data), GUESSED_LINES))
-    as_utf8 = sample.decode(errors="replace")
-    broken = as_utf8.count("\ufffd")
-    if len(re.findall(r"[^\x00-\x7f]", as_utf8)) - broken > broken:
-        return None
-    western = sample.decode("cp1252", errors="replace")
-    candidates = []
-    # Detectors confuse the Latin code pages on short samples, so the commonest gets the first say.
-    if len(_NOT_WESTERN.findall(western)) * 20 < len(re.findall(r"[^\x00-\x7f]+", western)):
-        candidates.append("Windows-1252")
-    elif _is_central_european(sample):
-        candidates.append("Windows-1250")
-    else:
-        from charset_normalizer import from_bytes
-
-        candidates += [match.encoding for match in from_bytes(sample, cp_isolation=_LIKELY)]
-    for candidate in (*candidates, "Windows-1252", "mac_roman"):
-        try:
-            data.decode(candidate)
-        except UnicodeDecodeError:
-            continue
-        return candidate
-    return None

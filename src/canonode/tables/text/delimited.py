@@ -20,7 +20,7 @@ from canonode.tables.header import is_numeric
 from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet, Table
-from canonode.tables.text.decoding import decode
+from canonode.tables.text.decoding import Encoding, decode
 from canonode.tables.text.dialect import Dialect, Record
 from canonode.tables.text.text_layout import Skipped, find_layout
 from canonode.tables.vocabulary import is_plain_header
@@ -50,11 +50,11 @@ class ParsedText:
 
 
 def read_delimited(content: Unpacked, options: Options) -> Sheet:
-    data, encoding, guessed = decode(content.origin, content.data, options.encoding)
+    data, encoding = decode(content.origin, content.data, options.encoding)
     as_stored = data is content.data and content.compression is None and content.path.is_file()
     content.data = data
     del data
-    return text_sheet(content.origin, parse_text(content, options, as_stored), encoding, guessed, options)
+    return text_sheet(content.origin, parse_text(content, options, as_stored), encoding, options)
 
 
 def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shift: int = 0) -> ParsedText:
@@ -83,16 +83,15 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
     return ParsedText(_without_blank_rows(columns), rows, dialect, skipped, spans, has_commas, line_of)
 
 
-def text_sheet(origin: str, parsed: ParsedText, encoding: str, guessed: bool, options: Options) -> Sheet:
-    columns, dialect, notes = parsed.columns, parsed.dialect, parsed.skipped.notes(origin)
-    if guessed:
-        notes.append(f"{origin} is not UTF-8; guessed {encoding}. To choose, pass {option('encoding')}.")
+def text_sheet(origin: str, parsed: ParsedText, encoding: Encoding, options: Options) -> Sheet:
+    columns, dialect = parsed.columns, parsed.dialect
+    notes = parsed.skipped.notes(origin) + encoding.notes(origin)
     if parsed.spans:
         notes.append(f"{origin}: {counted(parsed.spans, 'quoted cell')} with line breaks inside.")
     while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
         columns.pop()
     rows = [row[: len(columns)] for row in parsed.rows]
-    format_name = f"text, {encoding}, {dialect}"
+    format_name = f"text, {encoding.name}, {dialect}"
 
     def build(header: bool) -> Table:
         table = Table(

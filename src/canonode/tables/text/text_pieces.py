@@ -9,7 +9,7 @@ import codecs
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,29 +19,56 @@ from canonode.files.mapped import write_tables
 from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet
-from canonode.tables.text.decoding import GUESSED_LINES, decode, marked_encoding, telling_lines, undecodable
+from canonode.tables.text.decoding import BLOCK_BYTES, Encoding, detect, is_plain, tidied, undecodable
 from canonode.tables.text.delimited import ParsedText, parse_text, suits_arrow, text_sheet
 from canonode.tables.text.dialect import Dialect
 from canonode.tables.text.text_layout import find_layout, sampled_bytes
 
 
+class _Text:
+    """A file's text in runs of whole lines, as `decode` would give it."""
+
+    def __init__(self, origin: str, named: str | None, size: int) -> None:
+        self.origin, self.size = origin, size
+        # Detected once a block needs it, so that a file of ASCII is read only once.
+        self.encoding = Encoding(named) if named else None
+
+    def __iter__(self) -> Iterator[bytes]:
+        rest, n_lines = "", 0
+        try:
+            for block in self._blocks():
+                text = rest + block
+                cut = text.rfind("\n") + 1 or text.rstrip("\r").rfind("\r") + 1
+                lines, rest = tidied(self.origin, text[:cut].encode()), text[cut:]
+                n_lines += lines.count(b"\n")
+                yield lines
+            yield tidied(self.origin, rest.encode())
+        except UnicodeError as error:
+            data, start = getattr(error, "object", b""), getattr(error, "start", 0)
+            line = n_lines + data[:start].count("\n" if isinstance(data, str) else b"\n") + 1  # type: ignore[arg-type]
+            name = (self.encoding or Encoding()).name
+            raise undecodable(self.origin, line, data[start : start + 4], name) from error
+
+    def _blocks(self) -> Iterator[str]:
+        blocks = (content.take() for content, _ in read_blocks(self.origin, self.size))
+        for block in blocks:
+            if self.encoding is None and is_plain(block):
+                yield block.decode()
+                continue
+            from_the_top = (content.data for content, _ in read_blocks(self.origin, BLOCK_BYTES))
+            self.encoding = self.encoding or detect(from_the_top)
+            yield from codecs.iterdecode(chain([block], blocks), self.encoding.name)
+
+
 def spool_text(head: Unpacked, options: Options, file: Path, size: int) -> Sheet:
     """What `read_delimited` gives for the file that starts with `head`, but mapped from `file`."""
-    named = options.encoding or marked_encoding(head.data)
-    encoding, guessed = named or "UTF-8", False
-    try:
-        parsed = _spool(head, options, encoding, file, size)
-    except InputError as error:
-        guess = None if named or not isinstance(error.__cause__, UnicodeError) else _guess(head, size)
-        if guess is None:
-            raise
-        encoding, guessed = guess, True
-        parsed = _spool(head, options, encoding, file, size)
-    return text_sheet(head.origin, parsed, encoding, guessed, options)
+    text = _Text(head.origin, options.encoding, size)
+    parsed = _spool(head, options, text, file)
+    return text_sheet(head.origin, parsed, text.encoding or Encoding(), options)
 
 
-def _spool(head: Unpacked, options: Options, encoding: str, file: Path, size: int) -> ParsedText:
-    pieces = _pieces(head, options, encoding, size)
+def _spool(head: Unpacked, options: Options, text: _Text, file: Path) -> ParsedText:
+    pieces = _pieces(head, options, text)
     top, _ = next(pieces)
 
     def parse(piece: bytes, shift: int) -> ParsedText:
@@ -72,17 +99,17 @@ def _spool(head: Unpacked, options: Options, encoding: str, file: Path, size: in
         number = bisect_right(starts, row) - 1
         if not number:
             return first.line_of(row)
-        piece = next(islice(_pieces(head, options, encoding, size), number, None))
+        piece = next(islice(_pieces(head, options, text), number, None))
         return parse(*piece).line_of(row - starts[number] + n_top)
 
     columns = write_tables(file, tables()).columns
     return replace(whole, columns=columns, line_of=line_of)
 
 
-def _pieces(head: Unpacked, options: Options, encoding: str, size: int) -> Iterator[tuple[bytes, int]]:
+def _pieces(head: Unpacked, options: Options, text: _Text) -> Iterator[tuple[bytes, int]]:
     """The top and then the rest, in whole rows, each with the number of lines between the top and it."""
     data, dialect, shift = b"", None, 0
-    for lines in _lines(head, encoding, size):
+    for lines in text:
         data += lines
         if dialect is None:
             needed = sampled_bytes(data)
@@ -121,38 +148,3 @@ def _row_start(data: bytes, dialect: Dialect, position: int) -> int:
     above = data.count(b"\n", 0, position) + 1
     line = next((record.line for record in dialect.records(data.decode()) if record.line > above), 1)
     return len(data) - len(data.split(b"\n", line - 1)[-1])
-
-
-def _lines(head: Unpacked, encoding: str, size: int) -> Iterator[bytes]:
-    """Runs of whole lines, as `decode` would give them."""
-    decoder, text, n_lines = codecs.getincrementaldecoder(encoding)(), "", 0
-    try:
-        for content, _ in read_blocks(head.origin, size):
-            text += decoder.decode(content.take())
-            cut = text.rfind("\n") + 1 or text.rstrip("\r").rfind("\r") + 1
-            lines, text = decode(head.origin, text[:cut].encode(), "UTF-8").data, text[cut:]
-            n_lines += lines.count(b"\n")
-            yield lines
-        yield decode(head.origin, (text + decoder.decode(b"", final=True)).encode(), "UTF-8").data
-    except UnicodeError as error:
-        data, start = getattr(error, "object", b""), getattr(error, "start", 0)
-        line = n_lines + data[:start].count("\n" if isinstance(data, str) else b"\n") + 1  # type: ignore[arg-type]
-        raise undecodable(head.origin, line, data[start : start + 4], encoding) from error
-
-
-def _guess(head: Unpacked, size: int) -> str | None:
-    """The encoding that `decode` would guess, from the same lines."""
-    sample: list[bytes] = []
-    rest = b""
-    for content, _ in read_blocks(head.origin, size):
-        lines, _, rest = (rest + content.data).rpartition(b"\n")
-        sample += islice(telling_lines(lines), GUESSED_LINES - len(sample))
-        if len(sample) == GUESSED_LINES or len(rest) > 4 * size:
-            break
-    try:
-        decoded = decode(
-            head.origin, b"\n".join([*sample, rest] if len(sample) < GUESSED_LINES else sample), None
-        )
-    except InputError:
-        return None
-    return decoded.encoding if decoded.guessed else None
