@@ -116,6 +116,7 @@ def test_the_label_and_ignored_columns_leave_every_file(read):
         (["1", "-1", "1", "N/A"], [1, 0, 1, -1], [-1, 1]),
         ([1.0, 0.0, float("nan"), -1.0], [1, 0, -1, -1], [0, 1]),
         (["NA", "EU", " ", "n/a"], [1, 0, -1, -1], ["EU", "NA"]),
+        (["+", "-", "#DIV/0!", "\\N"], [0, 1, -1, -1], ["+", "-"]),
         ([True, False, None, True], [1, 0, -1, 1], ["false", "true"]),
         ([None] * 4, [-1] * 4, []),
     ],

@@ -1,11 +1,13 @@
 import math
+import unicodedata
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
+from canonode import read_graph
+from canonode.tables.numbers import decimal_mark, is_missing, is_numeric, parse_numbers
 
 
 @pytest.mark.parametrize(
@@ -68,3 +70,28 @@ def test_gaps():
     cells = pa.array([None, " ", "N/A", "nan", "NULL", "-", "?", "#DIV/0!", "0", "Nancy"])
     assert is_missing(cells).to_pylist() == [True] * 8 + [False] * 2
     assert is_missing(pa.array([math.nan, None, 0.0])).to_pylist() == [True, True, False]
+
+
+@given(
+    st.lists(st.sampled_from([*"017.,'’_ \u00a0-−+()%eE$¥€٣", "250", "CHF", "R$"]), max_size=6).map("".join)
+)
+def test_every_number_counts_as_numeric_in_finding_a_header(cell):
+    is_number = any(parse_numbers(pa.array([cell]), mark)[0].is_valid for mark in ".,")
+    assert is_numeric(cell) or not is_number
+
+
+def test_dates_and_times_are_numeric_and_names_are_not():
+    assert all(map(is_numeric, ["2024-03-01", "1/3/24 10:30", "10.0.0.1", "$10-20"]))
+    assert not any(map(is_numeric, ["", "-", "inf", "v0", "e5", "12 kg", "usd"]))
+
+
+def test_every_currency_sign_and_kind_of_space_is_dropped():
+    for kind, form in (("Sc", "{}1250"), ("Zs", "1{}250")):
+        cells = [form.format(sign) for sign in map(chr, range(2**16)) if unicodedata.category(sign) == kind]
+        assert set(parse_numbers(pa.array(cells), ".").to_pylist()) == {1250}
+
+
+@pytest.mark.parametrize("amount", ["¥1250", "CHF 1’250", "1_250"])
+def test_a_name_above_any_kind_of_number_is_a_header(amount, write, edges_of):
+    graph = read_graph(write(f"wer,wen,betrag\nann,bo,{amount}\nbo,cy,{amount}\n"), weight=2)
+    assert edges_of(graph) == {("ann", "bo"): 1250, ("bo", "cy"): 1250}

@@ -8,7 +8,7 @@ from itertools import combinations
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.tables.header import is_numeric
+from canonode.tables.numbers import is_numeric
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table, columns_named, find_column
 from canonode.tables.vocabulary import (

@@ -14,9 +14,6 @@ from canonode.tables.cells import is_text, plain, trimmed
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order, without_zero_fractions
 from canonode.tables.numbers import is_missing
 
-# Among text classes "NA", "None" and "-" may be meant; these never are.
-_NO_LABEL = ["n/a", "#n/a", "nan", "null", "<na>", "?"]
-
 
 class Labels(NamedTuple):
     numbers: NDArray[np.int64]
@@ -36,7 +33,7 @@ def encode_labels(column: pa.Array | pa.ChunkedArray, origin: str) -> Labels:
     whole = without_zero_fractions(pc.if_else(is_missing(keys), None, keys))
     classes = as_integers(whole.drop_null().unique())
     if classes is None:
-        keys = pc.if_else(pc.is_in(pc.ascii_lower(keys), pa.array(_NO_LABEL, keys.type)), None, keys)
+        keys = pc.if_else(is_missing(keys, among_names=True), None, keys)
         classes = keys.drop_null().unique()
     else:
         keys = whole

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.tables.cells import is_text
-from canonode.tables.numbers import is_missing
+from canonode.tables.numbers import is_missing, is_numeric
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet, Table, folded
 from canonode.tables.text.dialect import Record
@@ -20,16 +20,10 @@ from canonode.wording import listed
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
-# Numbers, dates and times: anything but a name.
-_NUMERIC = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,' \u00a0\u202f/:-]*(?:[eE][-+]?\d+)?[%€)]?")
 
 FirstRows = Sequence[Sequence[str]]
 # Says which of some ids occur in the other inputs.
 Known = Callable[[list[str]], set[str]]
-
-
-def is_numeric(cell: str) -> bool:
-    return _NUMERIC.fullmatch(cell) is not None
 
 
 def usual_width(records: Sequence[Record]) -> int:

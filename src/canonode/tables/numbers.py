@@ -2,18 +2,50 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_GAPS = [
-    *("", "-", "--", "---", "–", "—", "?", ".", "..", "\\n"),
-    *("na", "n/a", "n.a.", "n.a", "n/d", "k.a.", "<na>", "nan", "-nan", "nat"),
-    *("null", "(null)", "none", "nil", "missing", "(blank)"),
+from canonode.tables.cells import is_text
+
+_SURE_GAPS = [
+    *(
+        "",
+        "?",
+        "\\n",
+        "n/a",
+        "n.a.",
+        "n.a",
+        "n/d",
+        "k.a.",
+        "<na>",
+        "nan",
+        "-nan",
+        "null",
+        "(null)",
+        "(blank)",
+    ),
     *("#n/a", "#na", "#nv", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 ]
-_CURRENCY = r"(?:(?:us|r|a|c)?\p{Sc}|usd|eur|gbp|chf)"
+# Among names these may be meant: NA beside EU, or - beside +.
+_GAPS = [*_SURE_GAPS, "-", "--", "---", "–", "—", ".", "..", "na", "nat", "none", "nil", "missing"]
+
+# Arrow and `re` both read the patterns below, so Unicode's classes are spelled out.
+_SPACES = " \u00a0\u1680\u2000-\u200a\u202f\u205f\u3000"
+_CURRENCY = "(?:(?:us|r|a|c)?[$¢-¥֏\u060b\u07fe\u07ff৲৳৻૱௹฿៛₠-\u20cf꠸\ufdfc﹩＄￠￡￥￦]|usd|eur|gbp|chf)"
+# These leave only the sign, the digits and their marks.
+_REWRITES = (
+    (f"[{_SPACES}٬]", " "),
+    ("[−–‐‑－]", "-"),
+    ("[’ʼ]", "'"),
+    ("[．٫]", "."),
+    (rf"^([-+(]?){_CURRENCY} *", r"\1"),
+    (rf" *(?:{_CURRENCY}|%)(\)?)$", r"\1"),
+    (r"^\((.+)\)$", r"-\1"),
+    (r"^([\d.,' ]*\d)-$", r"-\1"),
+)
 # The zero of the full-width, Arabic and Persian digits.
 _OTHER_ZEROS = "０٠۰"
 
@@ -24,6 +56,19 @@ def _number_pattern(mark: str, group: str) -> str:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_NUMBER_DATE_OR_TIME = re.compile("|".join([*_NUMBER.values(), r"[-+]?\d[\d.,' /:-]*"]))
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether a cell is no name: a number for `parse_numbers`, or digits and marks as in a date or a time."""
+    if not re.search(r"\d", cell):
+        return False
+    if _NUMBER_DATE_OR_TIME.fullmatch(cell):
+        return True
+    text = cell.strip().lower()
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return _NUMBER_DATE_OR_TIME.fullmatch(text) is not None
 
 
 def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa.Array:
@@ -33,7 +78,7 @@ def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa
     Thousands marks and currency signs are dropped, `(5)` is -5 and `5%` is 0.05. Infinities are kept.
     """
     cells = _flat(column)
-    if not _is_text(cells):
+    if not is_text(cells):
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
         if not any(is_kind(cells.type) for is_kind in kinds):
             return pa.nulls(len(cells), pa.float64())
@@ -56,13 +101,15 @@ def decimal_mark(column: pa.Array | pa.ChunkedArray) -> str | None:
     return _evident_mark(_tidy(_flat(column).unique()))
 
 
-def is_missing(column: pa.Array | pa.ChunkedArray) -> pa.BooleanArray:
+def is_missing(column: pa.Array | pa.ChunkedArray, among_names: bool = False) -> pa.BooleanArray:
     """Which cells are null, NaN, blank, or a usual word for a gap such as `N/A`."""
     cells = _flat(column)
-    if not _is_text(cells):
+    if not is_text(cells):
         return pc.is_null(cells, nan_is_null=True)
     words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
-    return pc.or_(pc.is_null(cells), pc.is_in(words, pa.array(_GAPS, cells.type)))
+    return pc.or_(
+        pc.is_null(cells), pc.is_in(words, pa.array(_SURE_GAPS if among_names else _GAPS, cells.type))
+    )
 
 
 def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -75,17 +122,12 @@ def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column
 
 
-def _is_text(cells: pa.Array) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
-
-
 def _without_nan(values: pa.Array) -> pa.Array:
     is_nan = pc.is_nan(values)
     return pc.if_else(is_nan, None, values) if is_nan.true_count else values
 
 
 def _tidy(text: pa.Array) -> pa.Array:
-    """Leave only the sign, the digits and their marks."""
     # No number is this long, and free text would be slow to search.
     text = pc.if_else(pc.less_equal(pc.binary_length(text), 400), text, None)
     if pc.any(pc.match_substring_regex(text, "[０-９٠-٩۰-۹]")).as_py():
@@ -93,16 +135,7 @@ def _tidy(text: pa.Array) -> pa.Array:
             for digit in range(10):
                 text = pc.replace_substring(text, chr(ord(zero) + digit), str(digit))
     text = pc.ascii_lower(pc.utf8_trim_whitespace(text))
-    for pattern, replacement in (
-        (r"[\p{Zs}٬]", " "),
-        ("[−–‐‑－]", "-"),
-        ("[’ʼ]", "'"),
-        ("[．٫]", "."),
-        (rf"^([-+(]?){_CURRENCY} *", r"\1"),
-        (rf" *(?:{_CURRENCY}|%)(\)?)$", r"\1"),
-        (r"^\((.+)\)$", r"-\1"),
-        (r"^([\d.,' ]*\d)-$", r"-\1"),
-    ):
+    for pattern, replacement in _REWRITES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     return text
 

@@ -22,9 +22,8 @@ from canonode.graph.record import Graph, checked_features
 from canonode.reading.formats.recognition import format_of, load
 from canonode.tables.cells import is_text, plain
 from canonode.tables.frames import is_instance, load_parquet, stored_table
-from canonode.tables.header import is_numeric
 from canonode.tables.ids import as_keys, as_numpy, id_column, unescape_formulas
-from canonode.tables.numbers import parse_numbers
+from canonode.tables.numbers import is_numeric, parse_numbers
 from canonode.tables.options import Options
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.tables.text.decoding import decode

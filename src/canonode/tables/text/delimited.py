@@ -16,8 +16,7 @@ from canonode.errors import InputError
 from canonode.files.limits import MAX_COLUMNS, check_count
 from canonode.files.unpacking import Unpacked
 from canonode.tables.cells import trimmed
-from canonode.tables.header import is_numeric
-from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
+from canonode.tables.numbers import decimal_mark, is_missing, is_numeric, parse_numbers
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet, Table
 from canonode.tables.text.decoding import Encoding, decode

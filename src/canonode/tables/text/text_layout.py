@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from canonode.files.unpacking import empty_file
-from canonode.tables.header import SAMPLE_ROWS, count_titles, is_numeric, usual_width
+from canonode.tables.header import SAMPLE_ROWS, count_titles, usual_width
+from canonode.tables.numbers import is_numeric
 from canonode.tables.options import Options
 from canonode.tables.table import folded
 from canonode.tables.text.dialect import Dialect, Record, guess_dialect
