@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from canonode.errors import InputError
 
 _SIZE = re.compile(r"(\d+(?:\.\d*)?|\.\d+) *([kmgt])(i?)b?", re.IGNORECASE)
@@ -35,6 +33,8 @@ def shown_size(size: float) -> str:
 
 def available_memory(root: Path = Path("/")) -> int:
     """What this process can still take, within its container's limit. Page cache counts as free."""
+    import psutil  # not at the top, where `canonode --help` would wait for it
+
     # psutil reports the whole machine, even from inside a container.
     return max(min([int(psutil.virtual_memory().available), *_free_in_cgroups(root)]), 0)
 
