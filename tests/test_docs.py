@@ -9,7 +9,7 @@ import typer
 import canonode as cn
 from canonode.cli import main
 from canonode.cli.commands import app
-from canonode.cli.demo import run_demo
+from canonode.cli.demo import demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -19,7 +19,7 @@ EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 @pytest.fixture(scope="module")
 def demo_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    run_demo(str(folder))
+    demo(str(folder))
     return folder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from canonode.cli.demo import run_demo
+from canonode.cli.demo import demo
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture(scope="module")
 def after_the_demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
-    run_demo(str(folder / "canonode-demo"))
+    demo(str(folder / "canonode-demo"))
     return folder
 
 

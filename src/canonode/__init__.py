@@ -4,35 +4,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from canonode._version import __version__
-from canonode.errors import CanonodeError, CanonodeWarning, InputError, TrainingError
+from canonode.errors import (
+    CanonodeError,
+    CanonodeWarning,
+    InputError,
+    LostRankError,
+    MissingExtraError,
+    TrainingError,
+)
 
 if TYPE_CHECKING:
     from canonode import evaluation, nn
     from canonode.answers.clustering import clusters
     from canonode.answers.labelling import predict_labels
     from canonode.answers.pairs import similar, suggest_links
-    from canonode.graph.record import Graph
+    from canonode.graph.record import Graph, Split
+    from canonode.methods.base import Embedder
     from canonode.methods.cca_ssg.estimator import CCASSG
     from canonode.methods.classical.cca import CCA
     from canonode.methods.classical.soft_cca import SoftCCA
     from canonode.methods.graph_cca.estimator import GraphCCA
     from canonode.methods.registry import embed, load, make_model
+    from canonode.pipeline.inspecting import inspect_graph
+    from canonode.pipeline.preparing import PreparedStore, prepare
+    from canonode.pipeline.to_file import embed_to
     from canonode.reading.graph_reader import read_graph
     from canonode.report.page import write_report
-    from canonode.vectors.vector_files import read_vectors, to_frame, write_vectors
+    from canonode.vectors.vector_files import Vectors, read_vectors, to_frame, write_vectors
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
     "CCA": "methods.classical.cca",
     "CCASSG": "methods.cca_ssg.estimator",
+    "Embedder": "methods.base",
     "Graph": "graph.record",
     "GraphCCA": "methods.graph_cca.estimator",
+    "PreparedStore": "pipeline.preparing",
     "SoftCCA": "methods.classical.soft_cca",
+    "Split": "graph.record",
+    "Vectors": "vectors.vector_files",
     "clusters": "answers.clustering",
     "embed": "methods.registry",
+    "embed_to": "pipeline.to_file",
+    "inspect_graph": "pipeline.inspecting",
     "load": "methods.registry",
     "make_model": "methods.registry",
     "predict_labels": "answers.labelling",
+    "prepare": "pipeline.preparing",
     "read_graph": "reading.graph_reader",
     "read_vectors": "vectors.vector_files",
     "similar": "answers.pairs",
@@ -47,19 +65,28 @@ __all__ = [
     "CCASSG",
     "CanonodeError",
     "CanonodeWarning",
+    "Embedder",
     "Graph",
     "GraphCCA",
     "InputError",
+    "LostRankError",
+    "MissingExtraError",
+    "PreparedStore",
     "SoftCCA",
+    "Split",
     "TrainingError",
+    "Vectors",
     "__version__",
     "clusters",
     "embed",
+    "embed_to",
     "evaluation",
+    "inspect_graph",
     "load",
     "make_model",
     "nn",
     "predict_labels",
+    "prepare",
     "read_graph",
     "read_vectors",
     "similar",

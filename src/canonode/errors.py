@@ -20,5 +20,15 @@ class MissingExtraError(CanonodeError, ImportError):
         super().__init__(f"{purpose} needs {package}. Install it with: pip install {package}")
 
 
+class LostRankError(CanonodeError):
+    """Another process of the same run has stopped."""
+
+    def __init__(self, symptom: str) -> None:
+        super().__init__(
+            f"Another rank has stopped ({symptom}), and its own output may say why. No output was left half "
+            "written. Start all ranks again; with a checkpoint they resume."
+        )
+
+
 class CanonodeWarning(UserWarning):
     """The result exists, but may not be what the user hoped for."""

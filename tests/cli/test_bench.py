@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import canonode as cn
-from canonode.bench import ablation
-from canonode.cli import benchmarking
+from canonode.bench import ablation, readiness
 from canonode.datasets.named import DownloadError
 from canonode.evaluation import load_dataset, paper_probe, standard_probe
 
@@ -175,7 +174,7 @@ def test_a_data_set_that_cannot_be_downloaded_is_marked(bench, monkeypatch):
     def unavailable(name):
         raise DownloadError(f"Could not download {name}.")
 
-    monkeypatch.setattr(benchmarking, "load_dataset", unavailable)
+    monkeypatch.setattr(readiness, "load_dataset", unavailable)
     row = bench("--methods raw --datasets pubmed")[0]["raw"]
     assert (row["data set"], row["published"], row["note"]) == (
         "pubmed",

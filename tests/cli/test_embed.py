@@ -75,7 +75,7 @@ def test_a_warning_of_the_library_is_one_line(run, trained):
         ("-o edges.csv", "same file as the input edges.csv"),
         ("-o ./nodes.csv", "same file as the input nodes.csv"),
         ("--save-model nodes.csv", "same file as the input nodes.csv"),
-        ("--save-model ./out.csv", "-o out.csv and --save-model ./out.csv are the same file"),
+        ("--save-model ./out.csv", "vectors out.csv and the model ./out.csv are the same file"),
         ("--save-model .", "it is a folder"),
         ("--method magic", "'magic'.*cca-ssg"),
         ("--recipe mars", "'mars'.*cora"),
@@ -97,7 +97,7 @@ def test_a_warning_of_the_library_is_one_line(run, trained):
     ],
 )
 def test_a_bad_option_is_refused_before_reading(refused, tables, snapshot, monkeypatch, options, message):
-    monkeypatch.setattr("canonode.reading.graph_reader.read_graph", lambda **_: pytest.fail("read the graph"))
+    monkeypatch.setattr("canonode.pipeline.graph_input.read_graph", lambda **_: pytest.fail("read the graph"))
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     before = snapshot()
     line = refused("embed", *tables, "--method", "cca-ssg", "-o", "out.csv", *options.split())

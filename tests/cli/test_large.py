@@ -17,7 +17,6 @@ from scipy import sparse
 import canonode as cn
 from canonode.methods.cca_ssg import estimator as cca_ssg
 from canonode.methods.cca_ssg.footprint import Footprint
-from canonode.pipeline.preparing import write_store
 from canonode.scale import memory_plan as plan
 from canonode.scale.checkpoint import sole_use
 
@@ -61,7 +60,7 @@ def launch(tmp_path_factory):
     `fate` has the last rank send itself a signal: at which kind of call, the how-manieth, and which signal.
     """
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["canonode.cli.row_blocks", "canonode.methods.registry"])
+    context.set_forkserver_preload(["canonode.pipeline.to_file"])
     logs = tmp_path_factory.mktemp("logs")
 
     def launch(*arguments, n_ranks=1, fate=None, silence=50):
@@ -100,7 +99,7 @@ def store(planted):
     """A store whose first nodes are hubs, so that the ranks get shares of unequal length."""
     graph = planted()
     hubs = sparse.coo_array(np.vstack([np.ones((3, 400)), np.zeros((397, 400))]))
-    write_store("store", cn.Graph.from_arrays(graph.adjacency + 2 * hubs, graph.features))
+    cn.prepare(cn.Graph.from_arrays(graph.adjacency + 2 * hubs, graph.features), to="store")
     return "store"
 
 
@@ -121,7 +120,7 @@ def test_a_store_gives_what_its_tables_give(run, tables, method):
     )
     run("transform", "m", "store", "-o", "again.npz")
     assert re.search(r"^Plan: in memory, within the [\d.]+ .B available\.$", whole.err, re.M)
-    assert re.search(r"^Plan: row blocks, within the 1\.0 GB of --memory; ", blocks.err, re.M)
+    assert re.search(r"^Plan: row blocks, within the 1\.0 GB allowed; ", blocks.err, re.M)
     np.testing.assert_allclose(vectors_in("blocks.npz"), vectors_in("whole.npz"), atol=2e-3)
     np.testing.assert_allclose(vectors_in("again.npz"), vectors_in("blocks.npz"), atol=1e-5)
     assert cn.read_vectors("blocks.npz").ids.tolist() == cn.read_vectors("whole.npz").ids.tolist()
@@ -144,11 +143,11 @@ def test_the_plan_follows_the_memory_that_is_available(refused, store, monkeypat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--memory 6", "--memory is '6'.* 6GB"),
-        ("--memory 100MB", r"needs at least \d+ MB .* 100 MB of --memory"),
-        ("--memory 100MB --method dgi", "'dgi'.* 100 MB of --memory.* 'auto' or 'cca-ssg'"),
+        ("--memory 6", "--memory .* is '6'.* 6GB"),
+        ("--memory 100MB", r"needs at least \d+ MB .* 100 MB allowed"),
+        ("--memory 100MB --method dgi", "'dgi'.* 100 MB allowed.* 'auto' or 'cca-ssg'"),
         ("--checkpoint new --method dgi", "'dgi'.* cannot use --checkpoint"),
-        ("--checkpoint edges.csv", "--checkpoint is 'edges.csv', which is not a folder"),
+        ("--checkpoint edges.csv", "--checkpoint .* is 'edges.csv', which is not a folder"),
         ("--checkpoint out.npz", "needs the place of the output out.npz"),
         ("--scratch edges.csv/inside --checkpoint new", "Cannot make the folder edges.csv/inside"),
     ],
@@ -286,7 +285,7 @@ def test_a_rank_that_goes_silent_is_given_up(launch, store):
 
 @needs_posix
 def test_torchrun_embeds_a_graph_without_features(run, planted):
-    write_store("store", planted(features=False))
+    cn.prepare(planted(features=False), to="store")
     command = ["embed", "store", "--dim", "8", "--save-model", "model", "--device", "cpu", "-o"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

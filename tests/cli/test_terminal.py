@@ -35,6 +35,13 @@ def test_a_command_imports_only_what_it_needs(start, tables, arguments, shown, u
     assert not unwanted & set(err.split())
 
 
+@pytest.mark.parametrize("command", ["", "check", "similar", "bench"])
+def test_the_help_shows_no_type_beside_a_switch(run, command):
+    shown = run(*command.split(), "--help").out
+    assert "--help" in shown
+    assert "<bool>" not in shown
+
+
 def test_no_arguments_show_the_help(run):
     assert run().out == run("--help").out != ""
 

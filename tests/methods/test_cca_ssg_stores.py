@@ -19,7 +19,6 @@ import canonode as cn
 from canonode.kernels.adam import Adam
 from canonode.methods.cca_ssg import shards
 from canonode.methods.on_stores import fit_store, transform_store
-from canonode.pipeline.preparing import write_store
 from canonode.scale import checkpoint
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.checkpoint import Checkpoint
@@ -135,11 +134,11 @@ def be_a_rank(folder):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, planted):
     folder, graph, rng = tmp_path_factory.mktemp("stores"), planted(N_NODES), np.random.default_rng(0)
-    write_store(folder / "words", cn.Graph.from_arrays(graph.adjacency.sign(), graph.features))
+    cn.prepare(cn.Graph.from_arrays(graph.adjacency.sign(), graph.features), to=folder / "words")
     # The first rank's only node has no edges.
     weights = rng.uniform(0.1, 9, (N_NODES, N_NODES)) * np.outer(*[np.arange(N_NODES) > 0] * 2)
-    write_store(
-        folder / "numbers", cn.Graph.from_arrays(graph.adjacency * weights, rng.normal(size=(N_NODES, 9)))
+    cn.prepare(
+        cn.Graph.from_arrays(graph.adjacency * weights, rng.normal(size=(N_NODES, 9))), to=folder / "numbers"
     )
     return folder
 

@@ -14,11 +14,11 @@ from pyarrow import feather, parquet
 from scipy import sparse
 
 from canonode import InputError, read_graph
-from canonode.cli.graph_options import GraphOptions
-from canonode.cli.store_command import prepare_files
+from canonode.cli import main
 from canonode.features import Featurizer, samples
 from canonode.pipeline import preparing
-from canonode.pipeline.preparing import estimate, prepare
+from canonode.pipeline.estimating import estimate
+from canonode.pipeline.graph_input import GraphInput
 from canonode.reading import weights
 from canonode.reading.streamed import engine, sorted_edges
 from canonode.scale.featurizing import fitted_features, transformed_features
@@ -47,6 +47,10 @@ def streaming():
         patch.setattr(sorted_edges, "_BLOCK_ROWS", 400)
         patch.setattr(weights, "_BLOCK_ROWS", 400)
         yield
+
+
+def prepare(output, arguments, **settings):
+    return preparing.build_store(output, GraphInput(arguments), **settings)
 
 
 def dense(matrix):
@@ -269,10 +273,8 @@ def test_other_settings_and_a_saved_featurizer_give_what_memory_gives():
 
 
 def test_the_command_says_what_it_read_and_wrote(capsys):
-    files = GraphOptions(
-        write("e.csv", "from,to\na,b\nb,c\nc,c\n"), [write("n.csv", "id,x\na,2\nb,3\nc,7\n")]
-    )
-    prepare_files(files, "store", None, "none", None)
+    edges, nodes = write("e.csv", "from,to\na,b\nb,c\nc,c\n"), write("n.csv", "id,x\na,2\nb,3\nc,7\n")
+    assert main(["prepare", edges, "--nodes", nodes, "-o", "store", "--feature-scaling", "none"]) == 0
     out, err = capsys.readouterr()
     assert "Prepared 3 nodes and 2 edges" in out
     assert "dropped 1 self-loop" in err

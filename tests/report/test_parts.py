@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from canonode import Graph
-from canonode.pipeline.preparing import write_store
+from canonode import Graph, prepare
 from canonode.report import parts
 from canonode.report.parts import connected_rows, sampled_rows, subgraph
+from canonode.store.stored_graph import open_store
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_a_subgraph_equals_slicing(planted, stored, tmp_path, monkeypatch):
         sides=np.array(["a", "b"] * 100, object),
     )
     rows = np.flatnonzero(np.arange(200) % 3)
-    part = subgraph(write_store(tmp_path / "store", graph) if stored else graph, rows)
+    part = subgraph(open_store(prepare(graph, to=tmp_path / "store")) if stored else graph, rows)
     np.testing.assert_array_equal(part.adjacency.toarray(), graph.adjacency.toarray()[np.ix_(rows, rows)])
     np.testing.assert_array_equal(part.features.toarray(), graph.features.toarray()[rows])
     assert part.adjacency.has_sorted_indices

@@ -11,12 +11,12 @@ import canonode as cn
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import Operator
 from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
-from canonode.pipeline.preparing import write_store
 from canonode.scale import edge_share as edges
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.job import Job
+from canonode.store.stored_graph import open_store
 
 N_NODES = 700
 # Room for one panel, so that matrices lie partly in memory and partly on disk.
@@ -53,7 +53,7 @@ def graph_with(planted):
 @pytest.fixture
 def job_for(tmp_path):
     def build(graph, device="cpu", checkpoint=None, layout=CRAMPED):
-        store = write_store(tmp_path / f"store{len(list(tmp_path.iterdir()))}", graph)
+        store = open_store(cn.prepare(graph, to=tmp_path / f"store{len(list(tmp_path.iterdir()))}"))
         return Job(store, Ranks(device=resolve_device(device)), layout, tmp_path, checkpoint)
 
     return build

@@ -75,7 +75,7 @@ def test_more_memory_means_wider_panels_and_less_disk():
 
 
 def test_too_little_memory_is_refused_with_both_numbers():
-    with pytest.raises(cn.InputError, match=r"10,000,000 nodes .* at least 1\.\d GB .* 900 MB of --memory"):
+    with pytest.raises(cn.InputError, match=r"10,000,000 nodes .* at least 1\.\d GB .* 900 MB allowed"):
         plan_for(LARGE, 9e8)
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from canonode import Graph, InputError, read_graph
+from canonode import Graph, InputError, prepare, read_graph
 from canonode.features import Featurizer
 from canonode.graph.node_columns import take_rows
 from canonode.graph.record import Split
-from canonode.pipeline.preparing import write_store
 from canonode.store.stored_graph import MANIFEST, is_store, open_store
 
 FIRST = Path(__file__).parent / "first_store"
@@ -34,7 +33,7 @@ def test_a_store_of_the_first_format_opens():
 
 def test_a_graph_comes_back_whole_and_its_matrices_are_mapped(planted, tmp_path):
     graph = replace(planted(), split=Split(*np.split(np.arange(400), [40, 80])))
-    store = write_store(tmp_path / "store", graph)
+    store = open_store(prepare(graph, to=tmp_path / "store"))
     again = read_graph(tmp_path / "store")
     for name in ("adjacency", "features"):
         assert (getattr(again, name) != getattr(graph, name)).nnz == 0
@@ -51,7 +50,7 @@ def test_a_graph_comes_back_whole_and_its_matrices_are_mapped(planted, tmp_path)
 def test_the_identity_follows_the_content(tmp_path):
     def identity(weight=1, feature=1, name="b"):
         graph = Graph.from_arrays([[0, weight], [0, 0]], [[0, 2], [feature, 5]], ["a", name])
-        return write_store(tmp_path / "store", graph, "none").identity
+        return open_store(prepare(graph, to=tmp_path / "store", feature_scaling="none")).identity
 
     assert len({identity(), identity(), identity(weight=2), identity(feature=2), identity(name="c")}) == 4
 

@@ -1,32 +1,48 @@
-"""`similar`, `clusters`, `links` and `labels`: check, ask the library, and print or write the table."""
-
-from __future__ import annotations
+"""`similar`, `clusters`, `links` and `labels`: the commands that ask vectors, and print or write a table."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
-import pyarrow as pa
+import typer
 
-from canonode.answers.answer_files import check_table_path, write_table
-from canonode.answers.answer_tables import FIGURES, detail_of
-from canonode.answers.clustering import clusters
-from canonode.answers.labelling import predict_labels
-from canonode.answers.pairs import similar, suggest_links
+import canonode as cn
+from canonode.cli.flags import takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result, results_table
 from canonode.cli.progress import stage
 from canonode.errors import InputError
 from canonode.files.atomic import check_output
-from canonode.tables.cells import as_text
 from canonode.wording import counted, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _ROWS_ON_A_TERMINAL = 30
 _ROWS_AT_ONCE = 50_000
 _CLUSTERS_DESCRIBED = 50
 _TYPICAL_MEMBERS = 3
+
+app = typer.Typer()
+
+VectorsArgument = Annotated[str, typer.Argument(metavar="VECTORS", help="A file of vectors, from any tool.")]
+AnswerOutput = Annotated[
+    str | None,
+    typer.Option("-o", "--output", metavar="OUT", help="Write the table as .parquet, .csv or .tsv."),
+]
+Count = Annotated[int, typer.Option("-k", metavar="N", help="How many for each node.")]
+Side = Annotated[str | None, typer.Option(metavar="NAME", help="Ask about one side of a bipartite graph.")]
+Exact = Annotated[
+    bool | None,
+    typer.Option("--exact/--approximate", help="Compare all pairs, or use an index. Else chosen by size."),
+]
+Nodes = Annotated[
+    list[str] | None, typer.Option(metavar="FILE", help="A node table with columns to show. Repeatable.")
+]
+Show = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Put a node column beside each id. Repeatable.")
+]
 
 
 @dataclass(frozen=True)
@@ -39,17 +55,23 @@ class AnswerRequest:
     show: list[str] | None
 
     def check(self, *inputs: str) -> None:
+        from canonode.answers.answer_files import check_table_path
+
         if self.output is not None:
             check_table_path(self.output)
             check_output(self.output, [self.vectors, *(self.nodes or ()), *inputs])
 
-    def ask(self, title: str, question: Callable[..., pa.Table], *arguments: Any, **options: Any) -> pa.Table:
+    def ask(
+        self, title: str, question: Callable[..., "pa.Table"], *arguments: Any, **options: Any
+    ) -> "pa.Table":
         with stage(title):
             return question(
                 self.vectors, *arguments, **{"nodes": self.nodes, "show": self.show or (), **options}
             )
 
-    def deliver(self, table: pa.Table, in_full: bool = False) -> None:
+    def deliver(self, table: "pa.Table", in_full: bool = False) -> None:
+        from canonode.answers.answer_files import write_table
+
         if self.output is not None:
             with stage("Writing"):
                 write_table(self.output, table)
@@ -61,10 +83,31 @@ class AnswerRequest:
             remark(f"These are the first of {len(table):,} rows. For all, pass -o FILE or use a pipe.")
 
 
-def run_similar(request: AnswerRequest, node: str | None, **options: Any) -> None:
+@app.command(
+    epilog="Example: canonode similar vectors.parquet P1001 --nodes products.csv --show title",
+    context_settings={"ignore_unknown_options": True},  # An id may be -5.
+)
+def similar(
+    vectors: VectorsArgument,
+    node: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A node. Without it, every node.")
+    ] = None,
+    k: Count = 10,
+    output: AnswerOutput = None,
+    nodes: Nodes = None,
+    show: Show = None,
+    side: Side = None,
+    among: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The side of the results, or both. Else the node's own."),
+    ] = None,
+    exact: Exact = None,
+) -> None:
+    """List the nearest nodes, by cosine, to one node or to each."""
+    request = AnswerRequest(vectors, output, nodes, show)
     request.check()
     try:
-        table = request.ask("Searching", similar, node, **options)
+        table = request.ask("Searching", cn.similar, node, k=k, side=side, among=among, exact=exact)
     except InputError as error:
         if node and node.startswith("--") and repr(node) in str(error):
             raise InputError(f"No such option or id: {node}. See: canonode similar --help") from error
@@ -72,38 +115,85 @@ def run_similar(request: AnswerRequest, node: str | None, **options: Any) -> Non
     request.deliver(table, in_full=node is not None)
 
 
-def run_links(request: AnswerRequest, files: GraphOptions, node: str | None, **options: Any) -> None:
-    request.check(*files.files)
-    graph = files.read_aloud()
-    # The graph's columns were read with the user's dialect, but lack the label and what was ignored.
-    held = [] if graph.columns is None else graph.columns.column_names
-    nodes = None if set(request.show or ()) <= set(held) else request.nodes
-    table = request.ask("Searching", suggest_links, graph, node=node, nodes=nodes, **options)
-    request.deliver(table, in_full=node is not None)
+@app.command(epilog="Example: canonode clusters vectors.parquet --nodes products.csv --show title")
+def clusters(
+    vectors: VectorsArgument,
+    k: Annotated[
+        int | None, typer.Option("-k", metavar="N", help="How many clusters. Else chosen from the vectors.")
+    ] = None,
+    output: AnswerOutput = None,
+    nodes: Nodes = None,
+    show: Show = None,
+    side: Side = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The random seed.")] = 0,
+) -> None:
+    """Put the nodes into groups, numbered from the largest."""
+    import numpy as np
 
-
-def run_clusters(request: AnswerRequest, **options: Any) -> None:
+    request = AnswerRequest(vectors, output, nodes, show)
     request.check()
-    table = request.ask("Clustering", clusters, **options)
+    table = request.ask("Clustering", cn.clusters, k=k, side=side, random_state=seed)
     request.deliver(table)
     groups = table["cluster"].to_numpy()
     sizes, typical_first = np.bincount(groups), np.lexsort((-table["cosine"].to_numpy(), groups))
-    names = table.column(table.column_names.index("cluster") - len(request.show) if request.show else "id")
-    hint = "" if options["k"] else " For another number, pass -k."
+    names = table.column(table.column_names.index("cluster") - len(show) if show else "id")
+    hint = "" if k else " For another number, pass -k."
     remark(f"Found {counted(len(sizes), 'cluster')}.{hint} The most typical nodes:")
     for group, members in enumerate(np.split(typical_first, sizes.cumsum()[:-1])[:_CLUSTERS_DESCRIBED]):
         typical = names.take(members[:_TYPICAL_MEMBERS]).to_pylist()
         remark(f"  {group} ({counted(len(members), 'node')}): {listed(typical)}")
 
 
-def run_labels(request: AnswerRequest, labels: str, **options: Any) -> None:
+@app.command(epilog="Example: canonode links vectors.parquet bought_together.csv --for P1001")
+@takes_groups
+def links(
+    vectors: VectorsArgument,
+    files: GraphOptions,
+    k: Count = 10,
+    node: Annotated[str | None, typer.Option("--for", metavar="ID", help="A node. Else every node.")] = None,
+    output: AnswerOutput = None,
+    show: Show = None,
+    side: Side = None,
+    exact: Exact = None,
+) -> None:
+    """Suggest links that do not exist yet, for one node or for each."""
+    request = AnswerRequest(vectors, output, files.nodes, show)
+    request.check(*files.files)
+    graph = files.read_aloud()
+    # The graph's columns were read with the user's dialect, but lack the label and what was ignored.
+    held = [] if graph.columns is None else graph.columns.column_names
+    nodes = None if set(show or ()) <= set(held) else files.nodes
+    table = request.ask(
+        "Searching", cn.suggest_links, graph, node=node, nodes=nodes, k=k, side=side, exact=exact
+    )
+    request.deliver(table, in_full=node is not None)
+
+
+@app.command(epilog="Example: canonode labels vectors.parquet --labels known.csv --label topic -o topics.csv")
+def labels(
+    vectors: VectorsArgument,
+    labels: Annotated[str, typer.Option(metavar="FILE", help="A table of ids and the known labels.")],
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="Its column of labels. Blank is unknown.")],
+    node_id: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of ids.")] = None,
+    output: AnswerOutput = None,
+    nodes: Nodes = None,
+    show: Show = None,
+    side: Side = None,
+) -> None:
+    """Predict a label for each node that has none, with a confidence."""
+    from canonode.answers.answer_tables import detail_of
+
+    request = AnswerRequest(vectors, output, nodes, show)
     request.check(labels)
-    table = request.ask("Predicting", predict_labels, labels, **options)
+    table = request.ask("Predicting", cn.predict_labels, labels, label=label, node_id=node_id, side=side)
     request.deliver(table)
     remark(detail_of(table, "summary"))
 
 
-def _print(table: pa.Table) -> None:
+def _print(table: "pa.Table") -> None:
+    from canonode.answers.answer_tables import FIGURES
+    from canonode.tables.cells import as_text
+
     for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
         columns = [
             [f"{cell:.3f}" if name in FIGURES else as_text(cell) or "" for cell in cells]

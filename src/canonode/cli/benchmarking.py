@@ -1,46 +1,96 @@
 """`bench`: check the whole request, run what is missing, and print the table."""
 
-from __future__ import annotations
-
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
+import typer
 
-from canonode.bench import ablation, comparison
-from canonode.bench.accuracy import PROBES, accuracy_rows
-from canonode.bench.method_specs import ALL_NAMES, MethodSpec
-from canonode.bench.results import Results
-from canonode.bench.supervisor import Supervisor
-from canonode.bench.sweep import Cell, Dataset, Sweep
-from canonode.bench.table_styles import FORMATS, table_lines
-from canonode.cli.bench_options import BenchOptions, items_of
+from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, result
 from canonode.cli.model_options import parse_settings
 from canonode.cli.progress import stage
-from canonode.datasets.named import DownloadError, load_dataset
 from canonode.errors import CanonodeError, InputError
-from canonode.evaluation.probes import usable_split
-from canonode.graph.record import Graph
-from canonode.kernels.hardware import resolve_device
-from canonode.methods.base import EpochCallback
 from canonode.parameters import check_choice, check_integer, check_number
 
+if TYPE_CHECKING:
+    from canonode.bench.method_specs import MethodSpec
+    from canonode.bench.sweep import Cell, Dataset
+
+app = typer.Typer()
+
+_LISTS = ("--methods", "--datasets", "--sizes")
 _STUDIES = ("accuracy", "comparison", "ablation")
 _MAX_SEEDS, _MAX_SIZE = 10_000, 10**7
 
 
-def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
+@dataclass(frozen=True, kw_only=True)
+class BenchOptions:
+    methods: Annotated[
+        list[str] | None,
+        flag(
+            "--methods",
+            "NAME...",
+            "All if not given. NAME:PARAMETER=VALUE changes one; FILE.py:FUNCTION is yours.",
+        ),
+    ] = None
+    datasets: Annotated[
+        list[str] | None,
+        flag("--datasets", "NAME...", "Named data sets; cora if there is no graph either."),
+    ] = None
+    seeds: Annotated[int, flag("--seeds", "N", "Run seeds 0 to N - 1.")] = 5
+    settings: Annotated[
+        list[str] | None, flag("--set", "PARAMETER=VALUE", "Change every method that has it. Repeatable.")
+    ] = None
+    defaults: Annotated[bool, flag("--defaults", "", "Use no method's published settings.")] = False
+    probe: Annotated[
+        str,
+        flag("--probe", "NAME", "Show each method's own published probe, or the standard one for all."),
+    ] = "own"
+    study: Annotated[str, flag("--study", "NAME", "accuracy, comparison or ablation.")] = "accuracy"
+    style: Annotated[str, flag("--format", "NAME", "markdown, csv or latex.")] = "markdown"
+    results: Annotated[str, flag("--results", "FOLDER", "Where runs are kept, and found again.")] = (
+        "canonode-bench"
+    )
+    time_limit: Annotated[
+        float | None, flag("--time-limit", "SECONDS", "Give a longer fit an estimate in place of a score.")
+    ] = None
+    rerun: Annotated[bool, flag("--rerun", "", "Run again, and replace the stored runs.")] = False
+    no_run: Annotated[bool, flag("--no-run", "", "Show the stored runs only.")] = False
+    sizes: Annotated[list[str] | None, flag("--sizes", "N...", "The node counts of the comparison.")] = None
+    plot: Annotated[
+        str | None,
+        flag("--plot", "FILE", "The ablation's picture; ablation.png in the results if not given."),
+    ] = None
+    device: Annotated[str, flag("--device", "NAME", "auto (a GPU if there is one), cpu, cuda or cuda:N.")] = (
+        "auto"
+    )
+
+
+@app.command(epilog="Example: canonode bench --methods dgi grace cca-ssg auto --datasets cora citeseer")
+@takes_groups
+def bench(files: GraphOptions | None, options: BenchOptions) -> None:
+    """Score methods on named data sets or your own labelled graph, beside the published figures."""
+    from canonode.bench import ablation, comparison
+    from canonode.bench.accuracy import accuracy_rows
+    from canonode.bench.readiness import check_specs
+    from canonode.bench.results import Results
+    from canonode.bench.supervisor import Supervisor
+    from canonode.bench.sweep import Sweep
+    from canonode.bench.table_styles import table_lines
+
     _check(files, options)
     specs = _specs(options)
-    sizes = [_size(text) for text in items_of(options.sizes)] or comparison.SIZES
+    sizes = [_size(text) for text in _items_of(options.sizes)] or comparison.SIZES
     is_comparison = options.study == "comparison"
-    datasets = [] if is_comparison else _datasets(files, items_of(options.datasets), options.seeds)
-    _check_specs(comparison.measured_specs(specs) if is_comparison else specs, datasets, options)
+    datasets = [] if is_comparison else _datasets(files, _items_of(options.datasets), options.seeds)
+    measured = comparison.measured_specs(specs) if is_comparison else specs
+    check_specs(measured, datasets, not options.defaults, options.device)
     results = Results(options.results)
     results.open(for_writing=not options.no_run)
     picture = options.plot or str(Path(options.results) / "ablation.png")
@@ -70,7 +120,31 @@ def run_bench(files: GraphOptions | None, options: BenchOptions) -> None:
     _report_failures(cells)
 
 
+def with_lists_spelled_out(arguments: list[str]) -> list[str]:
+    """Repeat the flag in `--methods a b`, since typer gives an option only one value at a time."""
+    spelled: list[str] = []
+    repeated = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            repeated = name if (name := argument.partition("=")[0]) in _LISTS else None
+        elif repeated and spelled[-1] != repeated:
+            spelled.append(repeated)
+        spelled.append(argument)
+    return spelled
+
+
+def _items_of(values: list[str] | None) -> list[str]:
+    """The distinct items of a list that may also be written with commas."""
+    return list(
+        dict.fromkeys(filter(None, (item.strip() for value in values or () for item in value.split(","))))
+    )
+
+
 def _check(files: GraphOptions | None, options: BenchOptions) -> None:
+    from canonode.bench.accuracy import PROBES
+    from canonode.bench.table_styles import FORMATS
+    from canonode.kernels.hardware import resolve_device
+
     check_choice("--study", options.study, _STUDIES)
     check_choice("--probe", options.probe, PROBES)
     check_choice("--format", options.style, FORMATS)
@@ -92,13 +166,16 @@ def _check(files: GraphOptions | None, options: BenchOptions) -> None:
             )
 
 
-def _specs(options: BenchOptions) -> list[MethodSpec]:
+def _specs(options: BenchOptions) -> list["MethodSpec"]:
+    from canonode.bench import ablation, comparison
+    from canonode.bench.method_specs import ALL_NAMES, MethodSpec
+
     shared = parse_settings(options.settings or ())
     if options.study == "ablation":
         return ablation.ablated_specs(shared)
     usual = comparison.COMPARED if options.study == "comparison" else ALL_NAMES
     specs, unused = [], set(shared)
-    for text in items_of(options.methods) or usual:
+    for text in _items_of(options.methods) or usual:
         name, *own = re.split(r":(?=[^:=/\\]*=)", text)
         taken = {key: shared[key] for key in MethodSpec(name).parameter_names() if key in shared}
         specs.append(MethodSpec(name, taken | parse_settings(own)))
@@ -110,45 +187,16 @@ def _specs(options: BenchOptions) -> list[MethodSpec]:
     return specs
 
 
-def _check_specs(specs: Sequence[MethodSpec], datasets: Sequence[Dataset], options: BenchOptions) -> None:
-    """A mistake in the last row must not wait for the hours that the others take."""
-    for spec in specs:
-        spec.source_digest()
-        recipes = {None if options.defaults else spec.recipe_for(dataset.name) for dataset in datasets}
-        for recipe in () if spec.function else recipes or {None}:
-            spec.build(recipe, 0, options.device)
+def _datasets(files: GraphOptions | None, names: list[str], n_seeds: int) -> list["Dataset"]:
+    from canonode.bench.readiness import check_datasets, named_dataset
+    from canonode.bench.sweep import Dataset
 
-
-def _datasets(files: GraphOptions | None, names: list[str], n_seeds: int) -> list[Dataset]:
     datasets = [] if files is None else [Dataset(Path(files.edges).name, files.read_aloud())]
     for name in dict.fromkeys(name.lower() for name in names or ([] if files else ["cora"])):
-        try:
-            with stage(f"Loading {name}"):
-                datasets.append(Dataset(name, load_dataset(name), name))
-        except DownloadError as error:
-            datasets.append(Dataset(name, None, name, str(error)))
-    if all(dataset.graph is None for dataset in datasets):
-        raise InputError(datasets[0].problem)
-    for dataset in datasets:
-        if dataset.graph is not None:
-            _check_labels(dataset.title, dataset.graph, n_seeds)
+        with stage(f"Loading {name}"):
+            datasets.append(named_dataset(name))
+    check_datasets(datasets, n_seeds)
     return datasets
-
-
-def _check_labels(title: str, graph: Graph, n_seeds: int) -> None:
-    if graph.labels is None:
-        raise InputError(f"{title} has no labels to score against. Name their column with --label.")
-    labels = graph.labels[graph.labels >= 0]
-    if 2 * (n_classes := len(np.unique(labels))) > len(labels) >= 10:
-        raise InputError(
-            f"{title} has {n_classes:,} classes among {len(labels):,} labelled nodes, so most cannot be "
-            "learned. Give --label a column of categories."
-        )
-    for seed in range(n_seeds):
-        try:
-            usable_split(graph, seed)
-        except InputError as error:
-            raise InputError(f"{title}, seed {seed}: {error}") from error
 
 
 def _size(text: str) -> int:
@@ -156,13 +204,13 @@ def _size(text: str) -> int:
 
 
 @contextmanager
-def _announced(title: str) -> Iterator[EpochCallback]:
+def _announced(title: str) -> Iterator[Callable[[int, int, float], None]]:
     remark(f"Running {title}")
     with stage("Fitting", quiet_seconds=60) as show_epoch:
         yield show_epoch
 
 
-def _report_failures(cells: Sequence[Cell]) -> None:
+def _report_failures(cells: Sequence["Cell"]) -> None:
     if failed := [cell for cell in cells if cell.failed]:
         first = failed[0]
         raise CanonodeError(

@@ -8,27 +8,32 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
-from numpy.typing import NDArray
+import typer
 
-from canonode.cli.embedding import embed_files
-from canonode.cli.graph_options import GraphOptions
+import canonode as cn
 from canonode.cli.lines import remark, result, results_table
-from canonode.cli.model_options import ModelOptions
-from canonode.cli.outputs import Outputs
-from canonode.cli.scale_options import ScaleOptions
-from canonode.datasets.shop import generate_tables
+from canonode.cli.progress import callbacks
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
-from canonode.vectors.vector_files import read_vectors
+
+app = typer.Typer()
 
 _LABEL = "department"
 _SHOWN_PRODUCTS = 3
 _NEIGHBOURS = 4
 
 
-def run_demo(folder_name: str) -> None:
+@app.command()
+def demo(
+    folder_name: Annotated[
+        str, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the demo's files.")
+    ] = "canonode-demo",
+) -> None:
+    """Generate a small shop's tables, embed them, show similar products, and write a report."""
+    from canonode.datasets.shop import generate_tables
+
     folder = Path(folder_name).expanduser()
     if str(folder).startswith("-"):
         folder = folder.absolute()  # The printed command would take it for an option.
@@ -40,10 +45,9 @@ def run_demo(folder_name: str) -> None:
     _write_tables(folder, contents)
     remark(f"Generated {len(products)} products, and the pairs that were bought together, in {folder}")
 
-    files = GraphOptions(edges=str(edges), nodes=[str(nodes)], label=_LABEL)
-    embed_files(files, ModelOptions(), Outputs(str(output), report=str(report)), ScaleOptions())
-    skus, vectors, _ = read_vectors(output)
-    _print_neighbours([products[sku] for sku in skus], vectors)
+    with callbacks("Starting") as showing:
+        cn.embed_to(edges, output, nodes=nodes, label=_LABEL, report=report, random_state=0, **showing)
+    _print_neighbours(products, output)
     result()
     result("The same, as a command to try on your own tables:")
     arguments = ["embed", str(edges), "--nodes", str(nodes), "--label", _LABEL, "-o", str(output)]
@@ -73,7 +77,7 @@ def _holds(path: Path, data: bytes) -> bool:
 def _holds_vectors_of(path: Path, skus: set[str]) -> bool:
     """The ids decide, since the numbers differ between releases and processors."""
     with suppress(InputError):
-        return path.is_file() and set(read_vectors(path).ids) == skus
+        return path.is_file() and set(cn.read_vectors(path).ids) == skus
     return False
 
 
@@ -94,24 +98,24 @@ def _write_tables(folder: Path, contents: dict[Path, bytes]) -> None:
                 temporary.write_bytes(data)
 
 
-def _print_neighbours(products: list[dict[str, str]], vectors: NDArray[np.float32]) -> None:
-    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    cosines = units @ units.T
-    np.fill_diagonal(cosines, -np.inf)
-    nearest = np.argsort(-cosines, axis=1, kind="stable")[:, :_NEIGHBOURS]
-    departments = np.array([product[_LABEL] for product in products])
-    first_of_each = np.sort(np.unique(departments, return_index=True)[1])
-    for row in first_of_each[:_SHOWN_PRODUCTS]:
-        product = products[row]
+def _print_neighbours(products: dict[str, dict[str, str]], vectors: Path) -> None:
+    pairs = cn.similar(vectors, k=_NEIGHBOURS).to_pylist()
+    departments = {sku: product[_LABEL] for sku, product in sorted(products.items())}
+    first_of_each = sorted({department: sku for sku, department in reversed(departments.items())}.values())
+    for sku in first_of_each[:_SHOWN_PRODUCTS]:
         result()
-        result(f"Nearest to {product['sku']} {product['title']} ({product[_LABEL]}), by cosine:")
+        result(f"Nearest to {sku} {products[sku]['title']} ({departments[sku]}), by cosine:")
         results_table(
             [
-                (f"{cosines[row, other]:.2f}", *(products[other][key] for key in ("sku", "title", _LABEL)))
-                for other in nearest[row]
+                (
+                    f"{pair['cosine']:.2f}",
+                    *(products[pair["neighbour"]][key] for key in ("sku", "title", _LABEL)),
+                )
+                for pair in pairs
+                if pair["id"] == sku
             ]
         )
-    agreement = np.mean(departments[nearest] == departments[:, None])
+    agreement = sum(departments[pair["id"]] == departments[pair["neighbour"]] for pair in pairs) / len(pairs)
     result()
     result(
         f"The model never saw the departments. Of each product's {_NEIGHBOURS} nearest, {agreement:.0%} are "

@@ -1,81 +1,136 @@
-"""`embed`, `transform` and `report`: check, read, compute, write, and say what happened."""
+"""`prepare`, `embed`, `transform` and `report`: the commands that go from files to files."""
 
-from __future__ import annotations
+import time
+from typing import Annotated, Any
 
-from typing import TYPE_CHECKING
+import typer
 
+import canonode as cn
+from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark
-from canonode.cli.model_options import ModelOptions
-from canonode.cli.outputs import Outputs
-from canonode.cli.progress import stage
-from canonode.cli.reporting import report_aloud
-from canonode.cli.scale_options import ScaleOptions
+from canonode.cli.lines import remark_on_reading, result
+from canonode.cli.model_options import Device, ModelOptions, TextModel
+from canonode.cli.progress import callbacks, stage
+from canonode.files.atomic import check_output
 from canonode.scale.distributed.launch import rank_and_count
-from canonode.store.stored_graph import is_store, own_files
-from canonode.vectors.vector_files import write_vectors
+from canonode.wording import counted
 
-if TYPE_CHECKING:
-    from canonode.methods.base import Embedder
+app = typer.Typer()
+
+_LARGE = "Large graphs"
+Memory = Annotated[
+    str | None,
+    flag("--memory", "SIZE", "The most memory to use, such as 6GB. By default, what is available.", _LARGE),
+]
+Scratch = Annotated[
+    str | None,
+    flag("--scratch", "FOLDER", "Where to keep what does not fit. By default, beside OUT.", _LARGE),
+]
+Output = Annotated[
+    str,
+    typer.Option(
+        "-o", "--output", metavar="OUT", help="The file for the vectors: .parquet, .csv, .tsv or .npz."
+    ),
+]
+SavedModel = Annotated[str, typer.Argument(metavar="MODEL", help="A file from canonode embed --save-model.")]
 
 
-def embed_files(files: GraphOptions, options: ModelOptions, outputs: Outputs, scale: ScaleOptions) -> None:
-    _check(outputs, files.files, scale)
-    with stage("Starting"):
-        model = options.build()
-    _run(model, files, outputs, scale)
-
-
-def transform_files(
-    model_path: str, files: GraphOptions, outputs: Outputs, device: str | None, scale: ScaleOptions
+@app.command(epilog="Example: canonode embed edges.csv --nodes nodes.csv --label topic -o vectors.parquet")
+@takes_groups
+def embed(
+    graph: GraphOptions,
+    output: Output,
+    model: ModelOptions,
+    save_model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Keep the fitted model, for canonode transform.")
+    ] = None,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write an HTML page with the verdict and a map.")
+    ] = None,
+    memory: Memory = None,
+    scratch: Scratch = None,
+    checkpoint: Annotated[
+        str | None,
+        flag("--checkpoint", "FOLDER", "Keep progress here. The same command resumes a stopped run.", _LARGE),
+    ] = None,
 ) -> None:
-    _check(outputs, [model_path, *files.files], scale)
-    with stage("Loading the model"):
-        from canonode.methods.registry import load
-
-        model = load(model_path)
-        if device is not None:
-            model.set_params(device=device)._check_parameters()
-    _run(model, files, outputs, scale)
-
-
-def _check(outputs: Outputs, inputs: list[str], scale: ScaleOptions) -> None:
-    scale.check()
-    if rank_and_count()[0] == 0:
-        outputs.check(
-            [*inputs, *(str(file) for path in filter(is_store, inputs) for file in own_files(path))]
+    """Fit a model to a graph, and write a vector for each node."""
+    with callbacks("Starting") as showing:
+        cn.embed_to(
+            to=output,
+            method=model.build(),
+            save_model=save_model,
+            report=report,
+            memory=memory,
+            scratch=scratch,
+            checkpoint=checkpoint,
+            **graph.arguments(),
+            **showing,
         )
 
 
-def _run(model: Embedder, files: GraphOptions, outputs: Outputs, scale: ScaleOptions) -> None:
-    """Fit the model unless it is fitted, and write the graph's vectors."""
-    from canonode.cli.planning import plan_in_memory
-    from canonode.cli.row_blocks import run_in_blocks
-    from canonode.methods.base import Scalable
-    from canonode.scale.memory_plan import Budget
+@app.command()
+@takes_groups
+def transform(
+    model: SavedModel,
+    graph: GraphOptions,
+    output: Output,
+    device: Device = None,
+    memory: Memory = None,
+    scratch: Scratch = None,
+) -> None:
+    """Put a grown or different graph into a saved model's space, without refitting."""
+    _apply(model, device, output, to=output, memory=memory, scratch=scratch, **graph.arguments())
 
-    plan = plan_in_memory(model, files, outputs, scale)
-    if plan is None:
-        assert isinstance(model, Scalable)
-        run_in_blocks(model, files, outputs, scale)
-        return
-    graph = files.read_aloud()
-    remark(plan)
-    if model.__sklearn_is_fitted__():
-        with stage("Transforming"):
-            vectors = model.transform(graph)
-    else:
-        with stage("Fitting") as show_epoch:
-            vectors = model.fit_transform(graph, on_epoch=show_epoch)
-        for note in model.notes_:
-            remark(f"Note: {note}")
-    if outputs.keeps_vectors:
-        with stage("Writing"), outputs.saving(model):
-            write_vectors(outputs.vectors, graph, vectors)
-        outputs.announce(model, graph.n_nodes, graph.n_edges, vectors.shape[1])
-    if outputs.report is not None:
-        from canonode.report.subject import Subject
 
-        subject = Subject.of(model, graph, vectors, Budget.of(scale.memory_bytes))
-        del vectors
-        report_aloud(subject, outputs)
+@app.command(epilog="Example: canonode prepare edges.parquet --nodes nodes.parquet -o graph.store")
+@takes_groups
+def prepare(
+    graph: GraphOptions,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="STORE", help="The folder to make.")],
+    feature_scaling: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, or none or row-sum for a recipe that asks for it.")
+    ] = "auto",
+    text_model: TextModel = None,
+    memory: Memory = None,
+) -> None:
+    """Stream tables of any size into a store, which every command takes as EDGES."""
+    start = time.perf_counter()
+    with stage("Preparing"):
+        store = cn.prepare(
+            to=output,
+            memory=memory,
+            feature_scaling=feature_scaling,
+            text_model=text_model,
+            **graph.arguments(),
+        )
+    remark_on_reading(store.sources, store.notes)
+    result(f"Features: {store.summary}")
+    result(
+        f"Prepared {counted(store.n_nodes, 'node')} and {counted(store.n_edges, 'edge')} in "
+        f"{time.perf_counter() - start:.1f} s. Wrote the store {output}"
+    )
+
+
+@app.command(epilog="Example: canonode report model.canonode edges.csv --nodes nodes.csv -o report.html")
+@takes_groups
+def report(
+    model: SavedModel,
+    graph: GraphOptions,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="The HTML file to write.")],
+    device: Device = None,
+    memory: Memory = None,
+    scratch: Scratch = None,
+) -> None:
+    """Write an HTML page on a saved model and a graph: the verdict, a map to explore, and the scores."""
+    _apply(model, device, output, to=None, report=output, memory=memory, scratch=scratch, **graph.arguments())
+
+
+def _apply(model: str, device: str | None, output: str, **arguments: Any) -> None:
+    # `embed_to` guards the other inputs, but never learns of this file.
+    if rank_and_count()[0] == 0:
+        check_output(output, [model])
+    with callbacks("Loading the model") as showing:
+        cn.embed_to(
+            method=cn.load(model), device="auto" if device is None else device, **arguments, **showing
+        )

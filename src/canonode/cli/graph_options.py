@@ -1,27 +1,20 @@
 """GRAPH: the edge file and the reading options, defined once for every command."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
-from canonode.cli.lines import remark
+import canonode as cn
+from canonode.cli.flags import flag
+from canonode.cli.lines import remark_on_reading
+from canonode.cli.progress import stage
 from canonode.errors import InputError
 
-if TYPE_CHECKING:
-    from canonode.graph.record import Graph
-    from canonode.store.stored_graph import Store
-
-_GRAPH = "Graph (a COLUMN is a header, or a position from 0; -1 is the last)"
-_DIALECT = "Dialect (one value for all files, or one for each, edges first)"
+_graph = partial(flag, panel="Graph (a COLUMN is a header, or a position from 0; -1 is the last)")
+_dialect = partial(flag, panel="Dialect (one value for all files, or one for each, edges first)")
 _ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
-
-
-def _option(flag: str, metavar: str, text: str, panel: str = _GRAPH) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -30,46 +23,44 @@ class GraphOptions:
 
     edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table, a graph file or a store.")]
     nodes: Annotated[
-        list[str] | None, _option("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
+        list[str] | None, _graph("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
     ] = None
     label: Annotated[
-        str | None, _option("--label", "COLUMN", "The node column of labels, kept out of the features.")
+        str | None, _graph("--label", "COLUMN", "The node column of labels, kept out of the features.")
     ] = None
-    ignore: Annotated[list[str] | None, _option("--ignore", "COLUMN", "Leave a column out. Repeatable.")] = (
+    ignore: Annotated[list[str] | None, _graph("--ignore", "COLUMN", "Leave a column out. Repeatable.")] = (
         None
     )
     roles: Annotated[
         list[str] | None,
-        _option(
+        _graph(
             "--role", "COLUMN=ROLE", "Read a node column as number, date, category, tags, text or vector."
         ),
     ] = None
-    source: Annotated[str | None, _option("--source", "COLUMN", "The edge column with one end.")] = None
-    target: Annotated[str | None, _option("--target", "COLUMN", "The edge column with the other end.")] = None
+    source: Annotated[str | None, _graph("--source", "COLUMN", "The edge column with one end.")] = None
+    target: Annotated[str | None, _graph("--target", "COLUMN", "The edge column with the other end.")] = None
     weight: Annotated[
-        str | None, _option("--weight", "COLUMN", "The edge column with the weights, or 'none'.")
+        str | None, _graph("--weight", "COLUMN", "The edge column with the weights, or 'none'.")
     ] = None
     node_id: Annotated[
-        list[str] | None, _option("--node-id", "COLUMN", "The id column of all node tables, or of each.")
+        list[str] | None, _graph("--node-id", "COLUMN", "The id column of all node tables, or of each.")
     ] = None
     bipartite: Annotated[
-        bool, _option("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
+        bool, _graph("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
     ] = False
     header: Annotated[
         list[bool] | None,
-        _option("--header/--no-header", "", "Whether the first row holds the column names.", _DIALECT),
+        _dialect("--header/--no-header", "", "Whether the first row holds the column names."),
     ] = None
     delimiter: Annotated[
-        list[str] | None, _option("--delimiter", "MARK", "Such as ';', 'tab' or 'space'.", _DIALECT)
+        list[str] | None, _dialect("--delimiter", "MARK", "Such as ';', 'tab' or 'space'.")
     ] = None
-    encoding: Annotated[
-        list[str] | None, _option("--encoding", "NAME", "Such as utf-16 or cp1250.", _DIALECT)
-    ] = None
-    decimal: Annotated[
-        list[str] | None, _option("--decimal", "MARK", "The decimal mark, '.' or ','.", _DIALECT)
-    ] = None
+    encoding: Annotated[list[str] | None, _dialect("--encoding", "NAME", "Such as utf-16 or cp1250.")] = None
+    decimal: Annotated[list[str] | None, _dialect("--decimal", "MARK", "The decimal mark, '.' or ','.")] = (
+        None
+    )
     sheet: Annotated[
-        list[str] | None, _option("--sheet", "NAME", "A workbook's sheet, by name or position.", _DIALECT)
+        list[str] | None, _dialect("--sheet", "NAME", "A workbook's sheet, by name or position.")
     ] = None
 
     @property
@@ -90,67 +81,11 @@ class GraphOptions:
             options["roles"][column] = role
         return options
 
-    def read(self) -> "Graph":
-        from canonode.cli.progress import stage
-
-        options = self.arguments()
+    def read(self) -> "cn.Graph":
         with stage("Reading"):
-            from canonode.reading.graph_reader import read_graph
+            return cn.read_graph(**self.arguments())
 
-            return read_graph(**options)
-
-    def read_aloud(self) -> "Graph":
+    def read_aloud(self) -> "cn.Graph":
         graph = self.read()
-        self.say_what_was_read(graph)
+        remark_on_reading(graph.sources, graph.notes)
         return graph
-
-    def open_store(self) -> "Store":
-        from canonode.reading.graph_reader import refuse_reading_options
-        from canonode.store.stored_graph import open_store
-
-        refuse_reading_options(self.arguments())
-        return open_store(self.edges)
-
-    @staticmethod
-    def say_what_was_read(graph: "Graph | Store") -> None:
-        for source in graph.sources:
-            remark(f"Read {source}")
-        for note in graph.notes:
-            remark(f"Note: {note}")
-
-
-def takes_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of each of the command's dataclass parameters in its place.
-
-    For `GraphOptions | None`, EDGES may be left out.
-    """
-    parameters, groups = [], {}
-    for own in inspect.signature(command).parameters.values():
-        is_optional = own.annotation == GraphOptions | None
-        kind = GraphOptions if is_optional else own.annotation
-        if not (isinstance(kind, type) and is_dataclass(kind)):
-            parameters.append(own)
-            continue
-        fields = dict(inspect.signature(kind).parameters)
-        groups[own.name] = _optional_graph if is_optional else kind, list(fields)
-        if is_optional:
-            fields["edges"] = fields["edges"].replace(default=None)
-        parameters += fields.values()
-    parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
-
-    @functools.wraps(command)
-    def expanded(**values: Any) -> None:
-        built = {
-            own: build(**{name: values.pop(name) for name in names}) for own, (build, names) in groups.items()
-        }
-        command(**built, **values)
-
-    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return expanded
-
-
-def _optional_graph(**values: Any) -> GraphOptions | None:
-    if values["edges"] is None and any(values.values()):
-        raise InputError("Options for reading a graph are given, but no EDGES. Name the edge file first.")
-    return None if values["edges"] is None else GraphOptions(**values)

@@ -1,12 +1,14 @@
-"""`evaluate` and `check`: call the library, and print a table or JSON."""
-
-from __future__ import annotations
+"""`evaluate` and `check`: the commands that judge vectors, in a table or as JSON."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
+import canonode as cn
+from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark, result, results_table
+from canonode.cli.lines import remark_on_reading, result, results_table
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.progress import stage
 from canonode.parameters import check_number
@@ -14,8 +16,12 @@ from canonode.wording import counted
 
 if TYPE_CHECKING:
     from canonode.evaluation.scores import Evaluation, Spread
-    from canonode.methods.base import Embedder
 
+app = typer.Typer()
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_LABELS = "Reading the labels"
 # Each metric's title, and the guess that stands beside it.
 _METRICS = {
     "accuracy": ("accuracy", "the commonest class"),
@@ -28,15 +34,50 @@ _METRICS = {
 }
 
 
-def print_evaluation(vectors: str, labels: str, as_json: bool, **settings: Any) -> None:
+@app.command(epilog="Example: canonode evaluate vectors.parquet --labels nodes.csv --label topic")
+def evaluate(
+    vectors: Annotated[
+        str,
+        typer.Argument(metavar="VECTORS", help="From any tool: Parquet, CSV, TSV, npz or word2vec text."),
+    ],
+    labels: Annotated[
+        str, typer.Option(metavar="FILE", help="A node table, joined by id; or a graph file or store.")
+    ],
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column of labels: a header, or a position from 0."),
+    ] = None,
+    task: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, classification, regression or clustering.")
+    ] = "auto",
+    splits: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many random splits.")] = 5,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The random seed.")] = 0,
+    as_json: Json = False,
+    node_id: Annotated[str | None, flag("--node-id", "COLUMN", "The id column.", _LABELS)] = None,
+    header: Annotated[
+        bool | None,
+        flag("--header/--no-header", "", "Whether the first row holds the column names.", _LABELS),
+    ] = None,
+    delimiter: Annotated[str | None, flag("--delimiter", "MARK", "Such as ';' or 'tab'.", _LABELS)] = None,
+    encoding: Annotated[str | None, flag("--encoding", "NAME", "Such as utf-16 or cp1250.", _LABELS)] = None,
+    decimal: Annotated[
+        str | None, flag("--decimal", "MARK", "The decimal mark, '.' or ','.", _LABELS)
+    ] = None,
+    sheet: Annotated[str | None, flag("--sheet", "NAME", "A workbook's sheet.", _LABELS)] = None,
+) -> None:
+    """Score how well vectors predict a label, beside a trivial guess."""
+    given: dict[str, Any] = {
+        "node_id": node_id,
+        "header": header,
+        "delimiter": delimiter,
+        "encoding": encoding,
+    }
+    given |= {"decimal": decimal, "sheet": sheet}
     with stage("Scoring"):
-        from canonode.evaluation.scores import evaluate
-
-        evaluation = evaluate(vectors, labels, **settings)
-    for source in evaluation.sources:
-        remark(f"Read {source}")
-    for note in evaluation.notes:
-        remark(f"Note: {note}")
+        evaluation = cn.evaluation.evaluate(
+            vectors, labels, label=label, task=task, n_splits=splits, random_state=seed, **given
+        )
+    remark_on_reading(evaluation.sources, evaluation.notes)
     if as_json:
         _print_json(evaluation.to_dict())
         return
@@ -50,16 +91,27 @@ def print_evaluation(vectors: str, labels: str, as_json: bool, **settings: Any) 
     results_table(rows)
 
 
-def print_verdict(files: GraphOptions, options: ModelOptions, hidden: float, as_json: bool) -> None:
+@app.command(epilog="Example: canonode check edges.csv --nodes nodes.csv")
+@takes_groups
+def check(
+    files: GraphOptions,
+    options: ModelOptions,
+    hidden: Annotated[float, typer.Option(metavar="SHARE", help="The share of the edges to hide.")] = 0.1,
+    as_json: Json = False,
+) -> None:
+    """Judge a method without labels: hide edges, fit, and see if the vectors find them."""
     check_number("--hidden", hidden, positive=True, below=1)
     with stage("Starting"):
-        from canonode.evaluation.verdict import check
+        from canonode.pipeline.graph_input import GraphInput
+        from canonode.pipeline.planning import require_memory_to_check
 
         model = options.build()
-    _require_memory(model, files)
+        require_memory_to_check(model, GraphInput(files.arguments()))
     graph = files.read_aloud()
     with stage("Fitting without the hidden edges") as show_epoch:
-        verdict = check(graph, model, hidden=hidden, random_state=model._draw_seed(), on_epoch=show_epoch)
+        verdict = cn.evaluation.check(
+            graph, model, hidden=hidden, random_state=model.get_params()["random_state"], on_epoch=show_epoch
+        )
     if as_json:
         _print_json(verdict.to_dict())
         return
@@ -73,21 +125,7 @@ def print_verdict(files: GraphOptions, options: ModelOptions, hidden: float, as_
         result(sentence)
 
 
-def _require_memory(model: Embedder, files: GraphOptions) -> None:
-    from canonode.cli.planning import guessed_size
-    from canonode.pipeline.estimating import estimate
-    from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
-    from canonode.store.stored_graph import is_store
-
-    size = Size.of(files.open_store()) if is_store(files.edges) else guessed_size(estimate(files.arguments()))
-    Budget.of(None).require(
-        BASELINE_BYTES + model._whole_bytes(size),
-        f"Checking about {size.n_nodes:,} nodes, which is done in memory,",
-        "check a part of the graph",
-    )
-
-
-def _protocol(evaluation: Evaluation) -> list[str]:
+def _protocol(evaluation: "Evaluation") -> list[str]:
     classes = f" in {evaluation.n_classes:,} classes" if evaluation.n_classes else ""
     runs = counted(evaluation.n_splits, "split" if evaluation.n_test else "run")
     sizes = f"{evaluation.n_train:,} training, {evaluation.n_validation:,} validation"
@@ -99,7 +137,7 @@ def _protocol(evaluation: Evaluation) -> list[str]:
     ]
 
 
-def _shown(spread: Spread) -> str:
+def _shown(spread: "Spread") -> str:
     form = ",.0f" if abs(spread.mean) >= 1000 else ".3f"
     return f"{spread.mean:z{form}} ± {spread.std:{form}}"
 

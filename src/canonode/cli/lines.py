@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from typing import TextIO
 
 # Control characters, line separators, and the marks that reorder the text after them.
@@ -15,6 +16,13 @@ def result(line: str = "") -> None:
 def remark(line: str) -> None:
     """Progress, a note, a warning or an error."""
     _write(line, sys.stderr)
+
+
+def remark_on_reading(sources: Iterable[str], notes: Iterable[str]) -> None:
+    for source in sources:
+        remark(f"Read {source}")
+    for note in notes:
+        remark(f"Note: {note}")
 
 
 def results_table(rows: list[tuple[str, ...]]) -> None:

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from canonode.errors import InputError, MissingExtraError
-
-if TYPE_CHECKING:
-    from canonode.methods.base import Embedder
+import canonode as cn
+from canonode.errors import InputError
 
 _FLAGS = {
     "n_components": "--dim",
@@ -61,7 +58,7 @@ class ModelOptions:
     device: Device = None
     text_model: TextModel = None
 
-    def build(self) -> "Embedder":
+    def build(self) -> "cn.Embedder":
         """The unfitted model, with every value checked."""
         values = (self.dim, self.seed, self.device, self.text_model)
         flagged = {name: value for name, value in zip(_FLAGS, values, strict=True) if value is not None}
@@ -70,20 +67,16 @@ class ModelOptions:
             raise InputError(f"{_FLAGS[name]} and --set {name} set the same parameter. Give one of them.")
         parameters: dict[str, Any] = {"random_state": 0, **flagged, **settings}
 
-        from canonode.methods.registry import make_model
+        from canonode.pipeline.to_file import check_before_fitting
 
-        model = make_model(self.method, recipe=self.recipe, **parameters)
+        model = cn.make_model(self.method, recipe=self.recipe, **parameters)
         try:
-            model._check_parameters()
-            model._draw_seed()
+            check_before_fitting(model)
         except InputError as error:
             name, _, rest = str(error).partition(" ")
             if name not in flagged:
                 raise
             raise InputError(f"{_FLAGS[name]} {rest}") from error
-        model._require_libraries()
-        if parameters.get("text_model") and find_spec("sentence_transformers") is None:
-            raise MissingExtraError("--text-model", "sentence-transformers")
         return model
 
 

@@ -4,13 +4,14 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, Task, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from canonode.cli.lines import remark
+from canonode.cli.lines import remark, result
 
 _LOG_LINES = 10
 
@@ -36,6 +37,23 @@ def stage(title: str, *, quiet_seconds: float = 0) -> Iterator[Callable[[int, in
             progress.update(task, description=_epoch_line(epoch, epochs, loss), completed=epoch, total=epochs)
 
         yield show_epoch
+
+
+@contextmanager
+def callbacks(first_stage: str) -> Iterator[dict[str, Any]]:
+    """The arguments of `embed_to` that show its progress. A stage lasts until the next news."""
+    with ExitStack() as running:
+        show_epoch = running.enter_context(stage(first_stage))
+
+        def on_progress(kind: str, text: str) -> None:
+            nonlocal show_epoch
+            running.close()
+            if kind == "stage":
+                show_epoch = running.enter_context(stage(text))
+            else:
+                (result if kind == "result" else remark)(text)
+
+        yield {"on_progress": on_progress, "on_epoch": lambda *news: show_epoch(*news)}
 
 
 class _EpochBar(BarColumn):

@@ -3,16 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 
 from canonode.kernels.memory import reusing_memory
-from canonode.methods.base import EpochCallback, Scalable, VectorArray, own_torch_modes
+from canonode.methods.base import EpochCallback, Scalable, VectorArray, _plain, own_torch_modes
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
 from canonode.scale.job import Job
+from canonode.scale.memory_plan import Budget, Needs, Size
 from canonode.scale.space import RowMatrix
 from canonode.vectors.vector_blocks import write_blocks
+
+
+def most_bytes_in_memory(model: Scalable) -> float:
+    """Past this, row blocks are the better plan even where there is memory."""
+    return model._most_whole_bytes
+
+
+def needs_in_blocks(model: Scalable, size: Size) -> Needs:
+    return model._needs(size)
+
+
+def adapt_to_budget(model: Scalable, size: Size, budget: Budget, n_ranks: int) -> str | None:
+    """Set any parameter that the user left open and that fitting in `budget` takes, and say which."""
+    return model._adapt(size, budget, n_ranks)
+
+
+def plain_parameters(model: Scalable) -> dict[str, Any]:
+    """The parameters as JSON values, in which an object such as a generator is None."""
+    return {name: _plain(value) for name, value in model.get_params(deep=False).items()}
 
 
 def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> RowMatrix:

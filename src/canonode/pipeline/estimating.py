@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from canonode.errors import InputError
 from canonode.features.samples import fitted_rows
+from canonode.graph.record import Graph
 from canonode.reading.ends import find_ends
 from canonode.reading.graph_reader import input_options, node_inputs
 from canonode.reading.streamed.spooling import Head, peek, typed_batches
@@ -83,7 +84,9 @@ class _Input(NamedTuple):
 
 
 def estimate(arguments: Mapping[str, Any]) -> Estimate:
-    """Size up `read_graph`'s arguments. Objects, pipes and whatever it would refuse count as empty."""
+    """Size up `read_graph`'s arguments, or a `Graph`. Other objects, pipes and bad input count as empty."""
+    if isinstance(arguments["edges"], Graph):
+        return _of_graph(arguments["edges"])
     try:
         if is_store(arguments["edges"]):
             return _of_store(arguments["edges"])
@@ -124,6 +127,14 @@ def estimate(arguments: Mapping[str, Any]) -> Estimate:
         whole_bytes=sum(table.loading_bytes for table in whole),
         whole_files=tuple(table.head.content.origin for table in whole if table.head is not None),
     )
+
+
+def _of_graph(graph: Graph) -> Estimate:
+    matrix = graph.features
+    features = 0 if matrix is None else matrix.nbytes if isinstance(matrix, np.ndarray) else 8 * matrix.nnz
+    features += 0 if graph.columns is None else graph.columns.nbytes
+    size = 16 * graph.n_edges + 40 * graph.n_nodes + 2 * features
+    return Estimate(graph.n_nodes, graph.n_edges, features, reading_bytes=size, store_bytes=size)
 
 
 def _of_store(path: Any) -> Estimate:

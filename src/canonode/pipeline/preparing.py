@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
+import math
 import os
 import shutil
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,21 @@ from typing import Any
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.features.featurizer import check_scaling
+from canonode.features.featurizer import Featurizer, check_scaling
 from canonode.features.samples import NodeData
 from canonode.graph.record import Graph
-from canonode.pipeline.estimating import Estimate, estimate
+from canonode.parameters import check_number
+from canonode.pipeline.estimating import Estimate
+from canonode.pipeline.graph_input import GraphInput
 from canonode.reading.assembly import arrange, contents_of, merged_in_memory
-from canonode.reading.graph_reader import node_inputs, read_graph, read_inputs
+from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
-from canonode.scale.resources import shown_size
+from canonode.scale.resources import available_memory, parse_size, shown_size
 from canonode.store.contents import Contents
 from canonode.store.store_writing import finish_store, new_store, write_adjacency
-from canonode.store.stored_graph import Store, is_store, open_store
+from canonode.store.stored_graph import Store, open_store
+from canonode.tables.options import option
 
 # Python, its libraries and a batch.
 _BASE_BYTES = 150 * 10**6
@@ -34,9 +37,82 @@ _LARGEST_BATCH = 2**26
 _MOST_NODES = 2**31 - 1
 
 
+@dataclass(frozen=True, kw_only=True)
+class PreparedStore:
+    """What `prepare` wrote. It serves as the store's path.
+
+    Attributes:
+        sources: As in `Graph`, how each input was understood.
+        notes: What reading dropped, merged or assumed, and which columns were left out.
+        summary: One line on the features.
+    """
+
+    path: Path
+    n_nodes: int
+    n_edges: int
+    sources: tuple[str, ...]
+    notes: tuple[str, ...]
+    summary: str
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+
 def prepare(
+    edges: Any,
+    nodes: Any = None,
+    *,
+    to: str | os.PathLike[str],
+    memory: str | float | None = None,
+    feature_scaling: str = "auto",
+    text_model: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> PreparedStore:
+    """Stream tables of any size into a store, which `embed_to`, `read_graph` and every command take.
+
+    Args:
+        edges: Whatever `read_graph` takes, or a `Graph`.
+        nodes: As in `read_graph`.
+        to: The folder to make. An earlier store there is replaced once the new one is complete.
+        memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
+        feature_scaling: "auto", or "none" or "row-sum" for a recipe that asks for it.
+        text_model: A sentence-transformers model for text columns, in place of TF-IDF.
+        options: The other options of `read_graph`.
+
+    Raises:
+        InputError: For input that cannot be used, and for work that does not fit the memory or the disk.
+    """
+    store = build_store(
+        to,
+        GraphInput({"edges": edges, "nodes": nodes, **options}),
+        memory=memory_limit(memory) or available_memory(),
+        scaling=feature_scaling,
+        text_model=None if text_model is None else os.fspath(text_model),
+    )
+    featurizer = Featurizer.from_state(store.featurizer_state)
+    return PreparedStore(
+        path=store.path,
+        n_nodes=store.n_nodes,
+        n_edges=store.n_edges,
+        sources=store.sources,
+        notes=(*store.notes, *featurizer.notes),
+        summary=featurizer.summary,
+    )
+
+
+def memory_limit(memory: str | float | None) -> int | None:
+    if memory is None:
+        return None
+    if isinstance(memory, str):
+        return max(parse_size(option("memory"), memory), 1)
+    return math.ceil(check_number("memory", memory, positive=True))
+
+
+def build_store(
     output: str | os.PathLike[str],
-    arguments: Mapping[str, Any],
+    graph: GraphInput,
     *,
     memory: int,
     scaling: str = "auto",
@@ -44,15 +120,11 @@ def prepare(
     keep_columns: bool = True,
     with_identity: bool = True,
 ) -> Store:
-    """Write the graph that `read_graph(**arguments)` would give as a store, using at most `memory` bytes.
-
-    Without `keep_columns` the store is a temporary one: it lacks the raw node data, and is not flushed.
-    """
-    inspect.signature(read_graph).bind(**arguments)
+    """Without `keep_columns` the store is a temporary one: it lacks the raw node data, and is not flushed."""
     check_scaling(scaling)
-    with new_store(output, [arguments["edges"], *node_inputs(arguments)], sync=keep_columns) as folder:
-        size = estimate(arguments)
-        streams = not _fits(size, memory)
+    with new_store(output, graph.files, sync=keep_columns) as folder:
+        size = graph.estimate
+        streams = not (isinstance(graph.edges, Graph) or _fits(size, memory))
         if streams:
             _check_memory(size, memory)
         _check_disk(output, folder, size.store_bytes + streams * size.scratch_bytes)
@@ -60,7 +132,7 @@ def prepare(
         if streams:
             scratch.mkdir()
             contents = stream_graph(
-                arguments,
+                graph.arguments,
                 folder,
                 scratch,
                 batch_bytes=min(memory // 40, _LARGEST_BATCH),
@@ -68,48 +140,26 @@ def prepare(
                 keep_columns=keep_columns,
             )
         else:
-            contents = _read_whole(arguments, folder)
-        _finish(folder, contents, scaling, text_model, keep_columns, with_identity, gather_bytes=memory // 16)
-        del contents
+            contents = _read_whole(graph, folder)
+        pa.default_memory_pool().release_unused()
+        data = NodeData(len(contents.ids), contents.features, contents.columns)
+        featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes=memory // 16)
+        finish_store(folder, contents, features, featurizer.state(), text_model, keep_columns, with_identity)
+        del contents, data, features
         shutil.rmtree(scratch, ignore_errors=True)
     pa.default_memory_pool().release_unused()
     return open_store(output)
 
 
-def write_store(
-    output: str | os.PathLike[str], graph: Graph, scaling: str = "auto", text_model: str | None = None
-) -> Store:
-    """Save a graph that is in memory as a store."""
-    with new_store(output) as folder:
-        write_adjacency(folder, graph.adjacency)
-        _finish(folder, Contents.of(graph), scaling, text_model, True, True, gather_bytes=0)
-    return open_store(output)
-
-
-def _read_whole(arguments: Mapping[str, Any], folder: Path) -> Contents:
-    if is_store(arguments["edges"]):
-        graph = read_graph(**arguments)
+def _read_whole(given: GraphInput, folder: Path) -> Contents:
+    if given.is_store or isinstance(given.edges, Graph):
+        graph = given.read()
         write_adjacency(folder, graph.adjacency)
         return Contents.of(graph)
-    arranged = arrange(*read_inputs(arguments))
+    arranged = arrange(*read_inputs(given.arguments))
     adjacency, counts = merged_in_memory(arranged)
     write_adjacency(folder, adjacency)
     return contents_of(arranged, counts)
-
-
-def _finish(
-    folder: Path,
-    contents: Contents,
-    scaling: str,
-    text_model: str | None,
-    keep_columns: bool,
-    with_identity: bool,
-    gather_bytes: int,
-) -> None:
-    pa.default_memory_pool().release_unused()
-    data = NodeData(len(contents.ids), contents.features, contents.columns)
-    featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes)
-    finish_store(folder, contents, features, featurizer.state(), text_model, keep_columns, with_identity)
 
 
 def _fits(size: Estimate, memory: int) -> bool:
@@ -136,7 +186,7 @@ def _engine_memory(size: Estimate, memory: int, n_nodes: int, id_bytes: int) -> 
         raise InputError(
             f"Preparing needs about {shown_size(needed)} of memory for the ids and features of {n_nodes:,} "
             f"nodes or more, but there is {shown_size(memory)}. Allow more memory, use integer ids, or leave "
-            "wide columns out with --ignore."
+            f"wide columns out with {option('ignore')}."
         )
     if n_nodes > _MOST_NODES:
         raise InputError(f"The graph has more than {_MOST_NODES:,} nodes, the limit for streaming. Split it.")

@@ -47,7 +47,7 @@ class Checkpoint:
             if any(self.folder.iterdir()):
                 raise InputError(
                     f"{self.folder} holds files that are of no checkpoint, and a run would delete them. Move "
-                    "them away, or give --checkpoint another folder."
+                    "them away, or give another folder."
                 )
             with atomic_output(path / _MANIFEST) as pending:
                 pending.write_text(json.dumps(manifest | {"written_by": __version__}, indent=1))
@@ -116,7 +116,7 @@ class Checkpoint:
             if run.get(name) != value:
                 raise InputError(
                     f"The checkpoint {self._path} is of another run: its {name} is {value!r}, and this run's "
-                    f"is {run.get(name)!r}. Repeat the command that began it, with as much memory, or give a "
+                    f"is {run.get(name)!r}. Repeat the run that began it, with as much memory, or give a "
                     "new folder."
                 )
 

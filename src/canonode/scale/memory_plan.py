@@ -16,6 +16,7 @@ from canonode.scale.blocks import BlockLayout
 from canonode.scale.distributed.launch import ranks_on_this_machine
 from canonode.scale.resources import available_memory, shown_size
 from canonode.store.stored_graph import Store
+from canonode.tables.options import option
 
 # Python and the libraries, before any data.
 BASELINE_BYTES = 400_000_000
@@ -32,6 +33,7 @@ _BYTES_AN_ID = 16
 _BLOCK_ROWS = {"cpu": (4096, 1024, 256), "cuda": (65536, 8192, 512)}
 _CACHE_LINE_COLUMNS = 16
 _NARROWEST_PANEL = 4
+_LOWER_THE_WIDTH = "lower --dim (n_components= in Python)"
 
 
 class Size(NamedTuple):
@@ -84,11 +86,11 @@ class Budget(NamedTuple):
         return cls(BASELINE_BYTES + int(_SAFE_SHARE * free), False)
 
     def __str__(self) -> str:
-        return f"the {shown_size(self.size)} " + ("of --memory" if self.is_given else "available")
+        return f"the {shown_size(self.size)} " + ("allowed" if self.is_given else "available")
 
     def require(self, size: float, work: str, remedy: str) -> None:
         if size > self.size:
-            more = "Raise --memory" if self.is_given else "Free some memory"
+            more = f"Raise {option('memory')}" if self.is_given else "Free some memory"
             raise InputError(
                 f"{work} needs at least {shown_size(size)} of memory, more than {self}. {more}, or {remedy}."
             )
@@ -123,7 +125,7 @@ class MemoryPlan:
         budget.require(
             fixed + column * _NARROWEST_PANEL * (device.type == "cpu"),
             f"Embedding {size.n_nodes:,} nodes in row blocks",
-            "lower --dim",
+            _LOWER_THE_WIDTH,
         )
         free = budget.size - fixed
         if device.type == "cuda":
@@ -132,7 +134,7 @@ class MemoryPlan:
                 lack = shown_size(column * _NARROWEST_PANEL - on_device)
                 raise InputError(
                     f"Embedding {size.n_nodes:,} nodes needs {lack} more memory than {device} has free. "
-                    "Pass --device cpu."
+                    f"Pass {option('device', 'cpu')}."
                 )
             width = _panel_width(needs.propagated, on_device // column)
         else:
@@ -159,7 +161,8 @@ def require_disk(*demands: tuple[Path, float, str]) -> None:
             parts = [f"{shown_size(n)} for {use}" for at, n, use in demands if n and at.stat().st_dev == disk]
             raise InputError(
                 f"The disk of {folder} has {shown_size(free)} free, but this needs {' and '.join(parts)}. "
-                "Make room, lower --dim, or name another disk in -o, --scratch or --checkpoint."
+                f"Make room, {_LOWER_THE_WIDTH}, or put the output, the scratch or the checkpoint on another "
+                "disk."
             )
 
 

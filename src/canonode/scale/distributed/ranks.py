@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
+from itertools import count
 from typing import Any
 
 import torch
@@ -15,7 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch import distributed as dist
 
-from canonode.errors import CanonodeError, InputError
+from canonode.errors import InputError, LostRankError
 from canonode.scale.distributed.heartbeat import watching
 from canonode.scale.distributed.launch import rank_and_count
 
@@ -24,14 +27,6 @@ _LONGEST_WAIT = timedelta(hours=24)
 _LONGEST_START = timedelta(minutes=10)
 # The dense work on a row costs about as much as propagating over this many edges.
 _ROW_COST = 8
-
-
-class LostRankError(CanonodeError):
-    def __init__(self, symptom: str) -> None:
-        super().__init__(
-            f"Another rank has stopped ({symptom}), and its own output may say why. No output was left half "
-            "written. Start all ranks again; with --checkpoint they resume."
-        )
 
 
 @dataclass(frozen=True)
@@ -106,11 +101,19 @@ def joined(
     if rank_and_count()[1] == 1:
         yield Ranks(device=device)
         return
+    if dist.is_initialized():
+        raise InputError(
+            "This process is in a process group already, and Canonode makes its own. Call "
+            "torch.distributed.destroy_process_group() first, or unset WORLD_SIZE to work alone."
+        )
+    (rank, size), excepthook = rank_and_count(), sys.excepthook
     try:
-        meeting, rank, size = next(dist.rendezvous("env://", timeout=_LONGEST_START))  # type: ignore[attr-defined]
+        meeting, calls = _meeting(os.environ["MASTER_ADDR"], os.environ.get("MASTER_PORT"))
+        # The table of keys outlives a call, and torchrun keeps it when it restarts the ranks.
+        prefix = f"canonode/{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}/{next(calls)}"
         dist.init_process_group(
             "nccl" if device.type == "cuda" else "gloo",
-            store=dist.PrefixStore(f"canonode/{_attempt()}", meeting),  # type: ignore[attr-defined]
+            store=dist.PrefixStore(prefix, meeting),  # type: ignore[attr-defined]
             rank=rank,
             world_size=size,
             timeout=_LONGEST_WAIT,
@@ -128,16 +131,18 @@ def joined(
 
     ranks = Ranks(rank, size, device)
     try:
-        with watching(f"canonode/{_attempt()}/pulse", rank, size, report):
+        with watching(f"{prefix}/pulse", rank, size, report):
             yield ranks
             ranks.barrier()
     finally:
         dist.destroy_process_group()
+        sys.excepthook = excepthook  # Torch has put its own there.
 
 
-def _attempt() -> str:
-    """torchrun keeps its table of keys when it restarts the ranks."""
-    return os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+@cache
+def _meeting(*address: str | None) -> tuple[Any, Iterator[int]]:
+    """The ranks' table of keys, and a counter of its uses. Rank 0 must not close it between two calls."""
+    return next(dist.rendezvous("env://", timeout=_LONGEST_START))[0], count()  # type: ignore[attr-defined]
 
 
 @contextmanager

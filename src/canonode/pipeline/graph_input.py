@@ -1,0 +1,54 @@
+"""The graph that a call was given: a store, a `Graph`, or whatever `read_graph` takes."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from canonode.errors import InputError
+from canonode.graph.record import Graph
+from canonode.pipeline.estimating import Estimate, estimate
+from canonode.reading.graph_reader import node_inputs, read_graph, refuse_reading_options
+from canonode.store.stored_graph import Store, is_store, open_store, own_files
+
+READING_OPTIONS = tuple(inspect.signature(read_graph).parameters)
+
+
+class GraphInput:
+    """`arguments` are those of `read_graph`."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        for name in arguments:
+            if name not in READING_OPTIONS:
+                raise InputError(f"There is no option {name!r}. Reading takes: {', '.join(READING_OPTIONS)}.")
+        # They are read twice: for the estimate, and then in earnest.
+        self.arguments: dict[str, Any] = {
+            name: list(value) if isinstance(value, Iterator) and name != "edges" else value
+            for name, value in arguments.items()
+        }
+        self.edges = arguments["edges"]
+        self.is_store = is_store(self.edges)
+        if self.is_store:
+            refuse_reading_options(self.arguments)
+        given = [name for name, value in arguments.items() if name != "edges" and value is not None]
+        if isinstance(self.edges, Graph) and given:
+            raise InputError(f"A Graph has been read already. Drop {given[0]}=, or give it to read_graph.")
+
+    @property
+    def files(self) -> list[str | os.PathLike[str]]:
+        """What no output may replace."""
+        given = [self.edges, *node_inputs(self.arguments), *(own_files(self.edges) if self.is_store else ())]
+        return [path for path in given if isinstance(path, str | os.PathLike)]
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return estimate(self.arguments)
+
+    def read(self) -> Graph:
+        return self.edges if isinstance(self.edges, Graph) else read_graph(**self.arguments)
+
+    def open(self) -> Store:
+        return open_store(self.edges)

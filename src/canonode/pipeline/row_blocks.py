@@ -1,0 +1,184 @@
+"""`embed_to` in row blocks, on one rank or several."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from canonode._version import __version__
+from canonode.errors import InputError, LostRankError
+from canonode.kernels.hardware import resolve_device
+from canonode.methods.base import Scalable, VectorArray
+from canonode.methods.introspection import method_name
+from canonode.methods.on_stores import (
+    adapt_to_budget,
+    fit_store,
+    plain_parameters,
+    transform_store,
+    write_store_vectors,
+)
+from canonode.pipeline.outputs import real_path
+from canonode.pipeline.planning import guessed_size, plan_in_blocks
+from canonode.pipeline.preparing import build_store
+from canonode.pipeline.run import Run
+from canonode.report.subject import Subject
+from canonode.scale.checkpoint import WORK_FOLDER, Checkpoint, sole_use
+from canonode.scale.distributed.launch import rank_and_count
+from canonode.scale.distributed.ranks import Ranks, joined
+from canonode.scale.job import Job
+from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
+from canonode.scale.space import RowMatrix
+from canonode.store.stored_graph import Store
+from canonode.tables.options import option
+
+
+def run_in_blocks(model: Scalable, run: Run) -> None:
+    """Only rank 0 tells its progress and writes."""
+    with _claimed_checkpoint(run), _scratch(run) as folder:
+        with _own_device(model) as device, joined(device, partial(_leave, run, folder)) as ranks:
+            subject = _embed(model, run, ranks, folder)
+        # By now the blocks' memory is free, and no other rank waits.
+        if subject is not None:
+            run.report(subject)
+
+
+def _embed(model: Scalable, run: Run, ranks: Ranks, folder: Path) -> Subject | None:
+    """Gives rank 0 what its report needs, if one is asked for."""
+    budget, given = Budget.of(run.memory), plain_parameters(model)
+    store = run.graph.open() if run.graph.is_store else _temporary_store(model, budget, run, folder)
+    budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
+    earlier = {} if run.checkpoint is None else Checkpoint.chosen_in(run.checkpoint)
+    model.set_params(**{name: earlier[name] for name in given if name in earlier and given[name] is None})
+    adapted = adapt_to_budget(model, size, budget, ranks.size) if run.fits else None
+    resuming = [f"Resuming from the checkpoint {run.checkpoint}"] * run.resumes
+    plan, line = plan_in_blocks(model, size, budget, run)
+    checkpoint = None if run.checkpoint is None else _checkpoint(run.checkpoint, model, given, store, ranks)
+    job = Job(store, ranks, plan.layout, folder, checkpoint)
+    if ranks.rank == 0:
+        run.begin(store, f"{line}{f'; {adapted}' if adapted else ''}.", *resuming)
+    on_epoch = None if ranks.rank else run.on_epoch
+    vectors = fit_store(model, job, on_epoch) if run.fits else transform_store(model, job)
+    subject = _write(model, run, job, vectors, budget)
+    if checkpoint is not None:
+        checkpoint.clear()
+    return subject
+
+
+def _write(model: Scalable, run: Run, job: Job, vectors: RowMatrix, budget: Budget) -> Subject | None:
+    subject: Subject | None = None
+
+    def sample(start: int, block: VectorArray) -> None:
+        nonlocal subject
+        subject = subject or Subject.of(model, job.store, block.copy(), budget)
+        subject.take(start, block)
+
+    on_block = None if run.outputs.report is None else sample
+    write = partial(write_store_vectors, run.outputs.vectors, job, vectors, on_block)
+    if job.ranks.rank == 0:
+        run.write(model, job.store, write)
+    else:
+        write()
+    return subject
+
+
+def _temporary_store(model: Scalable, budget: Budget, run: Run, folder: Path) -> Store:
+    # Refuses before the long reading. A store that keeps the columns holds the node data twice.
+    guess, keep_columns = run.graph.estimate, not run.fits or run.outputs.report is not None
+    store_bytes = guess.store_bytes - guess.feature_bytes * (not keep_columns)
+    plan_in_blocks(model, guessed_size(guess), budget, run, max(store_bytes, 0))
+    settings = plain_parameters(model) if run.fits else {}
+    run.tell("stage", "Reading")
+    return build_store(
+        folder / "store",
+        run.graph,
+        memory=budget.size - BASELINE_BYTES // 2,
+        scaling=settings.get("feature_scaling", "auto"),
+        text_model=settings.get("text_model"),
+        keep_columns=keep_columns,
+        with_identity=run.checkpoint is not None,
+    )
+
+
+def _checkpoint(path: Path, model: Scalable, given: dict[str, Any], store: Store, ranks: Ranks) -> Checkpoint:
+    """`given` has the model's parameters as the user set them."""
+    parameters = {name: value for name, value in plain_parameters(model).items() if name != "device"}
+    facts = {"graph": store.identity, "method": method_name(model), **parameters}
+    facts |= {"number of ranks": ranks.size, "Canonode": __version__}
+    chosen = {name: value for name, value in parameters.items() if value != given[name]}
+    return Checkpoint(path, facts, ranks, chosen)
+
+
+@contextmanager
+def _claimed_checkpoint(run: Run) -> Iterator[None]:
+    if (path := run.checkpoint) is None:
+        yield
+        return
+    folder = Path(os.path.realpath(path))
+    for output in run.outputs.wanted.values():
+        target = real_path(output)
+        if folder.is_relative_to(target) or target.is_relative_to(folder / WORK_FOLDER):
+            raise InputError(f"The checkpoint {path} needs the place of the output {output}. Move either.")
+    is_new = not folder.exists()
+    _make_folder(path)
+    with sole_use(path) if rank_and_count()[0] == 0 else nullcontext():
+        try:
+            yield
+        except InputError:
+            # A refused run leaves nothing behind.
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+
+
+@contextmanager
+def _own_device(model: Scalable) -> Iterator[torch.device]:
+    """Ranks on one machine take a GPU each."""
+    name = model.get_params()["device"]
+    if name in ("auto", "cuda") and torch.cuda.is_available() and rank_and_count()[1] > 1:
+        name = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    device = resolve_device(name)
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        yield device
+
+
+@contextmanager
+def _scratch(run: Run) -> Iterator[Path]:
+    # In a checkpoint the name is fixed, so that resuming clears what a killed run left.
+    is_fixed = run.checkpoint is not None and run.scratch is None
+    folder = (
+        run.scratch_parent / f".canonode-scratch.{rank_and_count()[0] if is_fixed else secrets.token_hex(6)}"
+    )
+    shutil.rmtree(folder, ignore_errors=True)
+    _make_folder(folder)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Give one that you can write to in "
+            f"{option('scratch')} or {option('checkpoint')}."
+        ) from error
+
+
+def _leave(run: Run, scratch: Path, error: LostRankError) -> None:
+    """No exception can reach a thread that waits for a silent rank, so the process must end."""
+    try:
+        run.tell("error", f"Error: {error}")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(2)

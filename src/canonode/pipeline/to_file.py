@@ -1,0 +1,155 @@
+"""`embed_to`: a graph of any size to a file of vectors."""
+
+from __future__ import annotations
+
+import copy
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from canonode.errors import InputError, MissingExtraError
+from canonode.methods.base import Embedder, EpochCallback, Scalable, draw_seed
+from canonode.methods.introspection import check_parameters, method_name, require_libraries
+from canonode.methods.registry import make_model
+from canonode.parameters import check_names
+from canonode.pipeline.graph_input import READING_OPTIONS, GraphInput
+from canonode.pipeline.outputs import Outputs
+from canonode.pipeline.planning import plan_in_memory
+from canonode.pipeline.preparing import memory_limit
+from canonode.pipeline.progress_events import ProgressCallback, unheard
+from canonode.pipeline.row_blocks import run_in_blocks
+from canonode.pipeline.run import Run
+from canonode.report.subject import Subject
+from canonode.scale.distributed.launch import rank_and_count
+from canonode.scale.memory_plan import Budget
+from canonode.tables.options import option
+from canonode.vectors.vector_files import write_vectors
+
+
+def embed_to(
+    edges: Any,
+    to: str | os.PathLike[str] | None,
+    method: str | Embedder = "auto",
+    *,
+    memory: str | float | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    save_model: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+    on_epoch: EpochCallback | None = None,
+    on_progress: ProgressCallback | None = None,
+    **options: Any,
+) -> Embedder:
+    """Write a vector for each node, working in memory or in row blocks, and return the fitted model.
+
+    Under torchrun, every rank makes the same call with a store. Rank 0 writes, and gets the callbacks.
+
+    Args:
+        edges: A store, a `Graph`, or whatever `read_graph` takes.
+        to: The file for the vectors: .parquet, .csv, .tsv or .npz. None writes only the model or the report.
+        method: A method's name or an estimator, which is left as it is. A fitted one is not fitted again.
+        memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
+        scratch: The folder for what does not fit in memory. By default the checkpoint, or beside `to`.
+        checkpoint: A folder for the progress of a fit. The same call resumes a stopped one.
+        save_model: A file for the fitted model.
+        report: A file for the HTML report.
+        on_epoch: As in `fit`.
+        on_progress: Is called with a kind and a line of text, for all that the command line shows. The kind
+            is "stage", "remark", "result", or "error" just before a silent rank ends this process.
+        options: Those of `read_graph`, such as `nodes`, and those of `make_model`, such as `recipe`.
+
+    Raises:
+        InputError: For input that cannot be used, and for work that does not fit the memory or the disk.
+        LostRankError: When another rank has stopped.
+    """
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    graph, model = GraphInput({"edges": edges, **reading}), _own_model(method, options)
+    outputs = Outputs(*(None if path is None else os.fspath(path) for path in (to, save_model, report)))
+    run = Run(
+        graph=graph,
+        outputs=outputs,
+        fits=not model.__sklearn_is_fitted__(),
+        memory=memory_limit(memory),
+        scratch=_folder("scratch", scratch),
+        checkpoint=_folder("checkpoint", checkpoint),
+        tell=on_progress or unheard,
+        on_epoch=on_epoch,
+    )
+    if not outputs.wanted:
+        raise InputError("There is nothing to write. Give a file for the vectors, the model or the report.")
+    if run.checkpoint is not None and not run.fits:
+        raise InputError("The model is fitted already, and only a fit can resume. Leave the checkpoint out.")
+    if rank_and_count()[0] == 0:
+        outputs.check(graph.files)
+    if (plan := plan_in_memory(model, run)) is not None:
+        _run_in_memory(model, run, plan)
+    else:
+        assert isinstance(model, Scalable)
+        run_in_blocks(model, run)
+    return model
+
+
+def check_before_fitting(model: Embedder) -> None:
+    """Refuse now what a fit would refuse only after the graph has been read."""
+    check_parameters(model)
+    if not isinstance(model.random_state, np.random.RandomState | np.random.Generator):
+        draw_seed(model.random_state)
+    require_libraries(model)
+    if getattr(model, "text_model", None) and find_spec("sentence_transformers") is None:
+        raise MissingExtraError(option("text_model"), "sentence-transformers")
+
+
+def _own_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
+    """A checked model that the run may change."""
+    if isinstance(method, str):
+        model: Embedder = make_model(method, **parameters)
+    elif not isinstance(method, Embedder):
+        raise InputError(
+            f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator, such "
+            "as canonode.load(path)."
+        )
+    elif method.__sklearn_is_fitted__():
+        if fixed := sorted(parameters.keys() - {"device"}):
+            raise InputError(f"The model is fitted already, so it takes only device=. Drop {fixed[0]}=.")
+        model = copy.copy(method).set_params(**parameters)
+        check_parameters(model)
+        return model
+    else:
+        check_names(method_name(method), parameters, method.get_params())
+        model = clone(method).set_params(**parameters)
+    check_before_fitting(model)
+    return model
+
+
+def _folder(name: str, given: str | os.PathLike[str] | None) -> Path | None:
+    if given is None:
+        return None
+    # A shell leaves the ~ in --scratch=~/big alone.
+    folder = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
+    if not os.fspath(given) or (folder.exists() and not folder.is_dir()):
+        raise InputError(
+            f"{option(name)} is {os.fspath(given)!r}, which is not a folder. Give a folder, or a new name."
+        )
+    return folder
+
+
+def _run_in_memory(model: Embedder, run: Run, plan: str) -> None:
+    run.tell("stage", "Reading")
+    graph = run.graph.read()
+    run.begin(graph, plan)
+    vectors = model.fit_transform(graph, on_epoch=run.on_epoch) if run.fits else model.transform(graph)
+
+    def write() -> int:
+        if run.outputs.vectors is not None:
+            write_vectors(run.outputs.vectors, graph, vectors)
+        return int(vectors.shape[1])
+
+    run.write(model, graph, write)
+    if run.outputs.report is not None:
+        subject = Subject.of(model, graph, vectors, Budget.of(run.memory))
+        vectors = subject.vectors  # The report needs the memory of those that it does not show.
+        run.report(subject)
