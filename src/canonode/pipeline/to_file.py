@@ -105,8 +105,9 @@ def check_before_fitting(model: Embedder) -> None:
 
 def _own_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
     """A checked model that the run may change."""
+    model: Embedder
     if isinstance(method, str):
-        model: Embedder = make_model(method, **parameters)
+        model = make_model(method, **parameters)
     elif not isinstance(method, Embedder):
         raise InputError(
             f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator, such "
@@ -115,7 +116,8 @@ def _own_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
     elif method.__sklearn_is_fitted__():
         if fixed := sorted(parameters.keys() - {"device"}):
             raise InputError(f"The model is fitted already, so it takes only device=. Drop {fixed[0]}=.")
-        model = copy.copy(method).set_params(**parameters)
+        model = copy.copy(method)
+        model.set_params(**parameters)
         check_parameters(model)
         return model
     else:
