@@ -87,6 +87,7 @@ def test_every_form_gives_the_clean_graph(form, write, edges_of):
     [
         ("1,2\n3,4\n", "1 2 3 4"),
         ("1 2\n", "1 2"),
+        ("[[東京2020]],b\nb,c\n", "[[東京2020]] b c"),
         ("ann,bo\ncy,di\n", "ann bo cy di"),
         ("ann,bo\nbo,cy\n", "ann bo cy"),
         ("node1,node2\nnode3,node4\n", "node1 node2 node3 node4"),

@@ -11,22 +11,8 @@ import pyarrow.compute as pc
 from canonode.tables.cells import is_text
 
 _SURE_GAPS = [
-    *(
-        "",
-        "?",
-        "\\n",
-        "n/a",
-        "n.a.",
-        "n.a",
-        "n/d",
-        "k.a.",
-        "<na>",
-        "nan",
-        "-nan",
-        "null",
-        "(null)",
-        "(blank)",
-    ),
+    *("", "?", "\\n", "n/a", "n.a.", "n.a", "n/d", "k.a."),
+    *("<na>", "nan", "-nan", "null", "(null)", "(blank)"),
     *("#n/a", "#na", "#nv", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 ]
 # Among names these may be meant: NA beside EU, or - beside +.
@@ -107,9 +93,8 @@ def is_missing(column: pa.Array | pa.ChunkedArray, among_names: bool = False) ->
     if not is_text(cells):
         return pc.is_null(cells, nan_is_null=True)
     words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
-    return pc.or_(
-        pc.is_null(cells), pc.is_in(words, pa.array(_SURE_GAPS if among_names else _GAPS, cells.type))
-    )
+    gaps = pa.array(_SURE_GAPS if among_names else _GAPS, cells.type)
+    return pc.or_(pc.is_null(cells), pc.is_in(words, gaps))
 
 
 def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:

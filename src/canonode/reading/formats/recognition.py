@@ -106,7 +106,7 @@ def format_of(content: Unpacked) -> str | None:
             return "npz" if any(name.endswith(".npy") for name in archive.namelist()) else "Excel"
         return "npz" if content.ending == ".npz" else "Excel"
     head = content.data[:1024]
-    # What is left of the start tells a text format in any encoding.
-    text = re.sub(rb"[^\x01-\x7f]", b"", head)
+    # From its first ASCII character on and without zeros, a text format starts alike in any encoding.
+    text = re.sub(rb"^[^\x01-\x7f]+|\x00", b"", head)
     by_start = (kind for kind, start in _BY_START.items() if re.match(start, head) or re.match(start, text))
     return next(by_start, _BY_ENDING.get(content.ending))
