@@ -33,8 +33,7 @@ def test_calls_from_many_threads_leave_warnings_and_thread_counts_alone(planted,
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda at: CALLS[name](graph, model, tmp_path / f"{at}.html"), range(8)))
         assert blas_threads() == before
-    ignored = [
-        call.args[1] for call in added.call_args_list if call.args[:1] == ("ignore",) and call.args[1:]
-    ]
-    ignored += [kind for action, message, kind, *_ in warnings.filters if action == "ignore" and not message]
-    assert not [kind for kind in ignored if issubclass(cn.CanonodeWarning, kind)]
+    ignored = {call.args[1] for call in added.call_args_list if call.args[0] == "ignore" and call.args[1:]}
+    assert not [kind for kind in ignored if issubclass(kind, UserWarning)]
+    left = [kind for action, message, kind, *_ in warnings.filters if action == "ignore" and not message]
+    assert not [kind for kind in left if issubclass(cn.CanonodeWarning, kind)]

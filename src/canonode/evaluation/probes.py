@@ -47,10 +47,10 @@ def standard_probe(vectors: ArrayLike, graph: Graph, *, seed: int = 0) -> ProbeS
     `seed` picks the split where the graph has no public one.
     """
     matrix, labels = _checked_vectors(vectors, graph), _labels(graph)
-    split = usable_split(graph, seed)
-    units = normalize(centred_rows(matrix, np.concatenate(split)), copy=False)
-    parts = np.split(units, np.cumsum([len(split.train), len(split.validation)]))
-    train, validation, test = ((part, labels[rows]) for part, rows in zip(parts, split, strict=True))
+    train, validation, test = (
+        (normalize(centred_rows(matrix, rows), copy=False), labels[rows])
+        for rows in usable_split(graph, seed)
+    )
     best = standard_classifier(train, validation)
     return ProbeScore(float(best.score(*validation)), float(best.score(*test)))
 
@@ -67,10 +67,8 @@ def standard_classifier(train: Examples, validation: Examples) -> LogisticRegres
     def merit(classifier: LogisticRegression) -> tuple[float, float]:
         # Accuracy often ties on few nodes or a rare class, so likelihood decides next.
         chances, truth = classifier.predict_proba(validation[0]), validation[1]
-        own = chances[truth[:, None] == classifier.classes_]
-        return float(np.mean(classifier.classes_[chances.argmax(1)] == truth)), float(
-            np.log(own + 1e-30).sum()
-        )
+        likelihood = np.log(chances[truth[:, None] == classifier.classes_] + 1e-30).sum()
+        return float(np.mean(classifier.classes_[chances.argmax(1)] == truth)), float(likelihood)
 
     if not len(validation[1]):
         return fitted(_INVERSE_PENALTIES[-1])
