@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 from canonode.features import Featurizer
-from canonode.graph.record import Graph, checked_features
+from canonode.graph.arrays import checked_features
+from canonode.graph.record import Graph
 
 
 @pytest.fixture(scope="session")

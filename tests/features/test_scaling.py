@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from canonode import InputError
 from canonode.features import Featurizer
-from canonode.graph.record import checked_features
+from canonode.graph.arrays import checked_features
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,8 @@ import torch
 from scipy import sparse
 from torch_geometric.data import Data
 
-from canonode.errors import InputError
+from canonode import embed, make_model
+from canonode.errors import CanonodeWarning, InputError
 from canonode.reading.graph_reader import as_graph, read_graph
 
 EDGES = {"source": [10, 2], "target": [2, 7], "weight": [0.5, 2.0]}
@@ -57,7 +58,7 @@ def test_row_numbers_are_ids_only_without_an_id_column():
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_matrix, sparse.coo_array, sparse.lil_array])
 def test_matrices(kind):
-    np.testing.assert_array_equal(as_graph(kind(np.triu(MATRIX))).adjacency.toarray(), MATRIX)
+    np.testing.assert_array_equal(read_graph(kind(np.triu(MATRIX))).adjacency.toarray(), MATRIX)
 
 
 def test_an_adjacency_frame_and_an_edge_index(edges_of):
@@ -90,12 +91,12 @@ def test_geometric_data():
     masks = dict(zip(("train_mask", "val_mask", "test_mask"), torch.eye(3, dtype=torch.bool), strict=True))
     ends, weights = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0.5, 2.0])
     x = torch.eye(3, requires_grad=True)
-    graph = as_graph(Data(x=x, edge_index=ends, edge_weight=weights, y=torch.tensor([1, 0, -1]), **masks))
+    graph = read_graph(Data(x=x, edge_index=ends, edge_weight=weights, y=torch.tensor([1, 0, -1]), **masks))
     np.testing.assert_array_equal(graph.adjacency.toarray(), MATRIX)
     np.testing.assert_array_equal(graph.features, np.eye(3))
     assert (graph.labels.tolist(), graph.split.test.tolist()) == ([1, 0, -1], [2])
     data = Data(x=torch.eye(3).to_sparse(), edge_index=ends, edge_attr=weights[:, None])
-    assert "edge_attr" in as_graph(data).notes[0]
+    assert "edge_attr" in read_graph(data).notes[0]
     np.testing.assert_array_equal(read_graph(data, weight="edge_attr").adjacency.toarray(), MATRIX)
     with pytest.raises(InputError, match="2 nodes and an edge_index"):
         as_graph(Data(x=torch.eye(2), edge_index=ends))
@@ -123,3 +124,34 @@ def test_as_graph_refuses_what_has_no_row_order(given):
 def test_as_graph_passes_a_graph_through():
     graph = read_graph(EDGES)
     assert as_graph(graph) is graph
+
+
+RING = np.roll(np.eye(12), 1, axis=1)
+
+
+def _data(matrix):
+    return Data(x=torch.eye(12), edge_index=torch.tensor(np.array(matrix.nonzero())))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (sparse.csr_array(RING), "12 had one direction only"),
+        (_data(RING), "12 had one direction only"),
+        (nx.DiGraph(RING), "12 had one direction only"),
+        (RING + 2 * RING.T, "keeping the larger weight"),
+        (RING + RING.T + np.eye(12), "dropped 12 self-loops"),
+    ],
+)
+def test_fitting_an_object_warns_the_caller_of_what_reading_changed(given, message):
+    for call in (embed, make_model().fit):
+        with pytest.warns(CanonodeWarning, match=message) as caught:
+            call(given)
+        assert [warning.filename for warning in caught if message in str(warning.message)] == [__file__]
+
+
+@pytest.mark.filterwarnings("error::canonode.CanonodeWarning")
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array, _data, nx.Graph, nx.DiGraph])
+@pytest.mark.parametrize("weight", [1, 0.3])
+def test_a_clean_symmetric_object_raises_no_warning(kind, weight):
+    assert as_graph(kind(weight * (RING + RING.T))).n_edges == 12

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -17,14 +17,11 @@ from canonode.answers.given_vectors import rows_in
 from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import Graph
-from canonode.reading.formats.recognition import load
-from canonode.reading.graph_reader import read_inputs
-from canonode.reading.label_files import inverse_rows, network_of_ids, table_rows
-from canonode.reading.network import Network
-from canonode.reading.node_tables import Joined
+from canonode.reading.graph_reader import load_nodes, node_inputs, settle_nodes
+from canonode.reading.node_tables import Joined, inverse_rows, table_rows
 from canonode.tables.ids import as_keys
 from canonode.tables.options import ColumnKey, Options, option
-from canonode.tables.table import Sheet, Table, find_columns, unique_names
+from canonode.tables.table import Table, find_columns, unique_names
 from canonode.vectors.vector_files import Vectors
 
 Shown: TypeAlias = ColumnKey | Sequence[ColumnKey] | None
@@ -61,20 +58,15 @@ class Descriptions:
 
 def _from_tables(given: Vectors, nodes: Any, wanted: list[ColumnKey]) -> list[NamedColumn]:
     """Columns of one name in several tables, such as one for each side, become one."""
-    network = replace(network_of_ids(given.ids, given.sides), origin="the graph of the vectors")
-
-    def open_input(source: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
-        return network if as_edges else load(source, options, name, False)
-
+    sources, ids = node_inputs({"nodes": nodes}), pa.array(given.ids)
     # As columns to ignore, the names tell a header from a first row.
-    tables = [
-        table for table, _ in read_inputs({"edges": None, "nodes": nodes, "ignore": wanted}, open_input)[1]
-    ]
+    options = Options(ignore=tuple(wanted))
+    tables = [settle_nodes(loaded, options, ids) for loaded in load_nodes(sources, [options] * len(sources))]
     places = [find_columns(tables, column, "show") for column in wanted]
     rows = {}
     for number in {number for found in places for number, _ in found}:
         part = Joined(tables[number], ignored=set(range(len(tables[number].names))))
-        rows[number] = table_rows(part, replace(network), Options(), "head their column 'id'")
+        rows[number] = table_rows(part, given.ids, given.sides, Options(), "head their column 'id'")
     columns = []
     for found in places:
         parts = [take_cells(tables[number].columns[position], rows[number]) for number, position in found]

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from canonode.answers.lookup import rows_by_side, side_names
 from canonode.errors import InputError
-from canonode.graph.record import Graph, checked_vectors
+from canonode.graph.arrays import checked_vectors
+from canonode.graph.record import Graph
 from canonode.tables.ids import as_keys, match_ids
 from canonode.tables.options import option
 from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors

@@ -11,7 +11,7 @@ import numpy as np
 from canonode.errors import InputError, MissingExtraError
 from canonode.graph.record import Graph, Split
 from canonode.reading.formats.npz import read_npz
-from canonode.reading.graph_reader import as_graph
+from canonode.reading.graph_reader import read_graph
 
 # Each name's class in torch_geometric.datasets, and the name that class knows it by.
 _DOWNLOADS = {
@@ -81,4 +81,6 @@ def _download(name: str) -> Graph:
     data = dataset[0]
     masks = (data.train_mask, data.val_mask, data.test_mask)
     split = Split(*(np.flatnonzero(mask.numpy()) for mask in masks))
-    return replace(as_graph(data), labels=data.y.numpy(), classes=np.arange(dataset.num_classes), split=split)
+    return replace(
+        read_graph(data), labels=data.y.numpy(), classes=np.arange(dataset.num_classes), split=split
+    )

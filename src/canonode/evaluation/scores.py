@@ -18,7 +18,8 @@ from canonode.errors import InputError
 from canonode.evaluation import tasks
 from canonode.evaluation.probes import centred_rows
 from canonode.evaluation.targets import TASKS, Targets, make_targets
-from canonode.graph.record import Graph, checked_vectors
+from canonode.graph.arrays import checked_vectors
+from canonode.graph.record import Graph
 from canonode.methods.base import draw_seed
 from canonode.parameters import check_choice, check_integer
 from canonode.reading.label_files import join_labels

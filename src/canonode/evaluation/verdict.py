@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,7 @@ def baseline_scores(
     else:
         scores[FEATURES] = pair_scores(features, pairs, graph)
     encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
-    untrained = fit_quietly(encoder, Graph(ids=graph.ids, adjacency=graph.adjacency, features=features))
+    untrained = fit_quietly(encoder, replace(graph, features=features, columns=None))
     return scores | {
         UNTRAINED: pair_scores(untrained, pairs, graph),
         NEIGHBOURS: common_neighbours(graph, pairs),

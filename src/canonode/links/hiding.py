@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, graph_of
 from canonode.links.pair_scores import Pairs, possible_ends
 
 # With this many of each kind, the standard error of an AUC is at most about 0.003.
@@ -44,7 +43,7 @@ def hide_edges(graph: Graph, share: float, seed: int) -> HeldOut:
     upper.eliminate_zeros()
     visible = (upper + upper.T).tocsr()
     visible.sort_indices()
-    return HeldOut(replace(graph, adjacency=visible), n_hidden, edges.astype(np.int64), non_edges)
+    return HeldOut(graph_of(graph, visible), n_hidden, edges.astype(np.int64), non_edges)
 
 
 def _draw_non_edges(graph: Graph, upper: sparse.csr_array, count: int, rng: np.random.Generator) -> Pairs:

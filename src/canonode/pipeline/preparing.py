@@ -15,16 +15,15 @@ import pyarrow as pa
 from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer, check_scaling
 from canonode.features.samples import NodeData
-from canonode.graph.record import Graph
+from canonode.graph.record import ArrowNodes, Graph, arrow_nodes
 from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
-from canonode.reading.assembly import arrange, contents_of, merged_in_memory
+from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
 from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
 from canonode.scale.resources import available_memory, parse_size, shown_size
-from canonode.store.contents import Contents
 from canonode.store.store_writing import finish_store, new_store, write_adjacency
 from canonode.store.stored_graph import Store, open_store
 from canonode.tables.options import option
@@ -131,7 +130,7 @@ def build_store(
         scratch = folder / "scratch"
         if streams:
             scratch.mkdir()
-            contents = stream_graph(
+            nodes = stream_graph(
                 graph.arguments,
                 folder,
                 scratch,
@@ -140,26 +139,26 @@ def build_store(
                 keep_columns=keep_columns,
             )
         else:
-            contents = _read_whole(graph, folder)
+            nodes = _read_whole(graph, folder)
         pa.default_memory_pool().release_unused()
-        data = NodeData(len(contents.ids), contents.features, contents.columns)
+        data = NodeData(len(nodes.ids), nodes.features, nodes.columns)
         featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes=memory // 16)
-        finish_store(folder, contents, features, featurizer.state(), text_model, keep_columns, with_identity)
-        del contents, data, features
+        finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
+        del nodes, data, features
         shutil.rmtree(scratch, ignore_errors=True)
     pa.default_memory_pool().release_unused()
     return open_store(output)
 
 
-def _read_whole(given: GraphInput, folder: Path) -> Contents:
+def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
     if given.is_store or isinstance(given.edges, Graph):
         graph = given.read()
         write_adjacency(folder, graph.adjacency)
-        return Contents.of(graph)
+        return arrow_nodes(graph)
     arranged = arrange(*read_inputs(given.arguments))
     adjacency, counts = merged_in_memory(arranged)
     write_adjacency(folder, adjacency)
-    return contents_of(arranged, counts)
+    return nodes_of(arranged, counts)
 
 
 def _fits(size: Estimate, memory: int) -> bool:

@@ -1,4 +1,4 @@
-"""A network and its node tables, put into order as a `Graph`."""
+"""A parsed graph and its node tables, put into order as a `Graph`."""
 
 from __future__ import annotations
 
@@ -12,48 +12,40 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.graph.edges import MergeCounts
 from canonode.graph.node_columns import take_cells
-from canonode.graph.record import Graph, Matrix, Split, merge_edges
+from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph_of
 from canonode.reading.joined_columns import join_columns
 from canonode.reading.labels import Labels, encode_labels
-from canonode.reading.network import Network
-from canonode.reading.node_tables import Joined, assign_roles, join
+from canonode.reading.node_ids import title_at
+from canonode.reading.node_tables import Joined, assign_roles, check_repeats, join, read_ids
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.spelling import suspect_ids
-from canonode.store.contents import Contents
 from canonode.tables.ids import (
+    as_integers,
     as_keys,
     as_stored,
     canonical_order,
     has_zero_fractions,
     without_zero_fractions,
 )
-from canonode.tables.options import Options
+from canonode.tables.options import Options, option
 from canonode.tables.table import Table
 from canonode.tables.vocabulary import named_ends
 from canonode.wording import counted, listed, shown
 
 
-class MergeCounts(NamedTuple):
-    """`MergedEdges` with the number of connected pairs in place of the matrix."""
-
-    pairs: int
-    loops: int
-    zeros: int
-    repeats: int
-    mutual: int
-
-
 class Arranged(NamedTuple):
-    """A network whose node tables have joined it.
+    """A parsed graph whose node tables have joined it.
 
     Attributes:
-        parts: The network's own attributes, if it has any, and then the `joined` tables.
-        n_own: How many nodes the network had before.
-        order: The network's nodes in canonical order.
+        parts: The graph's own attributes, if it has any, and then the `joined` tables.
+        n_own: How many nodes the graph had before.
+        order: The graph's nodes in canonical order.
         rank: The place of each in that order.
     """
 
-    network: Network
+    parsed: ParsedGraph
     parts: list[Joined]
     joined: list[Joined]
     n_own: int
@@ -61,111 +53,137 @@ class Arranged(NamedTuple):
     rank: NDArray[Any]
 
 
-def assemble(network: Network, tables: Sequence[tuple[Table, Options]], options: Options) -> Graph:
-    arranged = arrange(network, tables, options)
+def assemble(parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], options: Options) -> Graph:
+    arranged = arrange(parsed, tables, options)
     adjacency, counts = merged_in_memory(arranged)
-    return contents_of(arranged, counts).graph(adjacency)
+    return graph_of(nodes_of(arranged, counts), adjacency)
 
 
-def arrange(network: Network, tables: Sequence[tuple[Table, Options]], options: Options) -> Arranged:
-    n_own = len(network.ids)
-    own = [] if network.attributes is None or not network.attributes.names else [network.attributes]
-    parts = assign_roles([*own, *(table for table, _ in tables)], options, network.origin)
+def arrange(parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], options: Options) -> Arranged:
+    n_own = parsed.nodes.n_nodes
+    own = [] if parsed.attributes is None or not parsed.attributes.names else [parsed.attributes]
+    parts = assign_roles([*own, *(table for table, _ in tables)], options, parsed.origin)
     for part in parts[: len(own)]:
         part.nodes = np.arange(n_own)
-        if not network.attributes_are_features:
+        if not parsed.attributes_are_features:
             part.ignored = set(range(len(part.table.names)))
     joined = parts[len(own) :]
     for part, (_, table_options) in zip(joined, tables, strict=True):
         try:
-            join(part, network, table_options)
+            _join(part, parsed, table_options)
         except InputError as error:
             if named_ends(part.table.names)[0] is None:
                 raise
             raise InputError(f"{error} Or, if these are the edges, give them first.") from error
-    if len(network.ids) < 2:
-        state = f"has only the node {listed(network.ids.to_pylist())}" if len(network.ids) else "is empty"
-        raise InputError(
-            f"{network.origin} {state} ({network.description}). Give a graph of at least 2 nodes."
+    if parsed.nodes.n_nodes < 2:
+        state = (
+            f"has only the node {listed(parsed.nodes.ids.to_pylist())}"
+            if parsed.nodes.n_nodes
+            else "is empty"
         )
-    order = _order(network, n_own)
+        raise InputError(f"{parsed.origin} {state} ({parsed.description}). Give a graph of at least 2 nodes.")
+    order = _order(parsed, n_own)
     rank = np.empty(len(order), np.int32 if len(order) < 2**31 else np.int64)
     rank[order] = np.arange(len(order))
-    return Arranged(network, parts, joined, n_own, order, rank)
+    return Arranged(parsed, parts, joined, n_own, order, rank)
 
 
 def merged_in_memory(arranged: Arranged) -> tuple[sparse.csr_array, MergeCounts]:
-    network, rank = arranged.network, arranged.rank
-    merged = merge_edges(rank[network.sources], rank[network.targets], network.weights, len(rank))
-    return merged.adjacency, MergeCounts(merged.adjacency.nnz // 2, *merged[1:])
+    parsed, rank = arranged.parsed, arranged.rank
+    return parsed.edges.renumbered(rank).adjacency(len(rank))
 
 
-def contents_of(arranged: Arranged, merged: MergeCounts) -> Contents:
-    network, parts, joined, n_own, order, rank = arranged
-    own, ids = parts[: len(parts) - len(joined)], network.ids.take(order)
+def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
+    parsed, parts, joined, n_own, order, rank = arranged
+    nodes = parsed.nodes
+    own, ids = parts[: len(parts) - len(joined)], nodes.ids.take(order)
     rows = [_rows_by_node(part, rank) for part in parts]
-    notes = network.notes + _merge_notes(network, merged)
+    notes = [*nodes.notes, *merge_notes(parsed, merged)]
+    if not merged.pairs:
+        notes.append(f"{parsed.origin}: there are no edges.")
     notes += [note for part in joined for note in part.table.notes]
-    if not network.keeps_order:
-        notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(network.ids)]
-    notes += _coverage_notes(network, joined, rows[len(own) :], order, n_own)
-    labels = _labels(parts, rows, ids)
-    if labels is None and network.labels is not None:
-        numbers = np.pad(network.labels.numbers, (0, len(order) - n_own), constant_values=-1)
-        labels = Labels(numbers[order], network.labels.classes)
-    if labels is not None and (unlabelled := int((labels.numbers < 0).sum())):
+    if not parsed.keeps_order:
+        notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(nodes.ids)]
+    notes += _coverage_notes(parsed, joined, rows[len(own) :], order, n_own)
+    labels, classes = _labels(parts, rows, ids) or (None, nodes.classes)
+    if labels is None and nodes.labels is not None:
+        labels = np.pad(nodes.labels, (0, len(order) - n_own), constant_values=-1)[order]
+    if labels is not None and (unlabelled := int((labels < 0).sum())):
         notes.append(f"No label for {counted(unlabelled, 'node')}.")
-    split = network.split
-    names = pa.array(network.end_names, pa.large_string())
-    return Contents(
+    return Nodes(
         ids=as_stored(ids),
-        features=_features(network.features, order),
+        features=_features(nodes.features, order),
         columns=join_columns(parts, rows, notes),
-        labels=None if labels is None else labels.numbers,
-        classes=None if labels is None else labels.classes,
-        split=None if split is None else Split(*(rank[nodes].astype(np.int64) for nodes in split)),
-        sides=None if network.sides is None else names.take(network.sides[order]),
+        labels=labels,
+        classes=classes,
+        split=None if nodes.split is None else Split(*(rank[part].astype(np.int64) for part in nodes.split)),
+        sides=None if nodes.sides is None else nodes.sides.take(order),
         sources=(
-            ", ".join([f"{network.origin}: {network.description}", *(parts[0].roles if own else [])]),
+            ", ".join([f"{parsed.origin}: {parsed.description}", *(parts[0].roles if own else [])]),
             *(_describe(part) for part in joined),
         ),
         notes=tuple(notes),
     )
 
 
-def _order(network: Network, n_own: int) -> NDArray[np.int64]:
-    if network.keeps_order:
-        return np.concatenate([np.arange(n_own), n_own + canonical_order(as_keys(network.ids[n_own:]))])
-    if pa.types.is_integer(network.ids.type):
-        order = np.argsort(network.ids.to_numpy())
+def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:
+    read_ids(part, parsed.nodes, parsed.end_names, options)
+    if parsed.numbered_from_one:
+        _count_from_zero_if_needed(parsed, part)
+    known, parsed.nodes = parsed.nodes, join(part, parsed.nodes)
+    if 0 < known.n_nodes <= part.nodes.min():
+        raise InputError(
+            f"No id in {part.table.origin} matches an edge's end in {parsed.origin}. The edges have "
+            f"{listed(known.ids[:4].to_pylist())}; {title_at(part.table, part.id_position)} has "
+            f"{listed(part.ids[:4].to_pylist())}. Spell the ids alike, or name the right columns with "
+            f"{option('node_id')}, --source and --target."
+        )
+    check_repeats(part)
+
+
+def _count_from_zero_if_needed(parsed: ParsedGraph, part: Joined) -> None:
+    """Matrix Market counts from 1, but the table beside a matrix from SciPy counts from 0."""
+    ids = as_integers(as_keys(part.ids))
+    if ids is not None and pc.min(ids).as_py() == 0 and pc.max(ids).as_py() < parsed.nodes.n_nodes:
+        parsed.update_nodes(ids=pc.subtract(parsed.nodes.ids, 1))
+        parsed.note(f"{parsed.origin}: numbered its nodes from 0, as {part.table.origin} does.")
+    parsed.numbered_from_one = False
+
+
+def _order(parsed: ParsedGraph, n_own: int) -> NDArray[np.int64]:
+    if parsed.keeps_order:
+        return np.concatenate([np.arange(n_own), n_own + canonical_order(as_keys(parsed.nodes.ids[n_own:]))])
+    if pa.types.is_integer(parsed.nodes.ids.type):
+        order = np.argsort(parsed.nodes.ids.to_numpy())
     else:
-        keys = as_keys(network.ids)
+        keys = as_keys(parsed.nodes.ids)
         order = canonical_order(keys)
         if has_zero_fractions(keys) and pc.all(pc.match_substring_regex(keys, r"^-?\d+([.,]0+)?$")).as_py():
             # `12.0` sorts as 12 does; the first sort breaks ties between the two.
             order = order[canonical_order(without_zero_fractions(keys).take(order))]
-    return order if network.sides is None else order[np.argsort(network.sides[order], kind="stable")]
+    sides = parsed.nodes.sides
+    return order if sides is None else order[np.argsort(sides.indices.to_numpy()[order], kind="stable")]
 
 
-def _merge_notes(network: Network, merged: MergeCounts) -> list[str]:
-    weighted, notes = network.weights is not None, []
+def merge_notes(parsed: ParsedGraph, merged: MergeCounts, directions: bool = True) -> list[str]:
+    """What merging the edges did, with or without what it did to their `directions`."""
+    weighted, notes = parsed.edges.weights is not None, []
     if merged.loops:
         notes.append(f"dropped {counted(merged.loops, 'self-loop')}")
     if merged.zeros:
         notes.append(f"dropped {counted(merged.zeros, 'edge')} of weight 0")
     if merged.repeats:
         notes.append(f"merged {counted(merged.repeats, 'repeated edge')}" + ", adding the weights" * weighted)
-    if merged.mutual:
+    if directions and merged.mutual:
         notes.append(
             f"merged {counted(merged.mutual, 'pair')} listed both ways"
             + ", keeping the larger weight" * weighted
         )
     one_way = merged.pairs - merged.mutual
-    if network.directed or (network.directed is None and one_way and network.sides is None):
+    seems_directed = parsed.directed is None and one_way and parsed.nodes.sides is None
+    if directions and (parsed.directed or seems_directed):
         notes.append(f"edges are treated as undirected; {one_way:,} had one direction only")
-    if not merged.pairs:
-        notes.append("there are no edges")
-    return [f"{network.origin}: {note}." for note in notes]
+    return [f"{parsed.origin}: {note}." for note in notes]
 
 
 def _rows_by_node(part: Joined, rank: NDArray[Any]) -> NDArray[np.int64]:
@@ -175,19 +193,24 @@ def _rows_by_node(part: Joined, rank: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def _coverage_notes(
-    network: Network, parts: list[Joined], rows: list[NDArray[np.int64]], order: NDArray[np.int64], n_own: int
+    parsed: ParsedGraph,
+    parts: list[Joined],
+    rows: list[NDArray[np.int64]],
+    order: NDArray[np.int64],
+    n_own: int,
 ) -> list[str]:
     notes = []
     for part, own_rows in zip(parts, rows, strict=True):
         lacking = own_rows < 0
-        if network.sides is not None:
-            lacking &= np.isin(network.sides[order], network.sides[part.nodes])
+        if parsed.nodes.sides is not None:
+            sides = parsed.nodes.sides.indices.to_numpy()
+            lacking &= np.isin(sides[order], sides[part.nodes])
         for nodes, text in (
             (order[lacking], "no row for {}"),
             (order[(own_rows >= 0) & (order >= n_own)], "{} with a row but no edge"),
         ):
             if len(nodes):
-                examples = listed(network.ids.take(nodes[:3]).to_pylist())
+                examples = listed(parsed.nodes.ids.take(nodes[:3]).to_pylist())
                 notes.append(
                     f"{part.table.origin}: {text.format(counted(len(nodes), 'node'))}, such as {examples}."
                 )

@@ -1,4 +1,4 @@
-"""An edge table to a network: which node each cell means."""
+"""An edge table to a parsed graph: which node each cell means."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
+from canonode.graph.edges import Edges
+from canonode.graph.record import Nodes
 from canonode.reading.ends import find_ends
-from canonode.reading.network import Network, ignored_columns
+from canonode.reading.parsed_graph import ParsedGraph, ignored_columns, side_column
 from canonode.reading.spelling import same_ids
 from canonode.reading.weights import Weights, read_weights
 from canonode.tables.cells import is_text
@@ -24,7 +26,7 @@ from canonode.tables.vocabulary import kind_of
 from canonode.wording import counted, listed
 
 
-def network_from_table(table: Table, options: Options) -> Network:
+def parse_edge_table(table: Table, options: Options) -> ParsedGraph:
     ends = find_ends(table, options)
     weights = read_weights(table, spare_columns(table, ends), options)
     columns = end_columns(table, ends)
@@ -38,30 +40,30 @@ def network_from_table(table: Table, options: Options) -> Network:
             is_source, is_target = np.zeros(len(first), bool), np.zeros(len(first), bool)
             is_source[sources] = is_target[targets] = True
             hint_at_two_kinds(table, ends, int((is_source & is_target).sum()))
-    network = network_of_nodes(table, ends, ids, weights, options)
-    return replace(network, sources=sources, targets=targets)
+    parsed = without_edges(table, ends, ids, weights, options)
+    return replace(parsed, edges=Edges(sources, targets, weights.values))
 
 
-def network_of_nodes(
+def without_edges(
     table: Table, ends: tuple[int, int], ids: list[pa.Array], weights: Weights, options: Options
-) -> Network:
-    """A table's network without `sources` and `targets`, from the distinct ids of each side."""
+) -> ParsedGraph:
+    """A table's nodes, from the distinct ids of each side. Its edges have their columns, but no rows."""
     source, target = ends
-    names = table.names[source].lower(), table.names[target].lower()
-    return Network(
+    names = (
+        (table.names[source].lower(), table.names[target].lower()) if table.named else ("source", "target")
+    )
+    sides = side_column(names, list(map(len, ids))) if options.bipartite else None
+    no_rows = np.zeros(0, np.int32)
+    return ParsedGraph(
         origin=table.origin,
         description=(
             f"{table.description}; {counted(table.n_rows, 'row')}; source {table.title(source)}, "
             f"target {table.title(target)}, {weights.description}"
         ),
-        ids=pa.concat_arrays(ids),
-        sources=np.zeros(0, np.int32),
-        targets=np.zeros(0, np.int32),
-        weights=weights.values,
-        end_names=names if table.named else ("source", "target"),
-        sides=np.repeat(np.array([0, 1], np.int8), list(map(len, ids))) if options.bipartite else None,
+        nodes=Nodes(ids=pa.concat_arrays(ids), sides=sides, notes=tuple(table.notes)),
+        edges=Edges(no_rows, no_rows, None if weights.values is None else np.zeros(0)),
+        end_names=names,
         ignored=ignored_columns(table, options),
-        notes=table.notes,
     )
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -9,13 +12,13 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from canonode.errors import InputError
-from canonode.graph.record import Graph
-from canonode.reading.assembly import assemble
-from canonode.reading.edge_table import network_from_table
-from canonode.reading.formats.objects import network_from_object
+from canonode.errors import CanonodeWarning, InputError
+from canonode.graph.record import Graph, graph_of
+from canonode.reading.assembly import arrange, assemble, merge_notes, merged_in_memory, nodes_of
+from canonode.reading.edge_table import parse_edge_table
+from canonode.reading.formats.objects import parse_object
 from canonode.reading.formats.recognition import load
-from canonode.reading.network import Network
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.header import edge_table, node_table
 from canonode.tables.ids import as_keys, loose_keys
@@ -24,8 +27,8 @@ from canonode.tables.table import Sheet, Table, columns_named
 from canonode.wording import counted
 
 # Takes an input, its options, its name in messages, and whether it holds the edges.
-Loader = Callable[[Any, Options, str, bool], Network | Table | Sheet]
-EdgeReader = Callable[[Table, Options], Network]
+Loader = Callable[[Any, Options, str, bool], ParsedGraph | Table | Sheet]
+EdgeReader = Callable[[Table, Options], ParsedGraph]
 
 
 def read_graph(
@@ -108,27 +111,41 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
 
 
 def read_inputs(
-    arguments: Mapping[str, Any], load: Loader = load, from_table: EdgeReader = network_from_table
-) -> tuple[Network, list[tuple[Table, Options]], Options]:
+    arguments: Mapping[str, Any], load: Loader = load, from_table: EdgeReader = parse_edge_table
+) -> tuple[ParsedGraph, list[tuple[Table, Options]], Options]:
     """What `assemble` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
-    given = node_inputs(arguments)
     shared, (edge_options, *node_options) = input_options(arguments)
-    sheets = [
-        _load_nodes(load, item, options, "the node table" + (f" {number + 1}" if len(given) > 1 else ""))
-        for number, (item, options) in enumerate(zip(given, node_options, strict=True))
-    ]
-    network = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
+    sheets = load_nodes(node_inputs(arguments), node_options, load)
+    parsed = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
     tables = [
-        (_settle_nodes(loaded, options, network), options)
+        (settle_nodes(loaded, options, parsed.nodes.ids), options)
         for loaded, options in zip(sheets, node_options, strict=True)
     ]
-    node_tables = [table for table, _ in tables] + ([network.attributes] if network.attributes else [])
+    node_tables = [table for table, _ in tables] + ([parsed.attributes] if parsed.attributes else [])
     ignored = tuple(
-        name for name in shared.ignore if name not in network.ignored or columns_named(node_tables, name)
+        name for name in shared.ignore if name not in parsed.ignored or columns_named(node_tables, name)
     )
-    return network, tables, replace(shared, ignore=ignored)
+    return parsed, tables, replace(shared, ignore=ignored)
+
+
+def load_nodes(given: Sequence[Any], options: Sequence[Options], load: Loader = load) -> list[Table | Sheet]:
+    sheets = []
+    for number, (item, own) in enumerate(zip(given, options, strict=True)):
+        loaded = load(item, own, "the node table" + (f" {number + 1}" if len(given) > 1 else ""), False)
+        if isinstance(loaded, ParsedGraph):
+            raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
+        sheets.append(loaded)
+    return sheets
+
+
+def settle_nodes(loaded: Table | Sheet, options: Options, ids: pa.Array) -> Table:
+    """Decide by the known `ids` whether a node table's first row is its header."""
+    table = node_table(loaded, options, lambda cells: _among(cells, ids))
+    if options.decimal:
+        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
+    return table
 
 
 def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
@@ -143,16 +160,30 @@ def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
 
 
 def as_graph(graph: Any) -> Graph:
-    """Convert an object whose node order the caller knows, and so can match vectors to."""
+    """Convert an object whose node order the caller knows, and so can match vectors to. Warns of changes."""
     if isinstance(graph, Graph):
         return graph
-    network = network_from_object(graph, Options())
-    if network is None:
+    parsed = parse_object(graph, Options())
+    if parsed is None:
         raise InputError(
             f"Expected a Graph, but got {type(graph).__name__}. Read files and tables with "
             "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
         )
-    return assemble(network, [], Options())
+    arranged = arrange(parsed, [], Options())
+    adjacency, counts = merged_in_memory(arranged)
+    is_symmetric = counts.mutual == counts.pairs and not (
+        parsed.edges.weights is not None and parsed.edges.asymmetry(parsed.nodes.n_nodes)
+    )
+    if changes := [*parsed.nodes.notes, *merge_notes(parsed, counts, directions=not is_symmetric)]:
+        advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
+        warnings.warn(" ".join([*changes, advice]), CanonodeWarning, stacklevel=_level_of_caller())
+    return graph_of(nodes_of(arranged, counts), adjacency)
+
+
+def _level_of_caller() -> int:
+    """The `stacklevel` of the first frame outside Canonode, however deep the public call went."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(modules, 1) if name.split(".")[0] != "canonode"), 1)
 
 
 def _is_several(nodes: Any) -> bool:
@@ -177,18 +208,11 @@ def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
     return list(value)
 
 
-def _load_nodes(load: Loader, given: Any, options: Options, name: str) -> Table | Sheet:
-    loaded = load(given, options, name, False)
-    if isinstance(loaded, Network):
-        raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
-    return loaded
-
-
 def _load_edges(
     load: Loader, from_table: EdgeReader, given: Any, options: Options, nodes: list[Table | Sheet]
-) -> Network:
+) -> ParsedGraph:
     loaded = load(given, options, "the edge table", True)
-    if not isinstance(loaded, Network):
+    if not isinstance(loaded, ParsedGraph):
 
         def in_node_tables(cells: list[str]) -> set[str]:
             tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
@@ -196,19 +220,12 @@ def _load_edges(
             return set().union(*(_among(cells, c) for c in columns if not pa.types.is_nested(c.type)))
 
         loaded = from_table(edge_table(loaded, options, in_node_tables), options)
-    elif options.bipartite and loaded.sides is None:
+    elif options.bipartite and loaded.nodes.sides is None:
         raise InputError(
             f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "
             "edge tables and matrices."
         )
     return loaded
-
-
-def _settle_nodes(loaded: Table | Sheet, options: Options, network: Network) -> Table:
-    table = node_table(loaded, options, lambda cells: _among(cells, network.ids))
-    if options.decimal:
-        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
-    return table
 
 
 def _among(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:

@@ -9,18 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.node_columns import NodeColumns, take_cells
-from canonode.graph.record import Graph
+from canonode.graph.record import ArrowNodes, Graph, arrow_nodes, key_columns
 from canonode.reading.formats.recognition import load
-from canonode.reading.graph_reader import read_inputs
+from canonode.reading.graph_reader import input_options, settle_nodes
 from canonode.reading.label_values import label_values
-from canonode.reading.network import Network
-from canonode.reading.node_tables import Joined, join
-from canonode.store.contents import Contents
+from canonode.reading.node_tables import Joined, table_rows
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.cells import column_of
 from canonode.tables.options import ColumnKey, Options, option
@@ -66,19 +64,14 @@ def join_labels(
     """
     for name in dialect.keys() - set(_DIALECT):
         raise InputError(f"There is no option {name!r} for labels. Use node_id, {', '.join(_DIALECT)}.")
-    network = network_of_ids(ids, sides)
-
-    def open_input(given: Any, options: Options, _name: str, as_edges: bool) -> Network | Table | Sheet:
-        return network if as_edges else _open(source, column, options)
-
-    arguments = {"edges": None, "nodes": "labels", "label": column, "node_id": node_id, **dialect}
-    [(table, options)] = read_inputs(arguments, open_input)[1]
+    options = input_options({"nodes": "labels", "label": column, "node_id": node_id, **dialect})[1][-1]
+    table = settle_nodes(_open(source, column, options), options, pa.array(ids))
     position = _label_position(table, column, sides is not None)
     part = Joined(table, label=position, ignored=set(range(len(table.names))))
-    rows = table_rows(part, network, options, f"name the id column with {option('node_id')}")
+    rows = table_rows(part, ids, sides, options, f"name the id column with {option('node_id')}")
     matched, notes = np.flatnonzero(part.nodes < len(ids)), list(table.notes)
     if n_lost := table.n_rows - len(matched):
-        examples = listed(network.ids[len(ids) :][:3].to_pylist())
+        examples = listed(part.ids.filter(part.nodes >= len(ids)).unique()[:3].to_pylist())
         notes.append(f"{table.origin}: left out {counted(n_lost, 'row')} of unknown ids, such as {examples}.")
     cells = take_cells(table.columns[position], rows)
     values, value_notes = label_values(cells, table.origin, table.decimals.get(position))
@@ -87,46 +80,6 @@ def join_labels(
     return JoinedLabels(
         values, table.names[position], table.n_rows, len(matched), described, (*notes, *value_notes)
     )
-
-
-def table_rows(part: Joined, network: Network, options: Options, remedy: str) -> NDArray[np.int64]:
-    """The table's row for each of the network's nodes, or -1. The table's other ids are put after those."""
-    n_known, examples = len(network.ids), network.ids[:4].to_pylist()
-    try:
-        join(part, network, options)
-    except InputError as error:
-        if not len(part.nodes) or part.nodes.min() < n_known:
-            raise
-        raise InputError(
-            f"No id in {part.table.origin} matches a node. The nodes have {listed(examples)}; the table "
-            f"({part.roles[0]}) has {listed(network.ids[n_known:][:4].to_pylist())}. Spell the ids alike, "
-            f"or {remedy}."
-        ) from error
-    return inverse_rows(part.nodes, n_known)
-
-
-def inverse_rows(nodes: NDArray[np.int64], n_nodes: int) -> NDArray[np.int64]:
-    """From the node of each table row, the table row of each node, or -1."""
-    matched = np.flatnonzero((nodes >= 0) & (nodes < n_nodes))
-    rows = np.full(n_nodes, -1)
-    rows[nodes[matched]] = matched
-    return rows
-
-
-def network_of_ids(ids: NDArray[Any], sides: NDArray[Any] | None) -> Network:
-    no_edges = np.zeros(0, np.int64)
-    network = Network(
-        origin="the nodes", description="", ids=pa.array(ids), sources=no_edges, targets=no_edges
-    )
-    if sides is None:
-        return network
-    encoded = pc.utf8_lower(pa.array(sides, pa.large_string())).dictionary_encode()
-    names = encoded.dictionary.to_pylist()
-    if len(names) > 2:
-        raise InputError(f"The nodes are on the sides {listed(names)}. A bipartite graph has two.")
-    network.end_names = (names[0], names[1] if len(names) > 1 else "other")
-    network.sides = encoded.indices.to_numpy().astype(np.int8)
-    return network
 
 
 def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> int:
@@ -147,30 +100,20 @@ def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sh
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
     if isinstance(source, Graph):
-        graph = Contents.of(source)
-        keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
-        return _graph_table("the graph", keys, column, graph.columns, graph.labels, graph.classes)
+        return _graph_table("the graph", arrow_nodes(source), column)
     if is_store(source):
-        store = open_store(source)
-        keys = store.keys(slice(None))
-        return _graph_table(os.fspath(source), keys, column, store.columns, store.labels, store.classes)
+        return _graph_table(os.fspath(source), open_store(source), column)
     loaded = load(source, options, "the label table", False)
-    if not isinstance(loaded, Network):
+    if not isinstance(loaded, ParsedGraph):
         return loaded
-    own = loaded.attributes
-    columns = None if own is None else NodeColumns.of(pa.table(own.columns, names=own.names))
-    return _graph_table(loaded.origin, {"id": loaded.ids}, column, columns, *(loaded.labels or (None, None)))
+    if (own := loaded.attributes) is not None:
+        loaded.update_nodes(columns=NodeColumns.of(pa.table(own.columns, names=own.names)))
+    return _graph_table(loaded.origin, loaded.nodes, column)
 
 
-def _graph_table(
-    origin: str,
-    keys: dict[str, pa.Array],
-    column: ColumnKey | None,
-    columns: NodeColumns | None,
-    numbers: NDArray[np.int64] | None,
-    classes: NDArray[Any] | None,
-) -> Table:
+def _graph_table(origin: str, nodes: ArrowNodes, column: ColumnKey | None) -> Table:
     """The ids, and last the node column of that name, or else the graph's labels, which have no name."""
+    keys, columns, numbers, classes = key_columns(nodes), nodes.columns, nodes.labels, nodes.classes
     names = [] if columns is None else columns.schema.names
     found = [
         at for at, name in enumerate(names) if column is not None and folded(name) == folded(str(column))
@@ -194,8 +137,8 @@ def _graph_table(
     return Table(
         origin=origin,
         description="graph",
-        names=[*keys, name],
-        columns=[*(pa.chunked_array([key]) for key in keys.values()), cells],
+        names=[*keys.column_names, name],
+        columns=[*keys.columns, cells],
         id_column=0,
         notes=notes,
     )

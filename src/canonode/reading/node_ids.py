@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
-from canonode.reading.network import Network
 from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys, id_column, loose_keys
 from canonode.tables.options import Options, option
@@ -39,10 +39,12 @@ def title_at(table: Table, position: int) -> str:
     return "the index" if position == INDEX else table.title(position)
 
 
-def find_id_column(table: Table, network: Network, options: Options, reserved: set[int]) -> int:
-    """The position of the column whose values match the edges' ends, or `INDEX`.
+def find_id_column(
+    table: Table, ids: pa.Array, headers: Sequence[str], options: Options, reserved: set[int]
+) -> int:
+    """The position of the column whose values match the known `ids`, or `INDEX`.
 
-    The `reserved` columns, such as the label, are not considered.
+    `headers` are what those ids were headed. The `reserved` columns, such as the label, are not considered.
     """
     if options.node_id is not None:
         is_index = str(options.node_id).lower() == "index" and table.index is not None
@@ -52,7 +54,7 @@ def find_id_column(table: Table, network: Network, options: Options, reserved: s
     if table.id_column is not None:
         return table.id_column
     positions = [position for position in range(len(table.names)) if position not in reserved]
-    named = [position for position in positions if _is_named_as_id(table, position, network)]
+    named = [position for position in positions if _is_named_as_id(table, position, headers)]
     if table.index is not None:
         is_counter = table.index.equals(pa.chunked_array([np.arange(table.n_rows)]))
         positions += [] if is_counter and named else [INDEX]
@@ -66,7 +68,7 @@ def find_id_column(table: Table, network: Network, options: Options, reserved: s
         table, [position for position in positions if position != fallback]
     ):
         return fallback
-    known = loose_keys(as_keys(network.ids)).unique()
+    known = loose_keys(as_keys(ids)).unique()
     candidates = [
         candidate
         for candidate in _candidates(table, _shortlist(table, positions, named, known), known)
@@ -75,11 +77,11 @@ def find_id_column(table: Table, network: Network, options: Options, reserved: s
     return _choose(table, candidates, named) if candidates else fallback
 
 
-def _is_named_as_id(table: Table, position: int, network: Network) -> bool:
+def _is_named_as_id(table: Table, position: int, headers: Sequence[str]) -> bool:
     if not table.named:
         return position == 0
     name = table.names[position]
-    return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, network.end_names))
+    return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, headers))
 
 
 def _has_no_alternative(table: Table, others: list[int]) -> bool:
@@ -184,15 +186,15 @@ def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int
 
 
 def find_sides(
-    table: Table, position: int, keys: pa.Array, network: Network
+    table: Table, position: int, keys: pa.Array, ids: pa.Array, sides: pa.DictionaryArray
 ) -> tuple[NDArray[np.int8], int | None]:
     """Each row's side in a bipartite graph, and the position of the column that says so, if one does."""
-    names = network.end_names
+    names = sides.dictionary.to_pylist()
     for _, column in columns_named([table], "side"):
         if is_text(table.columns[column]):
-            sides = pc.index_in(pc.utf8_lower(table.columns[column]), pa.array(names))
-            if not sides.null_count:
-                return sides.to_numpy().astype(np.int8), column
+            named = pc.index_in(pc.utf8_lower(table.columns[column]), pa.array(names))
+            if not named.null_count:
+                return named.to_numpy().astype(np.int8), column
     header = "" if position == INDEX else table.names[position]
     for clue in (header, PurePath(table.origin).name.split(".")[0]):
         fitting = [
@@ -202,8 +204,8 @@ def find_sides(
         ]
         if len(fitting) == 1:
             return np.full(len(keys), fitting[0], np.int8), None
-    known, loose = loose_keys(as_keys(network.ids)), loose_keys(keys)
-    matches = [pc.is_in(loose, known.filter(network.sides == side)).true_count for side in (0, 1)]
+    known, loose = loose_keys(as_keys(ids)), loose_keys(keys)
+    matches = [pc.is_in(loose, known.filter(pc.equal(sides.indices, side))).true_count for side in (0, 1)]
     if min(matches) * 10 > max(matches):
         raise InputError(
             f"{table.origin}: its ids match nodes on both sides ({listed(names)}). Name its id column as "

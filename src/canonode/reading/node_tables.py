@@ -1,9 +1,10 @@
-"""Node tables, joined to the network's nodes on id."""
+"""Node tables, joined by id to nodes that are already known."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
-from canonode.reading.network import Network
+from canonode.graph.record import ArrowNodes, Nodes
 from canonode.reading.node_ids import cells_at, find_id_column, find_sides, title_at
 from canonode.tables.ids import as_integers, as_keys, id_column, match_ids
 from canonode.tables.options import ColumnKey, Options, option
@@ -22,9 +23,11 @@ from canonode.wording import counted, listed, shown
 
 @dataclass
 class Joined:
-    """A node table with the node of each row, and the roles that options gave its columns."""
+    """A node table with the id and node of each row, and the roles that options gave its columns."""
 
     table: Table
+    id_position: int = 0
+    ids: pa.ChunkedArray = None
     nodes: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     label: int | None = None
     ignored: set[int] = field(default_factory=set)
@@ -67,12 +70,14 @@ def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list
     return joined
 
 
-def join(part: Joined, network: Network, options: Options) -> None:
-    """Find each row's node, adding to the network the nodes that it lacks."""
+def read_ids(part: Joined, known: ArrowNodes, headers: Sequence[str], options: Options) -> None:
+    """Find the table's id column. `headers` are what the known ids were headed."""
     table = part.table
     if not table.n_rows:
         raise InputError(f"{table.origin} is empty: it has no rows. Leave it out, or give the full table.")
-    position = find_id_column(table, network, options, set() if part.label is None else {part.label})
+    position = find_id_column(
+        table, known.ids, headers, options, set() if part.label is None else {part.label}
+    )
     ids = id_column(cells_at(table, position), table.at)
     if ids.null_count:
         row = pc.index(pc.is_null(ids), True).as_py()
@@ -80,42 +85,80 @@ def join(part: Joined, network: Network, options: Options) -> None:
             f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
             f"name the id column with {option('node_id')}."
         )
-    if not len(network.ids):
-        network.ids = network.ids.cast(ids.type)
-    # Integers have one spelling, and compare several times faster than their digits.
-    by_value = all(pa.types.is_signed_integer(kind) for kind in (ids.type, network.ids.type))
-    by_value = by_value and network.sides is None and not network.numbered_from_one
-    keys = ids.cast(pa.int64()).combine_chunks() if by_value else as_keys(ids)
-    _count_from_zero_if_needed(network, keys, table)
+    part.id_position, part.ids = position, ids
     part.keys.add(position)
     part.roles.insert(0, f"id {title_at(table, position)}")
-    sides = np.zeros(len(keys), np.int8)
-    if network.sides is not None:
-        sides, column = find_sides(table, position, keys, network)
-        part.keys |= set() if column is None else {column}
-        part.roles.append("side " + " and ".join(repr(network.end_names[side]) for side in np.unique(sides)))
-    n_known, examples = len(network.ids), network.ids[:4].to_pylist()
+
+
+def join(part: Joined, known: ArrowNodes) -> ArrowNodes:
+    """Find each row's node by its id. Gives the known nodes, and after them those that only the table has."""
+    ids = known.ids if known.n_nodes else known.ids.cast(part.ids.type)
+    if known.sides is None and all(pa.types.is_signed_integer(kind) for kind in (ids.type, part.ids.type)):
+        # Integers have one spelling, and compare several times faster than their digits.
+        encoded = pa.concat_arrays(
+            [ids.cast(pa.int64()), *part.ids.cast(pa.int64()).chunks]
+        ).dictionary_encode()
+        part.nodes = encoded.indices[len(ids) :].to_numpy().astype(np.int64)
+        return replace(known, ids=encoded.dictionary)
+    keys = as_keys(part.ids)
+    if known.sides is None:
+        part.nodes, ids = _find_or_add(keys, ids, np.arange(len(ids)), part.table)
+        return replace(known, ids=ids)
+    row_sides, column = find_sides(part.table, part.id_position, keys, ids, known.sides)
+    names, sides = known.sides.dictionary, known.sides.indices.to_numpy()
+    part.keys |= set() if column is None else {column}
+    part.roles.append("side " + " and ".join(map(repr, names.take(np.unique(row_sides)).to_pylist())))
     part.nodes = np.empty(len(keys), np.int64)
-    if by_value:
-        # The known ids come first, so they keep their positions.
-        encoded = pa.concat_arrays([network.ids.cast(pa.int64()), keys]).dictionary_encode()
-        network.ids, part.nodes[:] = encoded.dictionary, encoded.indices[n_known:].to_numpy()
-    else:
-        for side in np.unique(sides):
-            rows = np.flatnonzero(sides == side)
-            part.nodes[rows] = _find_or_add(keys.take(rows), network, side, table)
-    if n_known and part.nodes.min() >= n_known:
+    for side in np.unique(row_sides):
+        rows = np.flatnonzero(row_sides == side)
+        part.nodes[rows], ids = _find_or_add(keys.take(rows), ids, np.flatnonzero(sides == side), part.table)
+        sides = np.append(sides, np.full(len(ids) - len(sides), side, np.int8))
+    return replace(known, ids=ids, sides=pa.DictionaryArray.from_arrays(sides, names))
+
+
+def table_rows(
+    part: Joined, ids: NDArray[Any], sides: NDArray[Any] | None, options: Options, remedy: str
+) -> NDArray[np.int64]:
+    """The table's row for each of some nodes, or -1. Its other ids get the node numbers after theirs."""
+    known: ArrowNodes = Nodes(ids=pa.array(ids), sides=None if sides is None else _two_sides(sides))
+    read_ids(
+        part,
+        known,
+        ("source", "target") if known.sides is None else known.sides.dictionary.to_pylist(),
+        options,
+    )
+    join(part, known)
+    if 0 < len(ids) <= part.nodes.min():
         raise InputError(
-            f"No id in {table.origin} matches an edge's end in {network.origin}. The edges have "
-            f"{listed(examples)}; {title_at(table, position)} has {listed(ids[:4].to_pylist())}. Spell the "
-            f"ids alike, or name the right columns with {option('node_id')}, --source and --target."
+            f"No id in {part.table.origin} matches a node. The nodes have {listed(ids[:4].tolist())}; the "
+            f"table ({part.roles[0]}) has {listed(part.ids[:4].to_pylist())}. Spell the ids alike, or "
+            f"{remedy}."
         )
-    _check_repeats(part, ids)
+    check_repeats(part)
+    return inverse_rows(part.nodes, len(ids))
 
 
-def _find_or_add(keys: pa.Array, network: Network, side: int, table: Table) -> NDArray[np.int64]:
-    on_side = np.arange(len(network.ids)) if network.sides is None else np.flatnonzero(network.sides == side)
-    known = as_keys(network.ids).take(on_side)
+def inverse_rows(nodes: NDArray[np.int64], n_nodes: int) -> NDArray[np.int64]:
+    """From the node of each table row, the table row of each node, or -1."""
+    matched = np.flatnonzero((nodes >= 0) & (nodes < n_nodes))
+    rows = np.full(n_nodes, -1)
+    rows[nodes[matched]] = matched
+    return rows
+
+
+def _two_sides(sides: NDArray[Any]) -> pa.DictionaryArray:
+    encoded = pc.utf8_lower(pa.array(sides, pa.large_string())).dictionary_encode()
+    names = encoded.dictionary.to_pylist()
+    if len(names) > 2:
+        raise InputError(f"The nodes are on the sides {listed(names)}. A bipartite graph has two.")
+    return pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int8()), pa.array([*names, "other"][:2]))
+
+
+def _find_or_add(
+    keys: pa.Array, ids: pa.Array, on_side: NDArray[np.int64], table: Table
+) -> tuple[NDArray[np.int64], pa.Array]:
+    """The node of each key among the nodes `on_side`, and the ids with the new keys after them."""
+    known = as_keys(ids).take(on_side)
     found = match_ids(keys, known)
     is_new = found < 0
     nodes = np.append(on_side, -1)[found]
@@ -131,26 +174,15 @@ def _find_or_add(keys: pa.Array, network: Network, side: int, table: Table) -> N
         if respelled.true_count and as_integers(known) is not None:
             new = pc.replace_substring_regex(new, r"^(-?\d+)[.,]0+$", r"\1")
         encoded = new.dictionary_encode()
-        nodes[is_new] = len(network.ids) + encoded.indices.to_numpy()
-        ids = pa.concat_arrays([as_keys(network.ids), encoded.dictionary])
-        integers = as_integers(ids) if pa.types.is_integer(network.ids.type) else None
-        network.ids = ids if integers is None else integers
-        if network.sides is not None:
-            network.sides = np.append(network.sides, np.full(len(encoded.dictionary), side, np.int8))
-    return nodes
+        nodes[is_new] = len(ids) + encoded.indices.to_numpy()
+        grown = pa.concat_arrays([as_keys(ids), encoded.dictionary])
+        integers = as_integers(grown) if pa.types.is_integer(ids.type) else None
+        ids = grown if integers is None else integers
+    return nodes, ids
 
 
-def _count_from_zero_if_needed(network: Network, keys: pa.Array, table: Table) -> None:
-    """Matrix Market counts from 1, but the table beside a matrix from SciPy counts from 0."""
-    integers = as_integers(keys) if network.numbered_from_one else None
-    if integers is not None and pc.min(integers).as_py() == 0 and pc.max(integers).as_py() < len(network.ids):
-        network.ids = pc.subtract(network.ids, 1)
-        network.notes.append(f"{network.origin}: numbered its nodes from 0, as {table.origin} does.")
-    network.numbered_from_one = False
-
-
-def _check_repeats(part: Joined, ids: pa.ChunkedArray) -> None:
-    table = part.table
+def check_repeats(part: Joined) -> None:
+    table, ids = part.table, part.ids
     if np.bincount(part.nodes).max() < 2:
         return
     _, first_rows, inverse = np.unique(part.nodes, return_index=True, return_inverse=True)

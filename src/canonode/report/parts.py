@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.graph.node_columns import take_rows
+from canonode.graph.node_columns import take_cells, take_rows
 from canonode.graph.record import Graph
 from canonode.store.stored_graph import Store
-from canonode.tables.ids import as_numpy
 
 GraphSource: TypeAlias = Graph | Store
 RowNumbers: TypeAlias = NDArray[np.int64]
@@ -71,24 +70,23 @@ def connected_rows(source: GraphSource, most_nodes: int, most_edges: int) -> Row
 
 def subgraph(source: GraphSource, rows: RowNumbers, *, edges: bool = True) -> Graph:
     """The nodes of some rising rows, with their data and, if asked, the edges among them."""
+    take: Callable[[Any, RowNumbers], Any]
+    adjacency = _edges_among(source, rows) if edges else sparse.csr_array((len(rows),) * 2, dtype=np.float32)
     if isinstance(source, Graph):
-        ids, sides = source.ids[rows], None if source.sides is None else source.sides[rows]
-        features, columns = source.features, source.columns and take_rows(source.columns, rows)
+        take, features = np.take, source.features
+        columns = source.columns and take_rows(source.columns, rows)
     else:
         source.require_node_data()
-        keys = take_rows(source._keys, rows)
-        ids, sides = as_numpy(keys["id"]), as_numpy(keys["side"]) if "side" in keys.column_names else None
-        features, columns = source.raw_features, source.columns and source.columns.take(rows)
+        take, features = take_cells, source.raw_features
+        columns = source.columns and source.columns.take(rows)
     return Graph(
-        ids=ids,
-        adjacency=_edges_among(source, rows)
-        if edges
-        else sparse.csr_array((len(rows),) * 2, dtype=np.float32),
+        ids=np.array(take(source.ids, rows)),
+        adjacency=adjacency,
         features=None if features is None else features[rows],
         columns=columns,
         labels=None if source.labels is None else source.labels[rows],
         classes=source.classes,
-        sides=sides,
+        sides=None if source.sides is None else np.array(take(source.sides, rows)),
     )
 
 

@@ -23,8 +23,7 @@ from canonode.files.atomic import unwritable
 from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.files.model_file import write_model
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import Matrix
-from canonode.store.contents import Contents
+from canonode.graph.record import ArrowNodes, Matrix, key_columns
 from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
@@ -95,7 +94,7 @@ def write_adjacency(folder: Path, adjacency: sparse.csr_array) -> None:
 
 def finish_store(
     folder: Path,
-    contents: Contents,
+    nodes: ArrowNodes,
     features: Matrix | None,
     featurizer_state: dict[str, Any],
     text_model: str | None,
@@ -103,16 +102,16 @@ def finish_store(
     with_identity: bool,
 ) -> None:
     """Add the rest to a folder that has the adjacency and the featurized matrix."""
-    keys = pa.table({"id": contents.ids} | ({} if contents.sides is None else {"side": contents.sides}))
+    keys = key_columns(nodes)
     write_tables(folder / "keys.arrow", [keys])
     write_model(folder / "featurizer.safetensors", featurizer_state)
-    if contents.labels is not None:
-        write_array(folder / "labels.npy", contents.labels, np.int64)
-    if contents.classes is not None:
-        write_tables(folder / "classes.arrow", [pa.table({"class": contents.classes})])
-    for name, nodes in contents.split._asdict().items() if contents.split else ():
-        write_array(folder / f"{name}.npy", nodes, np.int64)
-    raw, columns = (contents.features, contents.columns) if keep_columns else (None, None)
+    if nodes.labels is not None:
+        write_array(folder / "labels.npy", nodes.labels, np.int64)
+    if nodes.classes is not None:
+        write_tables(folder / "classes.arrow", [pa.table({"class": nodes.classes})])
+    for name, rows in nodes.split._asdict().items() if nodes.split else ():
+        write_array(folder / f"{name}.npy", rows, np.int64)
+    raw, columns = (nodes.features, nodes.columns) if keep_columns else (None, None)
     write_matrix(folder, "raw_features", [] if raw is None else [raw])
     weights = folder / "weights.npy"
     manifest = {
@@ -121,8 +120,8 @@ def finish_store(
         "identity": _identity(folder, keys) if with_identity else "",
         "n_nodes": len(keys),
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
-        "sources": contents.sources,
-        "notes": contents.notes,
+        "sources": nodes.sources,
+        "notes": nodes.notes,
         "weight_unit": _median(map_array(weights)) if weights.exists() else 1.0,
         "scaling": featurizer_state["scaling"],
         "text_model": text_model,

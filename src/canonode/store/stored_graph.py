@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,14 @@ from canonode.errors import InputError
 from canonode.files.mapped import map_array, map_matrix, map_table
 from canonode.files.model_file import read_model
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import Graph, Matrix, Split
-from canonode.tables.ids import as_numpy
+from canonode.graph.record import ArrowNodes, Graph, Matrix, Split, graph_of, key_columns
 
 FORMAT_VERSION = 1
 MANIFEST = "canonode-store.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Store:
+class Store(ArrowNodes):
     """A graph on disk. Open one with `open_store`. What `Graph` has too means the same here.
 
     Attributes:
@@ -41,44 +40,30 @@ class Store:
 
     path: Path
     identity: str
-    n_nodes: int
     n_edges: int
-    sources: tuple[str, ...]
-    notes: tuple[str, ...]
     starts: NDArray[np.int64]
     neighbours: NDArray[Any]
     weights: NDArray[np.float32] | None
     weight_unit: float
-    features: Matrix | None
     scaling: str
     text_model: str | None
     has_node_data: bool
     raw_features: Matrix | None
-    columns: NodeColumns | None
-    labels: NDArray[np.int64] | None
-    split: Split | None
-    _keys: pa.Table
 
     def keys(self, rows: slice) -> dict[str, pa.Array]:
         """The columns that name some nodes: "id", and "side" in a bipartite graph."""
-        return {name: self._keys[name][rows].combine_chunks() for name in self._keys.column_names}
+        keys = key_columns(self)[rows]
+        return {name: keys[name].combine_chunks() for name in keys.column_names}
 
     @property
     def featurizer_state(self) -> dict[str, Any]:
         return read_model(self.path / "featurizer.safetensors")
 
-    @property
-    def classes(self) -> NDArray[Any] | None:
-        file = self.path / "classes.arrow"
-        return np.array(map_table(file).column(0).to_numpy()) if file.exists() else None
-
     def graph(self) -> Graph:
         """The whole graph in memory, as `read_graph` gave it from the original files."""
         self.require_node_data()
         try:
-            keys = self._keys
-            keys.validate(full=True)
-            for table in self.columns.tables if self.columns else ():
+            for table in (key_columns(self), *(self.columns.tables if self.columns else ())):
                 table.validate(full=True)
             index = np.int32 if max(self.n_nodes, len(self.neighbours)) < 2**31 else np.int64
             weights = (
@@ -90,18 +75,9 @@ class Store:
             features = None if self.raw_features is None else self.raw_features.copy()
             for matrix in filter(sparse.issparse, (adjacency, features)):
                 matrix.check_format()
-            return Graph(
-                ids=as_numpy(keys["id"]),
-                adjacency=adjacency,
-                features=features,
-                columns=None if self.columns is None else self.columns.take(slice(None)),
-                labels=None if self.labels is None else self.labels.copy(),
-                classes=self.classes,
-                split=None if self.split is None else Split(*map(np.array, self.split)),
-                sides=as_numpy(keys["side"]) if "side" in keys.column_names else None,
-                sources=self.sources,
-                notes=self.notes,
-            )
+            labels = None if self.labels is None else self.labels.copy()
+            split = None if self.split is None else Split(*map(np.array, self.split))
+            return graph_of(replace(self, features=features, labels=labels, split=split), adjacency)
         except (IndexError, ValueError) as error:
             raise _damaged(self.path, str(error)) from error
 
@@ -203,11 +179,10 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
     starts, keys = array("starts", n_nodes + 1, np.int64), map_table(folder / "keys.arrow")
     if (starts[0], starts[-1], len(keys["id"])) != (0, n_entries, n_nodes):
         raise _damaged(folder, f"it has {len(keys['id']):,} ids and {starts[-1] // 2:,} edges")
-    has_split = "train.npy" in manifest["files"]
+    has_split, classes = "train.npy" in manifest["files"], folder / "classes.arrow"
     return Store(
         path=folder,
         identity=str(manifest["identity"]),
-        n_nodes=n_nodes,
         n_edges=n_entries // 2,
         sources=tuple(manifest["sources"]),
         notes=tuple(manifest["notes"]),
@@ -223,7 +198,9 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
         columns=columns,
         labels=optional("labels", n_nodes, np.int64),
         split=Split(*(array(name, None, np.int64) for name in Split._fields)) if has_split else None,
-        _keys=keys,
+        ids=keys["id"],
+        sides=keys["side"] if "side" in keys.column_names else None,
+        classes=np.array(map_table(classes).column(0).to_numpy()) if classes.exists() else None,
     )
 
 

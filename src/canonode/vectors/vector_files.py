@@ -18,7 +18,8 @@ from pyarrow import csv
 from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.files.npz_archive import read_archive
 from canonode.files.unpacking import Unpacked, read_content
-from canonode.graph.record import Graph, checked_features
+from canonode.graph.arrays import checked_features
+from canonode.graph.record import Graph
 from canonode.reading.formats.recognition import format_of, load
 from canonode.tables.cells import is_text, plain
 from canonode.tables.frames import is_instance, load_parquet, stored_table

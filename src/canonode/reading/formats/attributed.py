@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.errors import InputError
+from canonode.graph.edges import Edges
+from canonode.graph.record import Nodes
 from canonode.reading.edge_table import end_column
-from canonode.reading.network import Network, ignored_columns
+from canonode.reading.parsed_graph import ParsedGraph, ignored_columns
 from canonode.reading.weights import read_weights
 from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys
@@ -19,7 +21,7 @@ from canonode.tables.table import Table
 from canonode.wording import counted, shown
 
 
-def network_from_lists(nodes: Table, edges: Table, options: Options, directed: bool | None) -> Network:
+def parse_lists(nodes: Table, edges: Table, options: Options, directed: bool | None) -> ParsedGraph:
     """The first column of `nodes` holds the ids, and the first two of `edges` hold the ends."""
     ids = end_column(nodes, 0).combine_chunks()
     keys = as_keys(ids)
@@ -42,20 +44,17 @@ def network_from_lists(nodes: Table, edges: Table, options: Options, directed: b
         # Parallel edges then add up, whichever way round each is listed.
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
     weights = read_weights(edges, range(2, len(edges.names)), options, gaps_allowed=True)
-    return Network(
+    return ParsedGraph(
         origin=nodes.origin,
         description=(
             f"{nodes.description}; {counted(len(ids), 'node')}, {counted(edges.n_rows, 'edge')}; "
             f"{weights.description}"
         ),
-        ids=ids.cast(pa.large_string()) if is_text(ids) else ids,
-        sources=sources,
-        targets=targets,
-        weights=weights.values,
+        nodes=Nodes(ids=as_keys(ids) if is_text(ids) else ids, notes=tuple(edges.notes)),
+        edges=Edges(sources, targets, weights.values),
         directed=directed,
         attributes=replace(
             nodes, names=nodes.names[1:], columns=[cells.take(padding) for cells in nodes.columns[1:]]
         ),
         ignored=ignored_columns(edges, options),
-        notes=edges.notes,
     )

@@ -9,8 +9,8 @@ from xml.parsers import expat
 
 from canonode.errors import InputError
 from canonode.files.limits import MAX_COLUMNS, check_count
-from canonode.reading.formats.attributed import network_from_lists
-from canonode.reading.network import Network
+from canonode.reading.formats.attributed import parse_lists
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.cells import column_of
 from canonode.tables.options import Options
 from canonode.tables.table import Table
@@ -135,7 +135,7 @@ class _Document:
         )
 
 
-def read_graphml(origin: str, data: bytes, options: Options) -> Network:
+def read_graphml(origin: str, data: bytes, options: Options) -> ParsedGraph:
     # XML may declare any encoding, and the detector heeds that where the bytes bear it out.
     data, encoding = decode(origin, data, options.encoding, candidates=None)
     document = _Document(origin)
@@ -147,4 +147,4 @@ def read_graphml(origin: str, data: bytes, options: Options) -> Network:
         ) from error
     nodes, edges = document.table("node", ["<node id>"]), document.table("edge", ["<source>", "<target>"])
     edges.notes += encoding.notes(origin)
-    return network_from_lists(nodes, edges, options, document.directed)
+    return parse_lists(nodes, edges, options, document.directed)

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from canonode.errors import InputError
 from canonode.files.unpacking import empty_file
 from canonode.reading.ends import find_ends
-from canonode.reading.formats.attributed import network_from_lists
-from canonode.reading.network import Network
+from canonode.reading.formats.attributed import parse_lists
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.cells import column_of, columns_of, is_text, trimmed
 from canonode.tables.frames import table_from_arrow
 from canonode.tables.options import Options
@@ -26,7 +26,7 @@ from canonode.wording import shown
 _SPACE = re.compile(r"(?:\s|//.*|# .*|```\w*)*+")
 
 
-def read_json(origin: str, data: bytes, options: Options, as_edges: bool) -> Network | Table:
+def read_json(origin: str, data: bytes, options: Options, as_edges: bool) -> ParsedGraph | Table:
     try:
         values, lines = _parse(origin, data.decode())
         if len(values) > 1 or _is_record(values[0], as_edges):
@@ -89,7 +89,7 @@ def _is_record(value: Any, as_edges: bool) -> bool:
     return named_ends(keys)[0] is not None if as_edges else any(folded(key) == "id" for key in keys)
 
 
-def _document(origin: str, value: Any, options: Options, as_edges: bool) -> Network | Table:
+def _document(origin: str, value: Any, options: Options, as_edges: bool) -> ParsedGraph | Table:
     if isinstance(value, list):
         return _rows(origin, "JSON records", value, _record_place)
     if not isinstance(value, dict):
@@ -193,7 +193,7 @@ def _by_id(origin: str, value: dict[str, Any]) -> Table:
     return table
 
 
-def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> Network:
+def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> ParsedGraph:
     links = []
     for node, neighbours in value.items():
         if not isinstance(neighbours, list | dict):
@@ -210,7 +210,7 @@ def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> Net
     return _node_link(nodes, links, None, options)
 
 
-def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: Options) -> Network:
+def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: Options) -> ParsedGraph:
     empty = {"source": column_of([]), "target": column_of([])}
     edges = (
         _rows(nodes.origin, "", links, lambda row: f"edge {row + 1}")
@@ -231,4 +231,4 @@ def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: O
     for table, leading in ((nodes, ids), (edges, list(ends))):
         order = leading + [position for position in range(len(table.names)) if position not in leading]
         table.names, table.columns = [table.names[i] for i in order], [table.columns[i] for i in order]
-    return network_from_lists(nodes, edges, options, directed if isinstance(directed, bool) else None)
+    return parse_lists(nodes, edges, options, directed if isinstance(directed, bool) else None)

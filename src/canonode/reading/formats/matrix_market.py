@@ -7,7 +7,7 @@ import re
 
 from canonode.errors import InputError
 from canonode.files.limits import check_claimed_nodes
-from canonode.reading.network import Network, network_from_matrix
+from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.options import Options
 
 _HEAD = (
@@ -16,7 +16,7 @@ _HEAD = (
 )
 
 
-def read_matrix_market(origin: str, data: bytes, options: Options) -> Network:
+def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGraph:
     from scipy.io import mmread
 
     head = re.match(_HEAD, data, re.IGNORECASE)
@@ -44,6 +44,6 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> Network:
         raise InputError(
             f"{origin} is not valid Matrix Market ({error}). Correct it or write it again."
         ) from error
-    network = network_from_matrix(origin, "Matrix Market, nodes numbered from 1", matrix, options, first_id=1)
-    network.numbered_from_one = not options.bipartite
-    return network
+    parsed = parse_matrix(origin, "Matrix Market, nodes numbered from 1", matrix, options, first_id=1)
+    parsed.numbered_from_one = not options.bipartite
+    return parsed

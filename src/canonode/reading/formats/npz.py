@@ -15,21 +15,22 @@ from canonode.errors import InputError
 from canonode.files.limits import MAX_FEATURES, check_claimed_nodes, check_count
 from canonode.files.npz_archive import Archive, read_archive
 from canonode.files.unpacking import read_content
-from canonode.graph.record import Graph, Split, checked_features
+from canonode.graph.arrays import checked_features
+from canonode.graph.record import Graph, Split
 from canonode.reading.assembly import assemble
 from canonode.reading.labels import encode_labels
-from canonode.reading.network import Network, network_from_matrix
+from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.options import Options
 
 
 def read_npz(path: str | os.PathLike[str]) -> Graph:
     """Read an npz graph in the file's own node order, with its labels and public split."""
-    network = npz_network(os.fspath(path), read_content(path).data, Options())
-    network.keeps_order = True
-    return assemble(network, [], Options())
+    parsed = parse_npz(os.fspath(path), read_content(path).data, Options())
+    parsed.keeps_order = True
+    return assemble(parsed, [], Options())
 
 
-def npz_network(origin: str, data: bytes, options: Options) -> Network:
+def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:
     archive = read_archive(origin, io.BytesIO(data))
     arrays = archive.arrays
     adjacency = _matrix(origin, archive, "adj_")
@@ -40,22 +41,22 @@ def npz_network(origin: str, data: bytes, options: Options) -> Network:
             f"{origin} holds no graph: its arrays are {', '.join([*arrays, *archive.pickled]) or 'none'}. "
             "Give adj_data, adj_indices, adj_indptr and adj_shape, or a file from scipy.sparse.save_npz."
         )
-    network = network_from_matrix(origin, "npz", adjacency, options, ids=arrays.get("node_names"))
+    parsed = parse_matrix(origin, "npz", adjacency, options, ids=arrays.get("node_names"))
     features = _matrix(origin, archive, "attr_")
     if features is not None:
-        network.check_rows("features", features.shape[0])
+        parsed.check_rows("features", features.shape[0])
         check_count(origin, features.shape[-1], MAX_FEATURES, "features")
-        network.features = checked_features(features, f"The feature matrix of {origin}")
+        parsed.update_nodes(features=checked_features(features, f"The feature matrix of {origin}"))
     if "labels" in arrays:
-        _add_labels(network, arrays)
+        _add_labels(parsed, arrays)
     parts = ("idx_train", "idx_val", "idx_test")
     if all(part in arrays for part in parts):
-        network.split = Split(*(_rows(network, part, arrays[part]) for part in parts))
+        parsed.update_nodes(split=Split(*(_rows(parsed, part, arrays[part]) for part in parts)))
     if archive.pickled:
-        network.notes.append(
+        parsed.note(
             f"{origin}: left out {', '.join(archive.pickled)}, since pickled arrays are unsafe to load."
         )
-    return network
+    return parsed
 
 
 def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
@@ -94,27 +95,26 @@ def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
     return matrix
 
 
-def _add_labels(network: Network, arrays: dict[str, NDArray[Any]]) -> None:
+def _add_labels(parsed: ParsedGraph, arrays: dict[str, NDArray[Any]]) -> None:
     values = arrays["labels"]
     if values.ndim == 0 or values.size != len(values):
-        network.notes.append(
-            f"{network.origin}: left out labels of the shape {values.shape}, not one a node."
-        )
+        parsed.note(f"{parsed.origin}: left out labels of the shape {values.shape}, not one a node.")
         return
     values = values.ravel()
-    network.check_rows("labels", len(values))
+    parsed.check_rows("labels", len(values))
     unlabelled = values == -1 if values.dtype.kind in "if" else np.zeros(len(values), bool)
     if "idx_unlabeled" in arrays:
-        unlabelled[_rows(network, "idx_unlabeled", arrays["idx_unlabeled"])] = True
-    network.labels = encode_labels(pa.array(values, mask=unlabelled), network.origin)
+        unlabelled[_rows(parsed, "idx_unlabeled", arrays["idx_unlabeled"])] = True
+    labels, classes = encode_labels(pa.array(values, mask=unlabelled), parsed.origin)
+    parsed.update_nodes(labels=labels, classes=classes)
 
 
-def _rows(network: Network, name: str, rows: NDArray[Any]) -> NDArray[np.int64]:
-    n_nodes = len(network.ids)
+def _rows(parsed: ParsedGraph, name: str, rows: NDArray[Any]) -> NDArray[np.int64]:
+    n_nodes = parsed.nodes.n_nodes
     if rows.dtype == bool and rows.shape == (n_nodes,):
         return np.flatnonzero(rows)
     if rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_nodes):
         raise InputError(
-            f"{network.origin}: {name} must hold row numbers from 0 to {n_nodes - 1}. Correct it."
+            f"{parsed.origin}: {name} must hold row numbers from 0 to {n_nodes - 1}. Correct it."
         )
     return rows.astype(np.int64).ravel()

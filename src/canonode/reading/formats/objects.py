@@ -9,10 +9,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.graph.record import Split, checked_features, checked_ids
-from canonode.reading.formats.attributed import network_from_lists
+from canonode.graph.arrays import checked_features
+from canonode.graph.keys import checked_ids
+from canonode.graph.record import Split
+from canonode.reading.formats.attributed import parse_lists
 from canonode.reading.labels import encode_labels
-from canonode.reading.network import Network, network_from_matrix
+from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.cells import columns_of
 from canonode.tables.frames import is_instance, table_from_pandas
 from canonode.tables.options import Options, option
@@ -20,25 +22,25 @@ from canonode.tables.table import Table
 from canonode.wording import listed
 
 
-def network_from_object(given: Any, options: Options) -> Network | None:
+def parse_object(given: Any, options: Options) -> ParsedGraph | None:
     """None if the object is not a graph with a node order."""
     is_square = isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[0] == given.shape[1]
     if sparse.issparse(given) or (is_square and given.dtype.kind in "biuf"):
-        network = network_from_matrix("the matrix", type(given).__name__, given, options)
+        parsed = parse_matrix("the matrix", type(given).__name__, given, options)
     elif is_instance(given, "pandas", "DataFrame") and _is_adjacency_frame(given):
-        network = network_from_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
+        parsed = parse_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
     elif is_instance(given, "networkx", "Graph"):
-        network = _from_networkx(given, options)
+        parsed = _from_networkx(given, options)
     elif is_instance(given, "torch_geometric.data", "Data"):
-        network = _from_geometric(given, options)
+        parsed = _from_geometric(given, options)
     elif is_instance(given, "torch_geometric.data", "HeteroData"):
         raise InputError("HeteroData has several kinds of node or edge. Pass data.to_homogeneous() instead.")
     elif is_instance(given, "anndata", "AnnData"):
-        network = _from_anndata(given, options)
+        parsed = _from_anndata(given, options)
     else:
         return None
-    network.keeps_order = True
-    return network
+    parsed.keeps_order = True
+    return parsed
 
 
 def _is_adjacency_frame(frame: Any) -> bool:
@@ -47,7 +49,7 @@ def _is_adjacency_frame(frame: Any) -> bool:
     return bool(len(frame) and is_labelled and frame.index.equals(frame.columns))
 
 
-def _from_networkx(graph: Any, options: Options) -> Network:
+def _from_networkx(graph: Any, options: Options) -> ParsedGraph:
     origin = "the NetworkX graph"
     # Any hashable can be a node, and a list of tuples would turn into a matrix.
     ids = pa.chunked_array([pa.array(checked_ids(np.fromiter(graph, object, len(graph))))])
@@ -69,10 +71,10 @@ def _from_networkx(graph: Any, options: Options) -> Network:
         columns=[*ends, *edge_data.values()],
         place=lambda row: f"edge {links[row][:2]}",
     )
-    return network_from_lists(nodes, edges, options, graph.is_directed())
+    return parse_lists(nodes, edges, options, graph.is_directed())
 
 
-def _from_geometric(data: Any, options: Options) -> Network:
+def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     origin = "the PyTorch Geometric graph"
     notes: list[str] = []
     x = getattr(data, "x", None)
@@ -92,21 +94,22 @@ def _from_geometric(data: Any, options: Options) -> Network:
                 f"fit ({error}). Give two rows of node numbers, and one weight for each edge if any."
             ) from error
         options = Options() if name else options
-    network = network_from_matrix(origin, "Data", matrix, Options(weight=options.weight))
-    network.notes += notes
+    parsed = parse_matrix(origin, "Data", matrix, Options(weight=options.weight))
+    parsed.note(*notes)
     if x is not None:
-        network.check_rows("x", x.shape[0])
-        network.features = checked_features(_numpy(x), "data.x")
-    n_nodes = len(network.ids)
+        parsed.check_rows("x", x.shape[0])
+        parsed.update_nodes(features=checked_features(_numpy(x), "data.x"))
+    n_nodes = parsed.nodes.n_nodes
     y = _numpy(data.y) if hasattr(data.y, "detach") else None
     if y is not None and y.shape in ((n_nodes,), (n_nodes, 1)) and np.all(np.isnan(y) | (y == np.floor(y))):
-        network.labels = encode_labels(pa.array(y.ravel(), mask=y.ravel() == -1), origin)
+        labels, classes = encode_labels(pa.array(y.ravel(), mask=y.ravel() == -1), origin)
+        parsed.update_nodes(labels=labels, classes=classes)
     elif y is not None:
-        network.notes.append(f"{origin}: left out y, which does not hold one class for each node.")
+        parsed.note(f"{origin}: left out y, which does not hold one class for each node.")
     masks = [_numpy(data[key]) for key in ("train_mask", "val_mask", "test_mask") if key in data]
     if len(masks) == 3 and all(mask.shape == (n_nodes,) for mask in masks):
-        network.split = Split(*(np.flatnonzero(mask) for mask in masks))
-    return network
+        parsed.update_nodes(split=Split(*(np.flatnonzero(mask) for mask in masks)))
+    return parsed
 
 
 def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
@@ -129,7 +132,7 @@ def _numpy(tensor: Any) -> Any:
     )
 
 
-def _from_anndata(data: Any, options: Options) -> Network:
+def _from_anndata(data: Any, options: Options) -> ParsedGraph:
     origin = "the AnnData object"
     is_chosen = isinstance(options.weight, str) and options.weight.lower() != "none"
     usual = data.uns.get("neighbors", {}).get("connectivities_key", "connectivities")
@@ -141,17 +144,13 @@ def _from_anndata(data: Any, options: Options) -> Network:
             f"scanpy.pp.neighbors first, or name the matrix with {option('weight')}."
         )
     weighting = Options(weight=None if is_chosen else options.weight)
-    network = network_from_matrix(
-        origin, f"obsp[{key!r}]", data.obsp[key], weighting, ids=data.obs_names.to_numpy()
-    )
+    parsed = parse_matrix(origin, f"obsp[{key!r}]", data.obsp[key], weighting, ids=data.obs_names.to_numpy())
     if data.X is not None:
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
-        network.features = checked_features(matrix, "X")
+        parsed.update_nodes(features=checked_features(matrix, "X"))
     obs = table_from_pandas(origin, data.obs.reset_index(drop=True))
     # obs mostly holds annotations derived from the graph, such as clusters: only the label is taken.
-    network.attributes, network.attributes_are_features = obs, False
+    parsed.attributes, parsed.attributes_are_features = obs, False
     if obs.names:
-        network.notes.append(
-            f"{origin}: the columns of obs are not features. To use some, pass them as nodes."
-        )
-    return network
+        parsed.note(f"{origin}: the columns of obs are not features. To use some, pass them as nodes.")
+    return parsed

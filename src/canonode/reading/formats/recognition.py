@@ -14,9 +14,9 @@ from canonode.files.unpacking import ZIP_SIGNATURE, Unpacked, read_content
 from canonode.reading.formats.graphml import read_graphml
 from canonode.reading.formats.json_files import adjacency_lists, read_json
 from canonode.reading.formats.matrix_market import read_matrix_market
-from canonode.reading.formats.npz import npz_network
-from canonode.reading.formats.objects import network_from_object
-from canonode.reading.network import Network
+from canonode.reading.formats.npz import parse_npz
+from canonode.reading.formats.objects import parse_object
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.excel import read_excel
 from canonode.tables.frames import load_parquet, stored_table, table_from_object
 from canonode.tables.options import Options
@@ -48,12 +48,12 @@ _NOT_READ = {
 }
 
 
-def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
+def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
     """Open a path, or convert an object that messages will call `name`."""
     if as_edges and _lists_neighbours(given):
         return adjacency_lists(name, given, options)
     if not isinstance(given, str | os.PathLike):
-        loaded = (network_from_object(given, options) if as_edges else None) or table_from_object(name, given)
+        loaded = (parse_object(given, options) if as_edges else None) or table_from_object(name, given)
         if loaded is None:
             kinds = "a path, a pandas, Polars or Arrow table"
             kinds += ", a SciPy matrix, a NetworkX graph, PyTorch Geometric Data or AnnData" * as_edges
@@ -66,7 +66,7 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
     if kind == "Excel":
         return read_excel(origin, content.take(), options, as_edges)
     if kind == "npz":
-        return npz_network(origin, content.take(), options)
+        return parse_npz(origin, content.take(), options)
     if kind == "GraphML":
         return read_graphml(origin, content.take(), options)
     if kind is None:
@@ -77,7 +77,10 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> Network | T
         if kind == "JSON"
         else read_matrix_market(origin, data, options)
     )
-    found.notes += encoding.notes(origin)
+    if isinstance(found, Table):
+        found.notes += encoding.notes(origin)
+    else:
+        found.note(*encoding.notes(origin))
     return found
 
 

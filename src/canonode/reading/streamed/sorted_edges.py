@@ -13,18 +13,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from canonode.files.mapped import growing_array, map_array, write_array
-from canonode.graph.record import stored_weights
-from canonode.reading.assembly import MergeCounts
+from canonode.graph.edges import MergeCounts, stored_weights
 from canonode.reading.edge_table import (
     end_columns,
     hint_at_two_kinds,
     merge_spellings,
-    network_of_nodes,
     spare_columns,
     suggests_two_kinds,
+    without_edges,
 )
 from canonode.reading.ends import find_ends
-from canonode.reading.network import Network
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.streamed.engine import query
 from canonode.reading.streamed.spooling import write_alike
 from canonode.reading.weights import read_weights
@@ -64,8 +63,8 @@ class SortedEdges:
     def has_edges(self) -> bool:
         return self._edges is not None
 
-    def read_nodes(self, table: Table, options: Options) -> Network:
-        """What `network_from_table` gives, without `sources` and `targets`."""
+    def read_nodes(self, table: Table, options: Options) -> ParsedGraph:
+        """What `parse_edge_table` gives, but for the edges."""
         ends = find_ends(table, options)
         weights = read_weights(table, spare_columns(table, ends), options, gather=self._spool_weights)
         edges = self._ends(table, ends)
@@ -82,10 +81,10 @@ class SortedEdges:
             by_node = np.zeros(len(ids[0]), np.int8)
             np.bitwise_or.at(by_node, self._sides[0][1], used)
             hint_at_two_kinds(table, ends, int((by_node == 3).sum()))
-        return network_of_nodes(table, ends, ids, weights, options)
+        return without_edges(table, ends, ids, weights, options)
 
     def write_adjacency(self, folder: Path, rank: NDArray[Any]) -> MergeCounts:
-        """Write what `merge_edges` would give. `rank` is each of the network's nodes' row."""
+        """Write what `Edges.adjacency` would give. `rank` is each of the graph's nodes' row."""
         assert self._edges is not None
         sides = [pa.table({"id": ids, "rank": rank[nodes].astype(np.int64)}) for ids, nodes in self._sides]
         tables = {"edges": self._edges, "sources": sides[0], "targets": sides[-1]}

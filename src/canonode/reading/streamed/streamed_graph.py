@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from canonode.reading.assembly import arrange, contents_of, merged_in_memory
+from canonode.graph.record import ArrowNodes
+from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
 from canonode.reading.formats.recognition import load
 from canonode.reading.graph_reader import read_inputs
-from canonode.reading.network import Network
+from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.streamed.sorted_edges import SortedEdges
 from canonode.reading.streamed.spooling import peek, spool_typed
-from canonode.store.contents import Contents
 from canonode.store.store_writing import columns_file, write_adjacency
 from canonode.tables.frames import stored_table, table_from_arrow
 from canonode.tables.options import Options
@@ -30,11 +30,11 @@ def stream_graph(
     batch_bytes: int,
     engine_memory: Callable[[int, int], int],
     keep_columns: bool,
-) -> Contents:
+) -> ArrowNodes:
     """Write the adjacency into a store's `folder`, and give the rest, which maps files in `scratch`."""
     copies: dict[int, Path] = {}
 
-    def spool(given: Any, options: Options, name: str, as_edges: bool) -> Network | Table | Sheet:
+    def spool(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
         head = peek(given)
         if head is None or not head.streams:
             return load(given, options, name, as_edges)
@@ -61,4 +61,4 @@ def stream_graph(
         # A copy with the table's own columns, none of them unwanted, need not be written again.
         if keep_columns and part.kept and not part.ignored and id(part.table) in copies:
             copies[id(part.table)].rename(columns_file(folder, number))
-    return contents_of(arranged, counts)
+    return nodes_of(arranged, counts)

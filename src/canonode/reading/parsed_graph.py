@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.graph.record import Matrix, Split, checked_ids, matrix_entries
-from canonode.reading.labels import Labels
+from canonode.graph.arrays import matrix_entries
+from canonode.graph.edges import Edges
+from canonode.graph.keys import checked_ids
+from canonode.graph.record import ArrowNodes, Nodes
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Table, columns_named
 
 
 @dataclass(kw_only=True)
-class Network:
-    """Nodes, and edges between their positions.
+class ParsedGraph:
+    """Nodes and edges in the input's own order, and what else the input says that reading needs.
 
     Attributes:
-        ids: Integers or text, distinct within a side.
+        nodes: Their sides, if any, come from `side_column`.
         end_names: The headers of the two ends, where there were any.
-        sides: For a bipartite graph, 0 or 1 for each node; `end_names` then names the sides.
         directed: Whether the source says that edges have a direction; None where it does not say.
         attributes: Node columns that came with the graph, a row for each id.
         ignored: Those of the ignored columns that belong to the edges.
@@ -31,38 +32,42 @@ class Network:
 
     origin: str
     description: str
-    ids: pa.Array
-    sources: NDArray[Any]
-    targets: NDArray[Any]
-    weights: NDArray[Any] | None = None
+    nodes: ArrowNodes
+    edges: Edges
     end_names: tuple[str, str] = ("source", "target")
-    sides: NDArray[np.int8] | None = None
     directed: bool | None = None
     keeps_order: bool = False
     numbered_from_one: bool = False
     attributes: Table | None = None
     attributes_are_features: bool = True
     ignored: list[ColumnKey] = field(default_factory=list)
-    features: Matrix | None = None
-    labels: Labels | None = None
-    split: Split | None = None
-    notes: list[str] = field(default_factory=list)
+
+    def update_nodes(self, **parts: Any) -> None:
+        self.nodes = replace(self.nodes, **parts)
+
+    def note(self, *notes: str) -> None:
+        self.update_nodes(notes=(*self.nodes.notes, *notes))
 
     def check_rows(self, part: str, n_rows: int) -> None:
-        if n_rows != len(self.ids):
+        if n_rows != self.nodes.n_nodes:
             raise InputError(
-                f"{self.origin} has {len(self.ids):,} nodes, but {n_rows:,} rows of {part}. Give one for "
-                "each node."
+                f"{self.origin} has {self.nodes.n_nodes:,} nodes, but {n_rows:,} rows of {part}. Give one "
+                "for each node."
             )
+
+
+def side_column(names: Sequence[str], counts: Sequence[int]) -> pa.DictionaryArray:
+    """The sides of nodes that are listed side by side, in a byte for each."""
+    return pa.DictionaryArray.from_arrays(np.repeat(np.array([0, 1], np.int8), counts), pa.array(names))
 
 
 def ignored_columns(edges: Table, options: Options) -> list[ColumnKey]:
     return [name for name in options.ignore if columns_named([edges], name)]
 
 
-def network_from_matrix(
+def parse_matrix(
     origin: str, description: str, matrix: Any, options: Options, ids: Any = None, first_id: int = 0
-) -> Network:
+) -> ParsedGraph:
     """Take a matrix's entries as weighted edges. With `bipartite`, its rows and columns are the two sides."""
     if options.weight not in (None, False) and str(options.weight).lower() != "none":
         raise InputError(f"{origin} is a matrix, with no column {options.weight!r}. Drop {option('weight')}.")
@@ -73,31 +78,30 @@ def network_from_matrix(
             f"{origin} has {n_rows:,} rows and {n_columns:,} columns, but an adjacency matrix is square. If "
             f"rows and columns are two kinds of node, pass {option('bipartite', True)}."
         )
-    weights = entries.data
-    if options.weight is not None or np.all(weights == 1):
+    is_weighted = options.weight is None and not np.all(entries.data == 1)
+    if not is_weighted:
         entries = entries.copy()
         entries.eliminate_zeros()
-        weights = None
-    elif len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+    edges = Edges(entries.row, entries.col, entries.data if is_weighted else None)
+    if (bad := edges.first_bad_weight()) is not None:
         raise InputError(
-            f"{origin}, row {entries.row[bad[0]] + first_id}, column {entries.col[bad[0]] + first_id}: the "
-            f"weight is {weights[bad[0]]}, but must be a finite number from 0 up. Correct it, or pass "
+            f"{origin}, row {entries.row[bad] + first_id}, column {entries.col[bad] + first_id}: the "
+            f"weight is {entries.data[bad]}, but must be a finite number from 0 up. Correct it, or pass "
             f"{option('weight', 'none')}."
         )
-    network = Network(
+    row_ids = pa.array(np.arange(n_rows) + first_id if ids is None else checked_ids(ids))
+    parsed = ParsedGraph(
         origin=origin,
-        description=f"{description}, {'unweighted' if weights is None else 'weighted'}",
-        ids=pa.array(np.arange(n_rows) + first_id if ids is None else checked_ids(ids)),
-        sources=entries.row,
-        targets=entries.col,
-        weights=weights,
+        description=f"{description}, {'weighted' if is_weighted else 'unweighted'}",
+        nodes=Nodes(ids=row_ids),
+        edges=edges,
     )
-    network.check_rows("adjacency", n_rows)
+    parsed.check_rows("adjacency", n_rows)
     if options.bipartite:
-        network.ids = pa.concat_arrays(
-            [network.ids, pa.array(np.arange(n_columns) + first_id).cast(network.ids.type)]
+        parsed.end_names = ("row", "column")
+        parsed.edges = replace(edges, targets=entries.col.astype(np.int64) + n_rows)
+        parsed.update_nodes(
+            ids=pa.concat_arrays([row_ids, pa.array(np.arange(n_columns) + first_id).cast(row_ids.type)]),
+            sides=side_column(parsed.end_names, entries.shape),
         )
-        network.targets = entries.col.astype(np.int64) + n_rows
-        network.sides = np.repeat(np.array([0, 1], np.int8), [n_rows, n_columns])
-        network.end_names = ("row", "column")
-    return network
+    return parsed
