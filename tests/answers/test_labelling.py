@@ -8,6 +8,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import canonode as cn
 from canonode.answers import classifier
+from canonode.answers.nearest import unit_rows
 from canonode.vectors.vector_files import Vectors
 
 
@@ -38,10 +39,11 @@ def test_the_confidence_follows_the_accuracy(signal, least):
 
 def test_scores_of_left_out_labels_are_those_of_a_fit_without_them():
     vectors, groups = noisy_groups(1, 12)
-    features = classifier._Features(vectors.vectors, np.arange(12))
-    rows, targets = features[np.arange(12)].astype(float), np.eye(4)[groups]
+    features = unit_rows(vectors.vectors)
+    rows, targets = features.astype(float), np.eye(4)[groups]
     expected = cross_val_predict(Ridge(classifier._USUAL_PENALTY), rows, targets, cv=LeaveOneOut())
-    np.testing.assert_allclose(classifier._fit(features, groups, np.arange(12), 20).left_out_scores, expected)
+    fit = classifier._fit(features.__getitem__, groups, np.arange(12), 20)
+    np.testing.assert_allclose(fit.left_out_scores, expected)
 
 
 def test_a_graph_brings_its_own_labels(planted):

@@ -10,7 +10,8 @@ from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer, describe_columns, terms
 from canonode.features.dates import read_dates
 from canonode.reading.graph_reader import read_graph
-from canonode.tables.parsed_column import ParsedColumn, plain
+from canonode.tables.cells import one_array
+from canonode.tables.parsed_column import ParsedColumn
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -152,7 +153,7 @@ def test_the_files_decimal_mark_settles_a_doubtful_number(features_of):
 def test_date_spellings_give_the_same_moment(cell, hours):
     expected = (datetime.date(2024, 3, 25) - datetime.date(1970, 1, 1)).days + hours / 24
     for cells in ([cell], [cell, "not a date"]):
-        assert read_dates(ParsedColumn("day", plain(pa.array(cells)), None)).days[0] == pytest.approx(
+        assert read_dates(ParsedColumn("day", one_array(pa.array(cells)), None)).days[0] == pytest.approx(
             expected, abs=1e-6
         )
 
@@ -171,7 +172,8 @@ def test_date_spellings_give_the_same_moment(cell, hours):
 )
 def test_words_in_any_script(text, expected):
     assert (
-        set(terms.count_words(ParsedColumn("t", plain(pa.array([text])), None)).terms.to_pylist()) == expected
+        set(terms.count_words(ParsedColumn("t", one_array(pa.array([text])), None)).terms.to_pylist())
+        == expected
     )
 
 

@@ -14,7 +14,7 @@ from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.graph.record import Graph
 from canonode.reading.graph_reader import read_graph
 from canonode.vectors import vector_blocks
-from canonode.vectors.vector_blocks import check_vector_path
+from canonode.vectors.vector_blocks import checked_ending
 from canonode.vectors.vector_files import read_vectors, to_frame, write_vectors
 
 ENDINGS = ["parquet", "npz", "csv", "tsv"]
@@ -170,7 +170,7 @@ def test_bad_vectors_are_refused(text, message, write):
 
 def test_a_wrong_ending_or_shape_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.parquet, \.csv"):
-        check_vector_path("out.txt")
+        checked_ending("out.txt")
     with pytest.raises(InputError, match=r"\(2, 2\).*3 nodes"):
         write_vectors(tmp_path / "out.csv", graph_of([1, 2, 3]), PAIR)
 

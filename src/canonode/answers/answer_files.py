@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import csv
 
-from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
 from canonode.tables.cells import as_text
 from canonode.tables.ids import as_keys, escape_formulas
-from canonode.vectors.vector_blocks import DELIMITERS, needs_quotes
-
-_ENDINGS = (".parquet", *DELIMITERS)
-
-
-def check_table_path(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in _ENDINGS:
-        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(_ENDINGS)}.")
+from canonode.vectors.vector_blocks import TABLE_ENDINGS, checked_ending, text_style
 
 
 def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
     """In CSV and TSV, text that a spreadsheet would run gets an apostrophe before it."""
     from pyarrow import parquet
 
-    check_table_path(path)
-    ending = Path(path).suffix.lower()
+    ending = checked_ending(path, TABLE_ENDINGS)
     with atomic_output(path) as temporary, temporary.open("wb") as file:
         if ending == ".parquet":
             parquet.write_table(table, file)
@@ -35,12 +25,7 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
         header = pa.table([[name] for name in table.column_names], names=table.column_names)
         for part in (header, table):
             cells = [column if _is_number(column) else _inert_text(column) for column in part.columns]
-            texts = (column for column in cells if not _is_number(column))
-            is_quoted = any(map(needs_quotes, texts))
-            quoting = "needed" if is_quoted else "none"
-            style = csv.WriteOptions(
-                include_header=False, delimiter=DELIMITERS[ending], quoting_style=quoting
-            )
+            style = text_style(ending, (column for column in cells if not _is_number(column)))
             csv.write_csv(pa.table(cells, names=table.column_names), file, style)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,51 +40,47 @@ class _Ridge(NamedTuple):
     left_out_scores: NDArray[np.float64]
 
 
-class _RidgeInputs:
-    """Directions from the mean direction of some rows, made a block at a time."""
-
-    def __init__(self, matrix: NDArray[np.float32], typical_rows: NDArray[np.int64]) -> None:
-        self._matrix, self._mean = matrix, unit_rows(matrix[typical_rows]).mean(0)
-
-    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        return unit_rows(unit_rows(self._matrix[rows]) - self._mean)
-
-
 def classify(matrix: NDArray[np.float32], labels: NDArray[np.int64], asked: NDArray[np.int64]) -> Prediction:
     """Learn from the rows whose label is not -1. Every class from 0 to the highest must have one."""
     rng, known = np.random.default_rng(0), np.flatnonzero(labels >= 0)
     sizes = np.bincount(labels[known])
-    typical = rng.permutation(np.flatnonzero(np.isin(np.arange(len(labels)), asked) | (labels >= 0)))[
-        :_SAMPLE_ROWS
-    ]
+    typical = rng.permutation(np.union1d(asked, known))[:_SAMPLE_ROWS]
     # The only label of a class cannot be predicted from the others.
     left_out = rng.permutation(known[sizes[labels[known]] > 1])[:_SAMPLE_ROWS]
-    features = _RidgeInputs(matrix, typical)
+    centre = unit_rows(matrix[typical]).mean(0)
+
+    def features(rows: NDArray[np.int64]) -> NDArray[np.float32]:
+        """Directions from the typical direction, made a block at a time."""
+        return unit_rows(unit_rows(matrix[rows]) - centre)
+
     weights, offsets, held_scores = _fit(features, labels, left_out, matrix.shape[1])
-    spread = max(float(np.sqrt((features[typical] @ weights + offsets).var(axis=1).mean())), 1e-6)
+    spread = max(float(np.sqrt((features(typical) @ weights + offsets).var(axis=1).mean())), 1e-6)
     scale = _sharpness(held_scores / spread, labels[left_out], len(known) / len(sizes)) / spread
     classes, confidences = np.empty(len(asked), np.int64), np.empty(len(asked), np.float32)
     for block in row_blocks(len(asked), max(weights.shape)):
-        scores = features[asked[block]] @ weights.astype(np.float32) + offsets
+        scores = features(asked[block]) @ weights.astype(np.float32) + offsets
         classes[block], confidences[block] = scores.argmax(1), np.exp(log_softmax(scale * scores, 1).max(1))
     n_right = np.count_nonzero(held_scores.argmax(1) == labels[left_out])
     return Prediction(classes, confidences, len(left_out), int(n_right))
 
 
 def _fit(
-    features: _RidgeInputs, labels: NDArray[np.int64], left_out: NDArray[np.int64], width: int
+    features: Callable[..., NDArray[np.float32]],
+    labels: NDArray[np.int64],
+    left_out: NDArray[np.int64],
+    width: int,
 ) -> _Ridge:
     known = np.flatnonzero(labels >= 0)
     sizes = np.bincount(labels[known])
     shares, moments, sums = sizes / len(known), np.zeros((width, width)), np.zeros((len(sizes), width))
     for block in row_blocks(len(known), width):
-        rows = features[known[block]].astype(np.float64)
+        rows = features(known[block]).astype(np.float64)
         moments += rows.T @ rows
         sums += group_sums(rows, labels[known[block]], len(sizes))
     mean = sums.sum(0) / len(known)
     variances, basis = np.linalg.eigh(moments - len(known) * np.outer(mean, mean))
     products = basis.T @ (sums.T - np.outer(mean, sizes))
-    held, targets = (features[left_out] - mean) @ basis, labels[left_out, None] == np.arange(len(sizes))
+    held, targets = (features(left_out) - mean) @ basis, labels[left_out, None] == np.arange(len(sizes))
 
     def with_penalty(penalty: float) -> _Ridge:
         shrunk = products / (variances + penalty)[:, None]

@@ -55,10 +55,10 @@ class AnswerRequest:
     show: list[str] | None
 
     def check(self, *inputs: str) -> None:
-        from canonode.answers.answer_files import check_table_path
+        from canonode.vectors.vector_blocks import TABLE_ENDINGS, checked_ending
 
         if self.output is not None:
-            check_table_path(self.output)
+            checked_ending(self.output, TABLE_ENDINGS)
             check_output(self.output, [self.vectors, *(self.nodes or ()), *inputs])
 
     def ask(

@@ -31,6 +31,7 @@ from canonode.tables.parsed_column import ParsedColumn, column_at, flat_table
 from canonode.wording import listed
 
 _CONSTANT = Reading("constant", remark="never varies")
+_SCALERS: dict[str, type[Scaler]] = {"count": Counts, "number": Robust, "embedding": Embedding}
 
 
 class Part(NamedTuple):
@@ -97,15 +98,9 @@ def _number_blocks(raw: Raw, scaled: bool) -> Iterator[tuple[str, type[Scaler] |
     if not scaled:
         yield "number", Unscaled, np.arange(raw.shape[1])
         return
-    groups = group_numbers(raw)
-    for role, scaler, positions in (
-        ("count", Counts, groups.counts),
-        ("number", Robust, groups.numbers),
-        ("embedding", Embedding, groups.embedding),
-        ("constant", None, groups.constant),
-    ):
+    for role, positions in group_numbers(raw).items():
         if len(positions):
-            yield role, scaler, positions
+            yield role, _SCALERS.get(role), positions
 
 
 def _add_numbers(plan: FeaturePlan, scaled: bool) -> None:

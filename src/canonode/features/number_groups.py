@@ -16,15 +16,6 @@ _SMALL_COUNT = 20
 _EMBEDDING_WIDTH = 16
 
 
-class NumberGroups(NamedTuple):
-    """Column positions. Each column is in exactly one group."""
-
-    counts: NDArray[np.int64]
-    numbers: NDArray[np.int64]
-    embedding: NDArray[np.int64]
-    constant: NDArray[np.int64]
-
-
 class _Profile(NamedTuple):
     """For each column: how many cells are gaps, 0 and 1, and the range of those that are not gaps."""
 
@@ -35,7 +26,8 @@ class _Profile(NamedTuple):
     high: NDArray[Any]
 
 
-def group_numbers(raw: Raw) -> NumberGroups:
+def group_numbers(raw: Raw) -> dict[str, NDArray[np.int64]]:
+    """The column positions of each role. Each column has exactly one."""
     profile = _profile(raw)
     observed = raw.shape[0] - profile.gaps
     binary = profile.zeros + profile.ones == observed
@@ -53,7 +45,8 @@ def group_numbers(raw: Raw) -> NumberGroups:
         counts |= amounts & (profile.low == 0) & (profile.high <= _SMALL_COUNT)
     rest = np.flatnonzero(varies & ~counts)
     alike = _like_scaled(raw, rest, profile)
-    return NumberGroups(np.flatnonzero(counts), rest[~alike], rest[alike], np.flatnonzero(~varies))
+    counted, constant = np.flatnonzero(counts), np.flatnonzero(~varies)
+    return {"count": counted, "number": rest[~alike], "embedding": rest[alike], "constant": constant}
 
 
 def _profile(raw: Raw) -> _Profile:

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.features.terms import list_lengths
+from canonode.tables.cells import one_array
 from canonode.tables.numbers import parse_numbers
-from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, filled, plain
+from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, filled
 
 
 class NumberLists(NamedTuple):
@@ -35,7 +36,7 @@ def read_number_lists(column: ParsedColumn) -> NumberLists | None:
         divided = pc.match_substring_regex(text, "[;|]")
         text = pc.if_else(divided, pc.replace_substring(text, ",", "."), text)
         lists = pc.split_pattern_regex(pc.if_else(pc.equal(text, ""), None, text), r"\s*[,;|]\s*|\s+")
-    items = plain(lists.flatten())
+    items = one_array(lists.flatten())
     numbers = parse_numbers(items, ".")
     if numbers.null_count and (filled(items) & numbers.is_null().to_numpy(zero_copy_only=False)).any():
         return None

@@ -14,13 +14,7 @@ from canonode.errors import InputError
 from canonode.features.dates import is_typed_date, read_dates
 from canonode.features.number_lists import NumberLists, looks_like_tags, read_number_lists
 from canonode.features.tags import commonest_delimiter, find_tags, share_matching, words_in
-from canonode.features.terms import (
-    UNSPACED,
-    TermCounts,
-    count_categories,
-    count_tags,
-    count_words,
-)
+from canonode.features.terms import UNSPACED, TermCounts, count_categories, count_tags, count_words
 from canonode.tables.numbers import parse_numbers
 from canonode.tables.options import option
 from canonode.tables.parsed_column import (
@@ -32,7 +26,7 @@ from canonode.tables.parsed_column import (
     shown_mark,
 )
 
-IDENTIFIER, UNUSABLE = "identifier", "unusable"
+UNUSABLE = "unusable"
 
 # The share of filled cells that must be numbers, or dates, for the others to count as gaps.
 _MOSTLY = 0.8
@@ -62,6 +56,9 @@ class Reading(NamedTuple):
     spelling: str | None = None
     remark: str = ""
     gaps: int = 0
+
+
+_IDENTIFIER = Reading("identifier", remark="only identifies its row")
 
 
 def detect_role(column: ParsedColumn) -> Reading:
@@ -174,7 +171,7 @@ def _numbers_or_codes(column: ParsedColumn, values: NDArray[np.float64], mark: s
     typed_floats = pa.types.is_floating(column.cells.type) or pa.types.is_duration(column.cells.type)
     long = np.median(seen) >= 1e14 and seen.max() < 2e19 and not typed_floats and not _TIME_NAME.search(name)
     if (numbered or long) and pc.count_distinct(column.cells).as_py() >= len(seen):
-        return _identifier()
+        return _IDENTIFIER
     return numbers
 
 
@@ -242,8 +239,4 @@ def _as_words(column: ParsedColumn, probe: ParsedColumn, n_filled: int) -> Readi
 
 def _category_or_identifier(categories: TermCounts, n_filled: int) -> Reading:
     alone = int((categories.rows_with_term() == 1).sum())
-    return _identifier() if alone > max(1, 0.9 * n_filled) else Reading("category", categories)
-
-
-def _identifier() -> Reading:
-    return Reading(IDENTIFIER, remark="only identifies its row")
+    return _IDENTIFIER if alone > max(1, 0.9 * n_filled) else Reading("category", categories)

@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.tables.parsed_column import ParsedColumn, as_text, folded, plain
+from canonode.tables.cells import one_array
+from canonode.tables.parsed_column import ParsedColumn, as_text, folded
 
 MAX_TERMS = 20_000
 DELIMITERS = ("|", ";", ",", "、")
@@ -62,7 +63,7 @@ def count_categories(column: ParsedColumn) -> TermCounts:
 def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
     """Tags from typed lists, or from text split at `delimiter`, or at any usual one where that is None."""
     lists = column.cells if column.is_list else split_cells(column, delimiter)
-    items = plain(lists.flatten())
+    items = one_array(lists.flatten())
     if not column.is_list:
         items = pc.utf8_trim(items, " \t\"'")
     return _count_labels(items, list_rows(lists), len(lists))

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import lzma
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from canonode.errors import InputError
 
@@ -13,6 +17,19 @@ MAX_NODES_PER_ENTRY = 100
 MAX_FEATURES = 2**24
 MAX_COLUMNS = 100_000
 MAX_SHEET_CELLS = 50_000_000
+_DAMAGE = (EOFError, OSError, RuntimeError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+@contextmanager
+def refusing_damage(origin: str, state: str, remedy: str, *others: type[Exception]) -> Iterator[None]:
+    """Turn what parsers raise on a damaged file, and the `others`, into a refusal."""
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *others)
+    try:
+        yield
+    except InputError:
+        raise
+    except damage as error:
+        raise InputError(f"{origin} is {state} ({str(error).strip()}). {remedy}") from error
 
 
 def check_expansion(origin: str, packed: int, unpacked: int) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import zipfile
-import zlib
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.files.limits import check_archive
+from canonode.files.limits import check_archive, refusing_damage
 
 
 class Archive(NamedTuple):
@@ -25,33 +24,30 @@ class Archive(NamedTuple):
 def read_archive(origin: str, file: Path | IO[bytes]) -> Archive:
     """Load every plain array of an npz file. Pickled ones are only named."""
     arrays, pickled = {}, []
-    try:
-        with zipfile.ZipFile(file) as archive:
-            check_archive(origin, archive)
-            for member in archive.infolist():
-                if not member.filename.endswith(".npy"):
+    state = "truncated, damaged or not an npz file"
+    with (
+        refusing_damage(origin, state, "Copy or write it again.", TokenError),
+        zipfile.ZipFile(file) as archive,
+    ):
+        check_archive(origin, archive)
+        for member in archive.infolist():
+            if not member.filename.endswith(".npy"):
+                continue
+            name = member.filename.removesuffix(".npy")
+            with archive.open(member) as stream:
+                shape, dtype = _claim(stream)
+                if dtype.hasobject:
+                    pickled.append(name)
                     continue
-                name = member.filename.removesuffix(".npy")
-                with archive.open(member) as stream:
-                    shape, dtype = _claim(stream)
-                    if dtype.hasobject:
-                        pickled.append(name)
-                        continue
-                    if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
-                        raise InputError(
-                            f"{origin}: the array {name!r} claims the shape {shape}, past the limit of the "
-                            f"{member.file_size:,} bytes that it holds. The file is damaged: write it again."
-                        )
-                    stream.seek(0)
-                    array = np.lib.format.read_array(stream, allow_pickle=False)
-                arrays[name] = array.astype(dtype.newbyteorder("="), copy=False)
-            return Archive(arrays, pickled, archive.comment)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TokenError, ValueError) as error:
-        raise InputError(
-            f"{origin} is truncated, damaged or not an npz file ({error}). Copy or write it again."
-        ) from error
+                if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
+                    raise InputError(
+                        f"{origin}: the array {name!r} claims the shape {shape}, past the limit of the "
+                        f"{member.file_size:,} bytes that it holds. The file is damaged: write it again."
+                    )
+                stream.seek(0)
+                array = np.lib.format.read_array(stream, allow_pickle=False)
+            arrays[name] = array.astype(dtype.newbyteorder("="), copy=False)
+        return Archive(arrays, pickled, archive.comment)
 
 
 def _claim(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -9,7 +9,6 @@ import lzma
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -19,22 +18,16 @@ from typing import Any, BinaryIO, cast
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.files.limits import check_archive, check_expansion
+from canonode.files.limits import check_archive, check_expansion, refusing_damage
 
 _PACKED_ENDINGS = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip"}
-_SIGNATURES = {
-    "gzip": rb"\x1f\x8b",
-    "bzip2": rb"BZh[1-9]1AY&SY",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd",
+# How the files of each start, and what opens them.
+_COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
+    "xz": (rb"\xfd7zXZ\x00", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd", lambda stream: pa.input_stream(stream, compression="zstd")),
 }
-_OPENERS: dict[str, Any] = {
-    "gzip": gzip.open,
-    "bzip2": bz2.open,
-    "xz": lzma.open,
-    "zstd": lambda stream: pa.input_stream(stream, compression="zstd"),
-}
-_DAMAGE = (EOFError, OSError, RuntimeError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 ZIP_SIGNATURE = b"PK\x03\x04"
 
 
@@ -105,7 +98,7 @@ def _unpacking(
     name: PurePath = PurePath(file.stem) if file.suffix.lower() in _PACKED_ENDINGS else file
     start, stream, total = packed.read(16), packed, 0
     packed.seek(0)
-    compression = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+    compression = next((kind for kind, (mark, _) in _COMPRESSIONS.items() if re.match(mark, start)), None)
 
     def read(size: int) -> bytes:
         nonlocal total
@@ -115,20 +108,15 @@ def _unpacking(
             check_expansion(origin, packed.tell(), total)
         return block
 
-    try:
-        with ExitStack() as stack:
-            if compression:
-                stream = stack.enter_context(_OPENERS[compression](packed))
-            elif start.startswith(ZIP_SIGNATURE) and file.suffix.lower() == ".zip":
-                archive = stack.enter_context(zipfile.ZipFile(packed))
-                member = _only_member(origin, archive)
-                name, compression = PurePath(member), "zip"
-                stream = cast(BinaryIO, stack.enter_context(archive.open(member)))
-            yield Unpacked(file, origin, b"", name.suffix.lower(), compression), read
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"{origin} is truncated or damaged ({error}). Copy or download it again.") from error
+    with refusing_damage(origin, "truncated or damaged", "Copy or download it again."), ExitStack() as stack:
+        if compression:
+            stream = stack.enter_context(_COMPRESSIONS[compression][1](packed))
+        elif start.startswith(ZIP_SIGNATURE) and file.suffix.lower() == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(packed))
+            member = _only_member(origin, archive)
+            name, compression = PurePath(member), "zip"
+            stream = cast(BinaryIO, stack.enter_context(archive.open(member)))
+        yield Unpacked(file, origin, b"", name.suffix.lower(), compression), read
 
 
 def _only_member(origin: str, archive: zipfile.ZipFile) -> str:

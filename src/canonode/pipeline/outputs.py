@@ -12,7 +12,7 @@ from typing import NamedTuple
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output, check_output
 from canonode.methods.base import Embedder
-from canonode.vectors.vector_blocks import check_vector_path
+from canonode.vectors.vector_blocks import checked_ending
 
 
 class Outputs(NamedTuple):
@@ -33,7 +33,7 @@ class Outputs(NamedTuple):
 
     def check(self, inputs: Sequence[str | os.PathLike[str]]) -> None:
         if self.vectors is not None:
-            check_vector_path(self.vectors)
+            checked_ending(self.vectors)
         for path in self.wanted.values():
             check_output(path, inputs)
         for (first, first_path), (second, second_path) in combinations(self.wanted.items(), 2):

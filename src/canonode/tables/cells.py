@@ -53,6 +53,21 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
+def one_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Reduce Arrow's many layouts for the same values to one."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        cells = cells.cast(cells.type.storage_type)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if cells.type in (pa.string(), pa.string_view()):
+        cells = cells.cast(pa.large_string())
+    elif pa.types.is_list(cells.type) or pa.types.is_fixed_size_list(cells.type):
+        cells = cells.cast(pa.large_list(cells.type.value_type))
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
+
+
 def column_of(values: Iterable[Any]) -> pa.ChunkedArray:
     """Keep the values' type where they share one, and make them text where they do not."""
     cells = [_python_value(value) for value in values]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import io
 import re
 import zipfile
-import zlib
 from typing import Any
 
 from canonode.errors import InputError
-from canonode.files.limits import MAX_SHEET_CELLS, check_archive, check_count
+from canonode.files.limits import MAX_SHEET_CELLS, check_archive, check_count, refusing_damage
 from canonode.files.unpacking import ZIP_SIGNATURE, empty_file
 from canonode.tables.cells import as_text, column_of
 from canonode.tables.header import SAMPLE_ROWS, count_titles
@@ -62,7 +61,8 @@ def _load(origin: str, data: bytes) -> dict[str, _SheetRows]:
     """The rows that are not blank, for each sheet that has any."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
-    try:
+    state = "truncated, damaged, protected or not a workbook"
+    with refusing_damage(origin, state, "Save it again without a password.", CalamineError):
         if data.startswith(ZIP_SIGNATURE):
             _check_size(origin, data)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -72,21 +72,6 @@ def _load(origin: str, data: bytes) -> dict[str, _SheetRows]:
                 grid = workbook.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
                 rows = [(line, [_cell(value) for value in row]) for line, row in enumerate(grid, start=1)]
                 sheets[about.name] = [row for row in rows if any(cell is not None for cell in row[1])]
-    except InputError:
-        raise
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-    ) as error:
-        raise InputError(
-            f"{origin} is truncated, damaged, protected or not a workbook ({error}). Save it again without "
-            "a password."
-        ) from error
     if not any(sheets.values()):
         raise empty_file(origin)
     return sheets

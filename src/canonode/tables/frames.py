@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.files.limits import check_expansion
+from canonode.files.limits import check_expansion, refusing_damage
 from canonode.tables.cells import column_of, columns_of, plain
 from canonode.tables.table import Table
 
@@ -47,7 +47,7 @@ def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
 def load_parquet(origin: str, data: bytes) -> pa.Table:
     """Parse a Parquet or Arrow IPC file."""
     is_parquet = not data.startswith(b"ARROW1")
-    with refusing_damage(origin, is_parquet):
+    with refusing_arrow_damage(origin, is_parquet):
         source = pa.BufferReader(data)
         arrow = open_parquet(origin, source)[0].read() if is_parquet else pa.ipc.open_file(source).read_all()
         arrow.validate(full=True)
@@ -66,15 +66,9 @@ def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[A
     return file, cells, unpacked
 
 
-@contextmanager
-def refusing_damage(origin: str, is_parquet: bool) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(
-            f"{origin} is truncated, damaged or not {'a Parquet' if is_parquet else 'an Arrow'} file "
-            f"({str(error).strip()}). Copy or write it again."
-        ) from error
+def refusing_arrow_damage(origin: str, is_parquet: bool) -> AbstractContextManager[None]:
+    state = f"truncated, damaged or not {'a Parquet' if is_parquet else 'an Arrow'} file"
+    return refusing_damage(origin, state, "Copy or write it again.", pa.ArrowException)
 
 
 def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from canonode.tables.cells import is_text
+from canonode.tables.cells import is_text, one_array
 
 _SURE_GAPS = [
     *("", "?", "\\n", "n/a", "n.a.", "n.a", "n/d", "k.a."),
@@ -63,7 +63,7 @@ def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa
     `decimal` is "." or ",". With None the column's own cells decide, and `1,234` alone is 1234.
     Thousands marks and currency signs are dropped, `(5)` is -5 and `5%` is 0.05. Infinities are kept.
     """
-    cells = _flat(column)
+    cells = one_array(column)
     if not is_text(cells):
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
         if not any(is_kind(cells.type) for is_kind in kinds):
@@ -84,27 +84,17 @@ def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa
 
 def decimal_mark(column: pa.Array | pa.ChunkedArray) -> str | None:
     """The mark that a text column's numbers show: `1,5` and `1.5` show one, `15` and `1,500` do not."""
-    return _evident_mark(_tidy(_flat(column).unique()))
+    return _evident_mark(_tidy(one_array(column).unique()))
 
 
 def is_missing(column: pa.Array | pa.ChunkedArray, among_names: bool = False) -> pa.BooleanArray:
     """Which cells are null, NaN, blank, or a usual word for a gap such as `N/A`."""
-    cells = _flat(column)
+    cells = one_array(column)
     if not is_text(cells):
         return pc.is_null(cells, nan_is_null=True)
     words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
     gaps = pa.array(_SURE_GAPS if among_names else _GAPS, cells.type)
     return pc.or_(pc.is_null(cells), pc.is_in(words, gaps))
-
-
-def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_string_view(column.type):
-        column = column.cast(pa.large_string())
-    if isinstance(column, pa.ChunkedArray):
-        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return column
 
 
 def _without_nan(values: pa.Array) -> pa.Array:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from canonode.tables.cells import one_array
 from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
 from canonode.wording import shown
 
@@ -52,20 +53,7 @@ def flat_table(table: pa.Table) -> pa.Table:
 def column_at(table: pa.Table, position: int) -> ParsedColumn:
     field = table.field(position)
     mark, role = ((field.metadata or {}).get(key, b"").decode() or None for key in (b"decimal", b"role"))
-    return ParsedColumn(field.name, plain(table.column(position)), mark, role)
-
-
-def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Reduce Arrow's many layouts for the same values to one."""
-    if isinstance(cells.type, pa.BaseExtensionType):
-        cells = cells.cast(cells.type.storage_type)
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if cells.type in (pa.string(), pa.string_view()):
-        cells = cells.cast(pa.large_string())
-    elif pa.types.is_list(cells.type) or pa.types.is_fixed_size_list(cells.type):
-        cells = cells.cast(pa.large_list(cells.type.value_type))
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return ParsedColumn(field.name, one_array(table.column(position)), mark, role)
 
 
 def filled(cells: pa.Array) -> NDArray[np.bool_]:
@@ -75,7 +63,7 @@ def filled(cells: pa.Array) -> NDArray[np.bool_]:
 def as_text(cells: pa.Array) -> pa.Array:
     """Trimmed text, with null for gaps. The items of a list are joined with commas."""
     if pa.types.is_large_list(cells.type):
-        items = as_text(plain(cells.values)).fill_null("")
+        items = as_text(one_array(cells.values)).fill_null("")
         lists = pa.LargeListArray.from_arrays(cells.offsets, items)
         text = pc.binary_join(lists, pa.scalar(", ", pa.large_string()))
         text = pc.if_else(cells.is_valid(), text, None)

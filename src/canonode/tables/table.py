@@ -15,10 +15,6 @@ from canonode.tables.options import ColumnKey, option
 from canonode.wording import listed
 
 
-def _row_from_zero(row: int) -> str:
-    return f"row {row}"
-
-
 @dataclass(kw_only=True)
 class Table:
     """Columns as they were read, before any of them has a role.
@@ -38,7 +34,7 @@ class Table:
     names: list[str]
     columns: list[pa.ChunkedArray]
     named: bool = True
-    place: Callable[[int], str] = _row_from_zero
+    place: Callable[[int], str] = "row {}".format
     decimals: dict[int, str] = field(default_factory=dict)
     index: pa.ChunkedArray | None = None
     id_column: int | None = None

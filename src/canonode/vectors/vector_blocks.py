@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -18,15 +18,18 @@ from pyarrow import csv
 
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
+from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys, escape_formulas
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"canonode.vectors"
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_ENDINGS = (".parquet", *DELIMITERS, ".npz")
+TABLE_ENDINGS = (".parquet", *DELIMITERS)
+_ENDINGS = (*TABLE_ENDINGS, ".npz")
 _VALUES_AT_ONCE = 1 << 22
 _KEYS_AT_ONCE = 1 << 16
 _CHARACTERS_IN_A_NUMBER = 13
+_NEEDS_QUOTES = r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]'
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,10 @@ class _KeyedRows:
                 start += len(part)
 
 
-def check_vector_path(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in _ENDINGS:
-        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(_ENDINGS)}.")
+def checked_ending(path: str | os.PathLike[str], endings: Sequence[str] = _ENDINGS) -> str:
+    if (ending := Path(path).suffix.lower()) not in endings:
+        raise InputError(f"The ending of {path} picks the format. End it with one of {', '.join(endings)}.")
+    return ending
 
 
 def bytes_for_a_number(path: str | os.PathLike[str]) -> int:
@@ -60,9 +64,12 @@ def dimension_names(count: int) -> list[str]:
     return [f"v{dimension}" for dimension in range(count)]
 
 
-def needs_quotes(cells: pa.Array) -> bool:
+def text_style(ending: str, texts: Iterable[pa.Array]) -> csv.WriteOptions:
+    """Without a header, and with quotes only if one of the `texts` needs them."""
     # Semicolons count too: where they are the local delimiter, a spreadsheet starts a new cell after one.
-    return bool(pc.any(pc.match_substring_regex(cells, r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]')).as_py())
+    is_quoted = any(pc.any(pc.match_substring_regex(cells, _NEEDS_QUOTES)).as_py() for cells in texts)
+    quoting = "needed" if is_quoted else "none"
+    return csv.WriteOptions(include_header=False, delimiter=DELIMITERS[ending], quoting_style=quoting)
 
 
 def write_blocks(
@@ -72,8 +79,7 @@ def write_blocks(
     blocks: Iterable[NDArray[np.float32]],
 ) -> None:
     """Write C-contiguous blocks that make `n_rows` in all. `keys` gives some rows' "id", and maybe "side"."""
-    check_vector_path(path)
-    ending, blocks = Path(path).suffix.lower(), iter(blocks)
+    ending, blocks = checked_ending(path), iter(blocks)
     first = next(blocks)
     rows = _KeyedRows(n_rows, first.shape[1], keys, chain([first], blocks))
     with atomic_output(path) as temporary:
@@ -82,14 +88,14 @@ def write_blocks(
         elif ending == ".npz":
             _write_npz(temporary, rows)
         else:
-            _write_text(temporary, rows, DELIMITERS[ending])
+            _write_text(temporary, rows, ending)
 
 
 def _write_parquet(path: Path, rows: _KeyedRows) -> None:
     from pyarrow import parquet
 
     keys = rows.keys(slice(0, 1))
-    types = {name: pa.string() if _is_text(column) else column.type for name, column in keys.items()}
+    types = {name: pa.string() if is_text(column) else column.type for name, column in keys.items()}
     schema = pa.schema(
         types | {"vector": pa.list_(pa.float32(), rows.width)}, {VERSION_KEY: str(FORMAT_VERSION)}
     )
@@ -116,7 +122,7 @@ def _write_npz(path: Path, rows: _KeyedRows) -> None:
         archive.comment = b"%s %d" % (VERSION_KEY, FORMAT_VERSION)
         for name, column in rows.keys(slice(0, 1)).items():
             dtype = column.to_numpy(zero_copy_only=False).dtype
-            if _is_text(column):  # An object array would be pickled.
+            if is_text(column):  # An object array would be pickled.
                 longest = max(pc.max(pc.utf8_length(keys[name])).as_py() for keys in rows.all_keys())
                 dtype = np.dtype(f"U{longest or 1}")
             parts = (keys[name].to_numpy(zero_copy_only=False) for keys in rows.all_keys())
@@ -124,21 +130,14 @@ def _write_npz(path: Path, rows: _KeyedRows) -> None:
         write("vectors", np.dtype(np.float32), (rows.n_rows, rows.width), rows.blocks)
 
 
-def _write_text(path: Path, rows: _KeyedRows, delimiter: str) -> None:
+def _write_text(path: Path, rows: _KeyedRows, ending: str) -> None:
     def as_text(keys: dict[str, pa.Array]) -> list[pa.Array]:
         return [escape_formulas(as_keys(column)) for column in keys.values()]
 
     names = [*rows.keys(slice(0, 1)), *dimension_names(rows.width)]
-    is_quoted = any(needs_quotes(cells) for keys in rows.all_keys() for cells in as_text(keys))
-    style = csv.WriteOptions(
-        include_header=False, delimiter=delimiter, quoting_style="needed" if is_quoted else "none"
-    )
+    style = text_style(ending, (cells for keys in rows.all_keys() for cells in as_text(keys)))
     with path.open("wb") as file:
-        file.write(f"{delimiter.join(names)}\n".encode())
+        file.write(f"{style.delimiter.join(names)}\n".encode())
         for keys, block in rows.keyed_blocks():
             columns = [*as_text(keys), *np.ascontiguousarray(block.T)]
             csv.write_csv(pa.table(columns, names=names), file, style)
-
-
-def _is_text(column: pa.Array) -> bool:
-    return not pa.types.is_integer(column.type)

@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,17 +29,11 @@ from canonode.tables.numbers import is_numeric, parse_numbers
 from canonode.tables.options import Options
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.tables.text.decoding import decode
-from canonode.tables.text.delimited import line_finder, parse_text, text_sheet
+from canonode.tables.text.delimited import parse_text, text_sheet
 from canonode.tables.text.dialect import Dialect
 from canonode.tables.totals import without_totals
 from canonode.tables.vocabulary import names_id
-from canonode.vectors.vector_blocks import (
-    FORMAT_VERSION,
-    VERSION_KEY,
-    check_vector_path,
-    dimension_names,
-    write_blocks,
-)
+from canonode.vectors.vector_blocks import FORMAT_VERSION, VERSION_KEY, dimension_names, write_blocks
 from canonode.vectors.vector_columns import (
     dimension_positions,
     holds_lists,
@@ -61,7 +56,6 @@ class Vectors(NamedTuple):
 
 def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
     """Write a vector for each of the graph's nodes, in the format that the ending picks."""
-    check_vector_path(path)
     keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
     write_blocks(
         path,
@@ -158,17 +152,21 @@ def _own_text(content: Unpacked) -> Table | None:
     header = re.match(rb"id([,\t])(?:side\1)?v0(?:\1v\d+)*\n", content.data)
     if header is None:
         return None
-    names = header[0].decode().strip().split(header[1].decode())
+    delimiter = header[1].decode()
+    names = header[0].decode().strip().split(delimiter)
     types = {name: pa.string() if name in ("id", "side") else pa.float32() for name in names}
+
+    def place(row: int) -> str:
+        return f"line {next(islice(Dialect(delimiter).records(content.data.decode()), row + 1, None)).line}"
+
     with suppress(pa.ArrowInvalid):
         arrow = csv.read_csv(
             pa.BufferReader(content.data),
             csv.ReadOptions(block_size=2**24),
-            csv.ParseOptions(delimiter=header[1].decode(), newlines_in_values=True),
+            csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
             csv.ConvertOptions(column_types=types),
         )
         if not any(column.null_count for column in arrow.columns):
-            place = line_finder(content.data.decode, Dialect(header[1].decode()), skip=1)
             return Table(
                 origin=content.origin, description="text", names=names, columns=arrow.columns, place=place
             )

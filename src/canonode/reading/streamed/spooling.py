@@ -14,7 +14,7 @@ from canonode.errors import InputError
 from canonode.files.mapped import write_tables
 from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.reading.formats.recognition import format_of
-from canonode.tables.frames import open_parquet, plain_table, refusing_damage
+from canonode.tables.frames import open_parquet, plain_table, refusing_arrow_damage
 
 _HEAD_BYTES = 2**21
 
@@ -52,7 +52,8 @@ def spool_typed(head: Head, file: Path, size: int) -> pa.Table:
 def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
     """At least one table, with plain types."""
     origin, path, is_parquet = head.content.origin, str(head.content.path), head.kind == "Parquet"
-    with refusing_damage(origin, is_parquet), (pa.OSFile if is_parquet else pa.memory_map)(path) as source:
+    opener = pa.OSFile if is_parquet else pa.memory_map
+    with refusing_arrow_damage(origin, is_parquet), opener(path) as source:
         if is_parquet:
             # A buffer, because Arrow would otherwise hold a whole row group, which may be the whole file.
             file, cells, unpacked = open_parquet(origin, source, buffer_size=2**16, pre_buffer=False)

@@ -215,11 +215,6 @@ def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]
     return [column.filter(filled) for column in columns]
 
 
-def line_finder(text: Callable[[], str], dialect: Dialect, skip: int) -> Callable[[int], str]:
-    """Lines are counted only when an error needs one."""
-    return lambda row: f"line {next(islice(dialect.records(text()), row + skip, None)).line}"
-
-
 def _find_decimal_commas(table: Table, dialect: Dialect) -> None:
     """Let the columns that show their decimal mark speak for those that do not, such as one of `1,250`."""
     samples = [column[:2000] for column in table.columns]
