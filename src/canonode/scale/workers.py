@@ -1,5 +1,6 @@
 """Blocks side by side on threads."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ import torch
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_SHARING = threading.Lock()
 
 
 def in_parallel(
@@ -23,20 +25,30 @@ def in_parallel(
     if min(n_workers, len(items)) < 2:
         yield from map(work, items)
         return
-    n_threads, waiting = torch.get_num_threads(), deque[Future[_Result]]()
+    waiting = deque[Future[_Result]]()
+    with ThreadPoolExecutor(n_workers) as pool:
+        _share_threads(pool, n_workers)
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * n_workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
-    def take_a_share_of_the_threads() -> None:
+
+def _share_threads(pool: ThreadPoolExecutor, n_workers: int) -> None:
+    """A worker's count of torch threads also becomes that of every new thread, so it is put back at once."""
+    everyone = threading.Barrier(n_workers)
+
+    def take_a_share(n_threads: int) -> None:
         torch.get_num_threads()  # A thread's first call sets its count, and would undo ours.
         torch.set_num_threads(max(n_threads // n_workers, 1))
+        everyone.wait()
 
-    try:
-        with ThreadPoolExecutor(n_workers, initializer=take_a_share_of_the_threads) as pool:
-            for item in items:
-                waiting.append(pool.submit(work, item))
-                if len(waiting) > 2 * n_workers:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-    finally:
-        # The workers' setting also became that of every later thread.
-        torch.set_num_threads(n_threads)
+    with _SHARING:
+        n_threads = torch.get_num_threads()
+        try:
+            list(pool.map(take_a_share, [n_threads] * n_workers))
+        finally:
+            everyone.abort()
+            torch.set_num_threads(n_threads)
