@@ -1,15 +1,25 @@
 # Needs only make and Python 3.11 or newer. To choose the Python: make demo PYTHON=python3.12
 PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install -c constraints.txt
+# The tests' matrices are small, so processes use the cores better than threads do.
+PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test
+.PHONY: demo test test-floors
 
 demo: .venv/installed
 	.venv/bin/canonode demo
 
-# The tests' matrices are small, so processes use the cores better than threads do.
 test: .venv/installed-test
-	OMP_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(call PYTEST,.venv)
+
+# The tests with each library at the lowest version that pyproject.toml allows. The lowest torch is a large
+# download, and PINNED_TORCH=1 takes the one in constraints.txt instead.
+test-floors: | .venv/bin/pip
+	.venv/bin/python -m venv .venv-floors
+	grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' $(if $(PINNED_TORCH),| grep -v ^torch== | cat constraints.txt -) \
+	  > .venv-floors/floors.txt
+	.venv-floors/bin/python -m pip install --quiet -c .venv-floors/floors.txt -e '.[test,text]'
+	$(call PYTEST,.venv-floors)
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) -e .
