@@ -53,10 +53,18 @@ def test_the_readme_leads_to_every_page_and_the_api_page_names_all_that_is_publi
 
 
 def test_links_lead_somewhere():
-    for page, text in PAGES.items():
+    guide = ROOT / "CONTRIBUTING.md"
+    for page, text in (PAGES | {guide: guide.read_text("utf-8")}).items():
         for name, anchor in re.findall(r"(?:\]\(|src=\")([\w./-]*)(?:#([\w-]+))?[)\"]", text):
             target = (page.parent / name).resolve() if name else page
             assert target.exists(), (page.name, name)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    files = [path.as_posix() for top in ("src", "tests", "benchmarks") for path in (ROOT / top).rglob("*.py")]
+    for page in ("docs/architecture.md", "CONTRIBUTING.md"):
+        for name in re.findall(r"`([\w/]+\.py)`", (ROOT / page).read_text("utf-8")):
+            assert any(file.endswith(f"/{name}") for file in files), (page, name)
