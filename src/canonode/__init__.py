@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from canonode.answers.clustering import clusters
     from canonode.answers.labelling import predict_labels
     from canonode.answers.pairs import similar, suggest_links
+    from canonode.bench.studies import run_bench
     from canonode.graph.record import Graph, Split
     from canonode.methods.base import Embedder
     from canonode.methods.cca_ssg.estimator import CCASSG
@@ -53,6 +54,7 @@ _HOMES = {
     "prepare": "pipeline.preparing",
     "read_graph": "reading.graph_reader",
     "read_vectors": "vectors.vector_files",
+    "run_bench": "bench.studies",
     "similar": "answers.pairs",
     "suggest_links": "answers.pairs",
     "to_frame": "vectors.vector_files",
@@ -89,6 +91,7 @@ __all__ = [
     "prepare",
     "read_graph",
     "read_vectors",
+    "run_bench",
     "similar",
     "suggest_links",
     "to_frame",

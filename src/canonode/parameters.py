@@ -1,12 +1,16 @@
-"""Checks of parameter values, with errors that give the value and its range."""
+"""Parameter values: their spelling as text, and checks with errors that give the value and its range."""
 
 import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 from canonode.errors import InputError
+
+# "none" stays a word, because it is one of the choices of feature_scaling.
+_WORDS = {"true": True, "false": False, "null": None}
 
 
 def check_integer(name: str, value: Any, low: int, high: int) -> int:
@@ -54,3 +58,25 @@ def check_names(method: str, given: Collection[str], known: Collection[str]) -> 
             raise InputError(
                 f"The method {method!r} has no parameter {name!r}.{hint} It takes: {', '.join(known)}."
             )
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    parsed: dict[str, Any] = {}
+    for setting in settings:
+        key, _, text = (part.strip() for part in setting.partition("="))
+        name = key.replace("-", "_")
+        if not name or not text:
+            raise InputError(f"--set is {setting!r}. Write PARAMETER=VALUE, such as --set epochs=20.")
+        if name in ("method", "recipe", "dim", "seed"):
+            raise InputError(f"{name} has an option of its own. Write --{name} {text}.")
+        if name in parsed:
+            raise InputError(f"--set gives {name} twice. Give it once.")
+        parsed[name] = _parse_value(text)
+    return parsed
+
+
+def _parse_value(text: str) -> Any:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return _WORDS.get(text.lower(), text)

@@ -17,3 +17,7 @@ def shown(value: object) -> str:
 def listed(values: Sequence[object], limit: int = 5) -> str:
     more = f" and {len(values) - limit:,} more" if len(values) > limit else ""
     return ", ".join(shown(value) for value in values[:limit]) + more
+
+
+def reading_lines(sources: Sequence[str], notes: Sequence[str]) -> list[str]:
+    return [f"Read {source}" for source in sources] + [f"Note: {note}" for note in notes]

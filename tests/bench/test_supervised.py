@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from canonode import InputError
-from canonode.bench.stopping import Stopper
-from canonode.bench.supervised import GCN, REFERENCES, LabelPropagation
+from canonode.bench.supervised import GCN, REFERENCES, LabelPropagation, Stopper
 from canonode.evaluation import load_dataset, split_nodes
 from canonode.kernels.dropout import DroppedFeatures
 

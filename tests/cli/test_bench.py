@@ -82,6 +82,38 @@ def test_the_table_holds_what_the_library_gives_by_hand(bench):
     assert record["environment"]["canonode"] == cn.__version__
 
 
+def test_python_gets_the_rows_of_the_command_and_prints_nothing(bench, capsys):
+    heard, epochs = [], []
+    rows = cn.run_bench(
+        Path("edges.csv"),
+        nodes="nodes.csv",
+        label="group",
+        methods=["raw", "dgi:n_components=8"],
+        settings={"epochs": 2},
+        seeds=1,
+        on_epoch=lambda epoch, *_: epochs.append(epoch),
+        on_progress=lambda *news: heard.append(news),
+    )
+    assert capsys.readouterr() == ("", "")
+    assert epochs == [1, 2]
+    assert ("remark", "Running raw on edges.csv, seed 0") in heard
+    assert [text[:2] for kind, text in heard if kind == "result"] == ["| "] * 4
+    shown, ran = bench("--methods raw dgi:n_components=8 --set epochs=2")
+    assert (list(shown.values()), ran) == (rows, [])
+
+
+def test_python_may_give_a_graph_and_hears_of_failures_and_mistakes(bench):
+    graph = cn.read_graph("edges.csv", nodes="nodes.csv", label="group")
+    with pytest.raises(cn.CanonodeError, match=r"1 of 2 cells failed.*oops"):
+        cn.run_bench(graph, methods=["own.py:broken", "raw"], seeds=1)
+    (row,) = cn.run_bench(graph, methods=["raw"], seeds=1, no_run=True)
+    assert (row["data set"], row["seeds"]) == ("graph", "1")
+    with pytest.raises(cn.InputError, match="a list of names"):
+        cn.run_bench(graph, methods="raw")
+    with pytest.raises(cn.InputError, match="label= is given without a graph"):
+        cn.run_bench(label="group")
+
+
 def test_it_runs_only_what_is_missing_or_has_changed(bench):
     first, _ = bench("--methods own.py:degrees raw")
     assert bench("--methods own.py:degrees raw") == (first, [])
@@ -250,8 +282,8 @@ def test_a_damaged_run_is_named_and_kept(bench, refused, tables, damage, message
         ("--methods raw mine.py:embed", "Cannot read mine.py"),
         ("--methods mine.py", "mine.py:FUNCTION"),
         ("--datasets mars", "no data set 'mars'"),
-        ("--seeds 0", "--seeds is 0"),
-        ("--time-limit nan", "--time-limit is nan"),
+        ("--seeds 0", r"--seeds \(seeds= in Python\) is 0"),
+        ("--time-limit nan", r"--time-limit \(time_limit= in Python\) is nan"),
         ("--format html", "markdown, csv, latex"),
         ("--study comparison", "does not take a graph"),
         ("--study ablation --plot a.gif", "a.gif.*png"),

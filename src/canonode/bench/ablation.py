@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def ablated_specs(changes: dict[str, Any]) -> list[MethodSpec]:
     return [MethodSpec("cca-ssg", changes | own) for own in varied]
 
 
-def check_plot(path: str, inputs: Sequence[str]) -> None:
+def check_plot(path: str, inputs: Sequence[str | PathLike[str]]) -> None:
     if Path(path).suffix.lower() not in _ENDINGS:
         raise InputError(f"Cannot draw {path}. End its name with one of: {', '.join(_ENDINGS)}.")
     if find_spec("matplotlib") is None:

@@ -6,7 +6,7 @@ from statistics import fmean, median, pstdev
 
 from canonode._version import __version__
 from canonode.bench.published import published_accuracy, published_caveat
-from canonode.bench.results import Run
+from canonode.bench.results import RunResult
 from canonode.bench.sweep import Cell
 from canonode.bench.worker import STANDARD
 
@@ -95,7 +95,7 @@ def _remarks(cell: Cell) -> list[str | None]:
     ]
 
 
-def _duration(run: Run) -> str:
+def _duration(run: RunResult) -> str:
     def worded(seconds: float) -> str:
         if seconds < 100:
             return f"{seconds:.3g} s"

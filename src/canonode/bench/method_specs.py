@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,8 @@ from canonode.methods.base import Embedder
 from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.introspection import check_parameters, recipes_of, require_libraries
 from canonode.methods.registry import METHODS
-from canonode.parameters import check_choice, check_names
+from canonode.parameters import check_choice, check_names, parse_settings
+from canonode.tables.options import option
 
 _KINDS: dict[str, type[Embedder] | type[Reference]] = {**METHODS, **REFERENCES, "untrained": CCASSG}
 # The parameters that a name stands for, and that no change may set.
@@ -84,7 +87,7 @@ class MethodSpec:
 
     def _unchecked(self, recipe: str | None, seed: int, device: str) -> Embedder | Reference:
         if fixed := {"random_state", "device"} & self.changes.keys():
-            raise InputError(f"{self.label} sets {min(fixed)}. Use --seeds and --device.")
+            raise InputError(f"{self.label} sets {min(fixed)}. Use {option('seeds')} and {option('device')}.")
         kind, parameters = self._kind(), {**self.changes, "random_state": seed, "device": device}
         check_names(self.name, parameters, self.parameter_names())
         return kind(**recipes_of(kind).get(recipe or "", {}) | parameters | _FIXED.get(self.name, {}))
@@ -93,3 +96,16 @@ class MethodSpec:
         if self.name.endswith(".py"):
             raise InputError(f"{self.name} names no function. Write {self.name}:FUNCTION.")
         return _KINDS[check_choice("method", self.name, _KINDS)]
+
+
+def parse_specs(texts: Iterable[str], shared: dict[str, Any]) -> list[MethodSpec]:
+    """From NAME:PARAMETER=VALUE:..., with the `shared` changes for each method that has the parameter."""
+    specs, unused = [], set(shared)
+    for text in texts:
+        name, *own = re.split(r":(?=[^:=/\\]*=)", text)
+        taken = {key: shared[key] for key in MethodSpec(name).parameter_names() if key in shared}
+        specs.append(MethodSpec(name, taken | parse_settings(own)))
+        unused -= taken.keys()
+    if unused:
+        raise InputError(f"None of these methods has the parameter {min(unused)!r}. Correct or drop it.")
+    return specs

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -12,22 +14,37 @@ from canonode.datasets.named import DownloadError, load_dataset
 from canonode.errors import InputError
 from canonode.evaluation.probes import usable_split
 from canonode.graph.record import Graph
+from canonode.pipeline.graph_input import GraphInput
+from canonode.pipeline.progress_events import ProgressCallback
+from canonode.tables.options import option
+from canonode.wording import reading_lines
 
 
-def named_dataset(name: str) -> Dataset:
+def load_datasets(
+    own: GraphInput | None, names: Sequence[str], n_seeds: int, tell: ProgressCallback
+) -> list[Dataset]:
     """One that cannot be downloaded keeps its place in the table, with the reason."""
-    try:
-        return Dataset(name, load_dataset(name), name)
-    except DownloadError as error:
-        return Dataset(name, None, name, str(error))
-
-
-def check_datasets(datasets: Sequence[Dataset], n_seeds: int) -> None:
+    datasets = []
+    if own is not None:
+        tell("stage", "Reading")
+        graph = own.read()
+        for line in reading_lines(graph.sources, graph.notes):
+            tell("remark", line)
+        datasets.append(
+            Dataset(Path(own.edges).name if isinstance(own.edges, str | PathLike) else "graph", graph)
+        )
+    for name in dict.fromkeys(name.lower() for name in names or ([] if own else ["cora"])):
+        tell("stage", f"Loading {name}")
+        try:
+            datasets.append(Dataset(name, load_dataset(name), name))
+        except DownloadError as error:
+            datasets.append(Dataset(name, None, name, str(error)))
     if all(dataset.graph is None for dataset in datasets):
         raise InputError(datasets[0].problem)
     for dataset in datasets:
         if dataset.graph is not None:
             _check_labels(dataset.title, dataset.graph, n_seeds)
+    return datasets
 
 
 def check_specs(
@@ -42,12 +59,12 @@ def check_specs(
 
 def _check_labels(title: str, graph: Graph, n_seeds: int) -> None:
     if graph.labels is None:
-        raise InputError(f"{title} has no labels to score against. Name their column with --label.")
+        raise InputError(f"{title} has no labels to score against. Name their column with {option('label')}.")
     labels = graph.labels[graph.labels >= 0]
     if 2 * (n_classes := len(np.unique(labels))) > len(labels) >= 10:
         raise InputError(
             f"{title} has {n_classes:,} classes among {len(labels):,} labelled nodes, so most cannot be "
-            "learned. Give --label a column of categories."
+            f"learned. Give {option('label')} a column of categories."
         )
     for seed in range(n_seeds):
         try:

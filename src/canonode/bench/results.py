@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class RunRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class RunResult:
     """What a run gave. One that the time limit stopped has that limit and perhaps an estimate, but no scores.
 
     Attributes:
@@ -56,14 +57,12 @@ class Run:
 
 
 class Results:
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder).expanduser()
-
-    def open(self, *, for_writing: bool) -> None:
+    def __init__(self, folder: str | PathLike[str], *, for_writing: bool) -> None:
         """Refuse a folder that will not do, before any run is done."""
+        self._folder = Path(folder).expanduser()
         if not for_writing:
             if not self._folder.is_dir():
-                raise InputError(f"There is no folder of results at {self._folder}. Name it with --results.")
+                raise InputError(f"There is no folder of results at {self._folder}. Correct its name.")
             return
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -73,12 +72,12 @@ class Results:
             ) from error
         check_output(self._folder / "run.json")
 
-    def add(self, request: RunRequest, run: Run) -> None:
+    def add(self, request: RunRequest, run: RunResult) -> None:
         record = {"format_version": FORMAT_VERSION, "request": asdict(request), "run": asdict(run)}
         with atomic_output(self._path(request)) as temporary:
             temporary.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
-    def find(self, request: RunRequest) -> Run | None:
+    def find(self, request: RunRequest) -> RunResult | None:
         path = self._path(request)
         if not path.exists():
             return None
@@ -86,7 +85,7 @@ class Results:
             with path.open("rb") as file:
                 record = json.loads(file.read(_MAX_BYTES))
             if (version := record["format_version"]) <= FORMAT_VERSION:
-                return _checked(Run(**record["run"]))
+                return _checked(RunResult(**record["run"]))
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             raise InputError(f"{path} is not a whole run ({error!r}). Delete it to run it again.") from error
         raise InputError(
@@ -100,7 +99,7 @@ class Results:
         return self._folder / f"{'_'.join(words)}_{request.seed}_{digest[:16]}.json"
 
 
-def _checked(run: Run) -> Run:
+def _checked(run: RunResult) -> RunResult:
     accuracies = [score[part] for score in run.scores.values() for part in ("validation", "test")]
     sizes = (run.seconds, run.peak_bytes, run.fit_bytes, run.gpu_bytes, run.time_limit, run.estimated_seconds)
     if not all(0 <= value <= 1 for value in accuracies) or not all(0 <= (size or 0) < 1e30 for size in sizes):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from importlib.util import find_spec
+from statistics import fmean
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, dropout
 
-from canonode.bench.stopping import STOPPING_RULES, Stopper
 from canonode.errors import InputError, MissingExtraError
 from canonode.evaluation.probes import ProbeScore
 from canonode.graph.record import Graph, Split
@@ -28,6 +29,7 @@ from canonode.methods.training.views import edge_list
 from canonode.parameters import check_between, check_choice, check_integer, check_number
 
 _CITATION_GRAPHS = ("cora", "citeseer", "pubmed")
+_STOPPING_RULES = ("window", "loss", "accuracy", "both")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -92,6 +94,34 @@ class LabelPropagation(Reference):
         return spread
 
 
+class Stopper:
+    """Watches the validation nodes.
+
+    "window" stops when their loss plus the weights' penalty passes its mean over the last `patience`
+    epochs. The other rules stop after `patience` epochs without a better "loss", "accuracy" or either of
+    "both", and choose the last epoch that was best in all that they watch.
+    """
+
+    def __init__(self, rule: str, patience: int, untrained: Tensor) -> None:
+        self._rule, self._patience, self.chosen = rule, patience, untrained
+        self._losses: list[float] = []
+        self._best, self._waited = {"loss": -math.inf, "accuracy": -math.inf}, 0
+
+    def has_seen_enough(self, logits: Tensor, labels: Tensor, rows: Any, penalty: float) -> bool:
+        loss = cross_entropy(logits[rows], labels[rows]).item()
+        if self._rule == "window":
+            recent, self.chosen = self._losses[-self._patience :], logits
+            self._losses.append(loss + penalty)
+            return len(recent) == self._patience and loss + penalty > fmean(recent)
+        now = {"loss": -loss, "accuracy": float((logits[rows].argmax(1) == labels[rows]).sum())}
+        watched = [name for name in now if self._rule in (name, "both")]
+        if all(now[name] >= self._best[name] for name in watched):
+            self.chosen = logits
+        self._waited = 0 if any(now[name] > self._best[name] for name in watched) else self._waited + 1
+        self._best = {name: max(now[name], self._best[name]) for name in now}
+        return self._waited >= self._patience
+
+
 def _recipes(citation: dict[str, Any], other: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The authors' settings for the citation graphs, and those of Shchur et al. for the other four."""
     shared = {"epochs": 100_000, "stopping": "loss", "patience": 50, "feature_scaling": "none"}
@@ -138,7 +168,7 @@ class MLP(Reference):
         check_integer("epochs", self.epochs, 1, MAX_EPOCHS)
         if not isinstance(self.decay_all, bool):
             raise InputError(f"decay_all is {self.decay_all!r}. Use true or false.")
-        check_choice("stopping", self.stopping, STOPPING_RULES)
+        check_choice("stopping", self.stopping, _STOPPING_RULES)
         check_integer("patience", self.patience, 1, MAX_EPOCHS)
         check_input_parameters(self.feature_scaling, None)
 

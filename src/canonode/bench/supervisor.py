@@ -11,7 +11,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from canonode.bench.results import Run
+from canonode.bench.results import RunResult
 from canonode.bench.supervised import REFERENCES
 from canonode.bench.worker import RunJob, work
 from canonode.errors import CanonodeError
@@ -31,8 +31,8 @@ class UnsuitedError(RunError):
 
 
 class Supervisor:
-    def __init__(self, names: Iterable[str], time_limit: float = math.inf) -> None:
-        self.time_limit = time_limit
+    def __init__(self, names: Iterable[str], time_limit: float, on_epoch: EpochCallback | None) -> None:
+        self.time_limit, self._on_epoch = time_limit, on_epoch or (lambda *_: None)
         self._context: Any = multiprocessing.get_context("spawn")
         if "forkserver" in multiprocessing.get_all_start_methods():
             # Copies of a process that has done the imports start at once, and leave them out of the time.
@@ -41,7 +41,7 @@ class Supervisor:
             libraries |= {"gensim.models" for name in names if name.startswith("deepwalk")}
             self._context.set_forkserver_preload([work.__module__, *libraries])
 
-    def run(self, job: RunJob, on_epoch: EpochCallback) -> Run:
+    def run(self, job: RunJob) -> RunResult:
         ours, theirs = self._context.Pipe()
         process = self._context.Process(target=work, args=(theirs,))
         process.start()
@@ -49,20 +49,20 @@ class Supervisor:
             theirs.close()
             with ours, suppress(EOFError, ConnectionError):
                 ours.send(job)
-                return self._follow(ours, on_epoch)
+                return self._follow(ours)
             process.join()
             raise RunError(f"Its process ended with code {process.exitcode}, perhaps for lack of memory.")
         finally:
             process.kill()
             process.join()
 
-    def _follow(self, worker: Connection, on_epoch: EpochCallback) -> Run:
+    def _follow(self, worker: Connection) -> RunResult:
         started, deadline, estimate, first_end = None, math.inf, None, 0.0
         warnings: list[str] = []
         while worker.poll(None if math.isinf(deadline) else min(max(deadline - time.monotonic(), 0), 1e6)):
             kind, content = worker.recv()
             if kind == "done":
-                assert isinstance(content, Run)
+                assert isinstance(content, RunResult)
                 return replace(content, warnings=warnings)
             if kind in ("failed", "unsuited"):
                 raise (RunError if kind == "failed" else UnsuitedError)(content)
@@ -74,7 +74,7 @@ class Supervisor:
                 deadline = math.inf
             elif started is not None:
                 epoch, epochs, loss, seconds = content
-                on_epoch(epoch, epochs, loss)
+                self._on_epoch(epoch, epochs, loss)
                 first_end = first_end or seconds
                 if epoch >= _EPOCHS_FOR_AN_ESTIMATE:
                     estimate = seconds + (epochs - epoch) * (seconds - first_end) / (epoch - 1)
@@ -82,5 +82,5 @@ class Supervisor:
                 is_hopeless = not started.may_stop_early and (estimate or 0) > _SURE_MARGIN * self.time_limit
                 if is_hopeless or seconds > self.time_limit:
                     break
-        assert isinstance(started, Run)
+        assert isinstance(started, RunResult)
         return replace(started, time_limit=self.time_limit, estimated_seconds=estimate)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,11 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from canonode.bench.method_specs import MethodSpec
-from canonode.bench.results import Results, Run, RunRequest
+from canonode.bench.results import Results, RunRequest, RunResult
 from canonode.bench.supervisor import RunError, Supervisor, UnsuitedError
 from canonode.bench.worker import RunJob
 from canonode.graph.record import Graph
-from canonode.methods.base import EpochCallback
+from canonode.pipeline.progress_events import ProgressCallback
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,19 @@ class Cell:
     dataset_name: str | None
     spec: MethodSpec
     recipe: str | None
-    runs: list[Run] = field(default_factory=list)
-    stopped: Run | None = None
+    runs: list[RunResult] = field(default_factory=list)
+    stopped: RunResult | None = None
     problem: str | None = None
     failed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """Without a supervisor, it only looks runs up. `announce` shows the progress of the run that it names."""
+    """Without a supervisor, it only looks runs up."""
 
     results: Results
     supervisor: Supervisor | None
-    announce: Callable[[str], AbstractContextManager[EpochCallback]]
+    tell: ProgressCallback
     n_seeds: int
     device: str = "auto"
     use_recipes: bool = True
@@ -80,9 +79,10 @@ class Sweep:
             run = None if self.rerun else self._stored(request)
             if self.supervisor is not None and _is_due(run, self.supervisor.time_limit):
                 job = RunJob(spec, dataset.graph, recipe, seed, self.device, self.probed)
+                self.tell("remark", f"Running {spec.label} on {dataset.title}, seed {seed}")
+                self.tell("stage", "Fitting")
                 try:
-                    with self.announce(f"{spec.label} on {dataset.title}, seed {seed}") as on_epoch:
-                        run = self.supervisor.run(job, on_epoch)
+                    run = self.supervisor.run(job)
                 except RunError as error:
                     cell.problem, cell.failed = str(error), not isinstance(error, UnsuitedError)
                     break
@@ -94,7 +94,7 @@ class Sweep:
                 cell.runs.append(run)
         return cell
 
-    def _stored(self, request: RunRequest) -> Run | None:
+    def _stored(self, request: RunRequest) -> RunResult | None:
         """Its own run, or one that had a changed value anyway, as at the recipe's point in an ablation."""
         if run := self.results.find(request):
             return run
@@ -106,7 +106,7 @@ class Sweep:
         return None
 
 
-def _is_due(stored: Run | None, time_limit: float) -> bool:
+def _is_due(stored: RunResult | None, time_limit: float) -> bool:
     """A run that a limit stopped is tried again under a longer one."""
     return stored is None or (stored.time_limit is not None and stored.time_limit < time_limit)
 

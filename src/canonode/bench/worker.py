@@ -26,7 +26,7 @@ from canonode._version import __version__
 from canonode.bench.method_specs import MethodSpec
 from canonode.bench.peak_memory import peak_bytes
 from canonode.bench.published import published_probe
-from canonode.bench.results import Run
+from canonode.bench.results import RunResult
 from canonode.bench.supervised import Reference
 from canonode.errors import CanonodeError, CanonodeWarning, InputError
 from canonode.evaluation.probes import ProbeScore, standard_probe, usable_split
@@ -77,12 +77,14 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(job: RunJob, send: Callable[[tuple[str, Any]], None]) -> Run:
+def _run(job: RunJob, send: Callable[[tuple[str, Any]], None]) -> RunResult:
     model = None if job.spec.function else job.spec.build(job.recipe, job.seed, job.device)
     function = _users_function(job.spec)
     settings = job.spec.changes if model is None else model.get_params(deep=False)
     device = resolve_device(job.device)
-    run = Run(settings=settings, environment=_environment(device), may_stop_early="patience" in settings)
+    run = RunResult(
+        settings=settings, environment=_environment(device), may_stop_early="patience" in settings
+    )
     send(("started", run))
     before, start, losses = peak_bytes(), time.perf_counter(), []
 

@@ -1,32 +1,19 @@
-"""`bench`: check the whole request, run what is missing, and print the table."""
+"""`bench`: its flags, and their lists of values."""
 
-import math
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
 import typer
 
+import canonode as cn
 from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark, result
-from canonode.cli.model_options import parse_settings
-from canonode.cli.progress import stage
-from canonode.errors import CanonodeError, InputError
-from canonode.parameters import check_choice, check_integer, check_number
-
-if TYPE_CHECKING:
-    from canonode.bench.method_specs import MethodSpec
-    from canonode.bench.sweep import Cell, Dataset
+from canonode.cli.progress import callbacks
+from canonode.parameters import parse_settings
 
 app = typer.Typer()
 
 _LISTS = ("--methods", "--datasets", "--sizes")
-_STUDIES = ("accuracy", "comparison", "ablation")
-_MAX_SEEDS, _MAX_SIZE = 10_000, 10**7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +40,7 @@ class BenchOptions:
         flag("--probe", "NAME", "Show each method's own published probe, or the standard one for all."),
     ] = "own"
     study: Annotated[str, flag("--study", "NAME", "accuracy, comparison or ablation.")] = "accuracy"
-    style: Annotated[str, flag("--format", "NAME", "markdown, csv or latex.")] = "markdown"
+    format: Annotated[str, flag("--format", "NAME", "markdown, csv or latex.")] = "markdown"
     results: Annotated[str, flag("--results", "FOLDER", "Where runs are kept, and found again.")] = (
         "canonode-bench"
     )
@@ -76,48 +63,15 @@ class BenchOptions:
 @takes_groups
 def bench(files: GraphOptions | None, options: BenchOptions) -> None:
     """Score methods on named data sets or your own labelled graph, beside the published figures."""
-    from canonode.bench import ablation, comparison
-    from canonode.bench.accuracy import accuracy_rows
-    from canonode.bench.readiness import check_specs
-    from canonode.bench.results import Results
-    from canonode.bench.supervisor import Supervisor
-    from canonode.bench.sweep import Sweep
-    from canonode.bench.table_styles import table_lines
-
-    _check(files, options)
-    specs = _specs(options)
-    sizes = [_size(text) for text in _items_of(options.sizes)] or comparison.SIZES
-    is_comparison = options.study == "comparison"
-    datasets = [] if is_comparison else _datasets(files, _items_of(options.datasets), options.seeds)
-    measured = comparison.measured_specs(specs) if is_comparison else specs
-    check_specs(measured, datasets, not options.defaults, options.device)
-    results = Results(options.results)
-    results.open(for_writing=not options.no_run)
-    picture = options.plot or str(Path(options.results) / "ablation.png")
-    if options.study == "ablation":
-        ablation.check_plot(picture, files.files if files else ())
-    names = [spec.name for spec in specs]
-    sweep = Sweep(
-        results=results,
-        supervisor=None if options.no_run else Supervisor(names, options.time_limit or math.inf),
-        announce=_announced,
-        n_seeds=options.seeds,
-        device=options.device,
-        use_recipes=not options.defaults,
-        rerun=options.rerun,
-    )
-    if is_comparison:
-        cells = comparison.memory_cells(sweep, specs, sizes)
-        rows = comparison.comparison_rows(specs, sizes, cells)
-    else:
-        cells = sweep.cells(datasets, specs)
-        rows = accuracy_rows(cells, options.probe, joined=options.style != "csv")
-    for line in table_lines(rows, options.style):
-        result(line)
-    if options.study == "ablation":
-        ablation.plot_ablation(cells, options.probe, picture)
-        remark(f"Drew {picture}")
-    _report_failures(cells)
+    sizes = [int(text) if text.isdecimal() and len(text) < 20 else text for text in _items_of(options.sizes)]
+    arguments: dict[str, Any] = asdict(options) | {
+        "methods": _items_of(options.methods),
+        "datasets": _items_of(options.datasets),
+        "sizes": sizes,
+        "settings": parse_settings(options.settings or ()),
+    }
+    with callbacks("Starting", quiet_seconds=60) as showing:
+        cn.run_bench(**arguments, **(files.arguments() if files else {}), **showing)
 
 
 def with_lists_spelled_out(arguments: list[str]) -> list[str]:
@@ -138,82 +92,3 @@ def _items_of(values: list[str] | None) -> list[str]:
     return list(
         dict.fromkeys(filter(None, (item.strip() for value in values or () for item in value.split(","))))
     )
-
-
-def _check(files: GraphOptions | None, options: BenchOptions) -> None:
-    from canonode.bench.accuracy import PROBES
-    from canonode.bench.table_styles import FORMATS
-    from canonode.kernels.hardware import resolve_device
-
-    check_choice("--study", options.study, _STUDIES)
-    check_choice("--probe", options.probe, PROBES)
-    check_choice("--format", options.style, FORMATS)
-    check_integer("--seeds", options.seeds, 1, _MAX_SEEDS)
-    if options.time_limit is not None:
-        check_number("--time-limit", options.time_limit, positive=True)
-    if options.rerun and options.no_run:
-        raise InputError("--rerun and --no-run contradict each other. Give one of them.")
-    resolve_device(options.device)
-    for what, given, studies in (
-        ("--methods", options.methods, ("accuracy", "comparison")),
-        ("a graph or --datasets", files or options.datasets, ("accuracy", "ablation")),
-        ("--sizes", options.sizes, ("comparison",)),
-        ("--plot", options.plot, ("ablation",)),
-    ):
-        if given and options.study not in studies:
-            raise InputError(
-                f"The {options.study} study does not take {what}. Leave it out, or use --study {studies[0]}."
-            )
-
-
-def _specs(options: BenchOptions) -> list["MethodSpec"]:
-    from canonode.bench import ablation, comparison
-    from canonode.bench.method_specs import ALL_NAMES, MethodSpec
-
-    shared = parse_settings(options.settings or ())
-    if options.study == "ablation":
-        return ablation.ablated_specs(shared)
-    usual = comparison.COMPARED if options.study == "comparison" else ALL_NAMES
-    specs, unused = [], set(shared)
-    for text in _items_of(options.methods) or usual:
-        name, *own = re.split(r":(?=[^:=/\\]*=)", text)
-        taken = {key: shared[key] for key in MethodSpec(name).parameter_names() if key in shared}
-        specs.append(MethodSpec(name, taken | parse_settings(own)))
-        unused -= taken.keys()
-    if unused:
-        raise InputError(
-            f"None of these methods has the parameter {min(unused)!r}. Correct --set, or leave it out."
-        )
-    return specs
-
-
-def _datasets(files: GraphOptions | None, names: list[str], n_seeds: int) -> list["Dataset"]:
-    from canonode.bench.readiness import check_datasets, named_dataset
-    from canonode.bench.sweep import Dataset
-
-    datasets = [] if files is None else [Dataset(Path(files.edges).name, files.read_aloud())]
-    for name in dict.fromkeys(name.lower() for name in names or ([] if files else ["cora"])):
-        with stage(f"Loading {name}"):
-            datasets.append(named_dataset(name))
-    check_datasets(datasets, n_seeds)
-    return datasets
-
-
-def _size(text: str) -> int:
-    return check_integer("--sizes", int(text) if text.isdecimal() and len(text) < 20 else text, 2, _MAX_SIZE)
-
-
-@contextmanager
-def _announced(title: str) -> Iterator[Callable[[int, int, float], None]]:
-    remark(f"Running {title}")
-    with stage("Fitting", quiet_seconds=60) as show_epoch:
-        yield show_epoch
-
-
-def _report_failures(cells: Sequence["Cell"]) -> None:
-    if failed := [cell for cell in cells if cell.failed]:
-        first = failed[0]
-        raise CanonodeError(
-            f"{len(failed)} of {len(cells)} cells failed, and the others are kept. The first was "
-            f"{first.spec.label} on {first.dataset}: {first.problem}"
-        )

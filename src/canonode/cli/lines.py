@@ -2,8 +2,10 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TextIO
+
+from canonode.wording import reading_lines
 
 # Control characters, line separators, and the marks that reorder the text after them.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -18,11 +20,9 @@ def remark(line: str) -> None:
     _write(line, sys.stderr)
 
 
-def remark_on_reading(sources: Iterable[str], notes: Iterable[str]) -> None:
-    for source in sources:
-        remark(f"Read {source}")
-    for note in notes:
-        remark(f"Note: {note}")
+def remark_on_reading(sources: Sequence[str], notes: Sequence[str]) -> None:
+    for line in reading_lines(sources, notes):
+        remark(line)
 
 
 def results_table(rows: list[tuple[str, ...]]) -> None:

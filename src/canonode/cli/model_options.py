@@ -1,7 +1,5 @@
 """The options that choose a method and its parameters, turned into a checked model."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,6 +7,7 @@ import typer
 
 import canonode as cn
 from canonode.errors import InputError
+from canonode.parameters import parse_settings
 
 _FLAGS = {
     "n_components": "--dim",
@@ -16,8 +15,6 @@ _FLAGS = {
     "device": "--device",
     "text_model": "--text-model",
 }
-# "none" stays a word, because it is one of the choices of feature_scaling.
-_WORDS = {"true": True, "false": False, "null": None}
 
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda or cuda:N.")
@@ -78,25 +75,3 @@ class ModelOptions:
                 raise
             raise InputError(f"{_FLAGS[name]} {rest}") from error
         return model
-
-
-def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
-    parsed: dict[str, Any] = {}
-    for setting in settings:
-        key, _, text = (part.strip() for part in setting.partition("="))
-        name = key.replace("-", "_")
-        if not name or not text:
-            raise InputError(f"--set is {setting!r}. Write PARAMETER=VALUE, such as --set epochs=20.")
-        if name in ("method", "recipe", "dim", "seed"):
-            raise InputError(f"{name} has an option of its own. Write --{name} {text}.")
-        if name in parsed:
-            raise InputError(f"--set gives {name} twice. Give it once.")
-        parsed[name] = _parse_value(text)
-    return parsed
-
-
-def _parse_value(text: str) -> Any:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return _WORDS.get(text.lower(), text)

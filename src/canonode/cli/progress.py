@@ -40,7 +40,7 @@ def stage(title: str, *, quiet_seconds: float = 0) -> Iterator[Callable[[int, in
 
 
 @contextmanager
-def callbacks(first_stage: str) -> Iterator[dict[str, Any]]:
+def callbacks(first_stage: str, quiet_seconds: float = 0) -> Iterator[dict[str, Any]]:
     """The arguments of `embed_to` that show its progress. A stage lasts until the next news."""
     with ExitStack() as running:
         show_epoch = running.enter_context(stage(first_stage))
@@ -49,7 +49,7 @@ def callbacks(first_stage: str) -> Iterator[dict[str, Any]]:
             nonlocal show_epoch
             running.close()
             if kind == "stage":
-                show_epoch = running.enter_context(stage(text))
+                show_epoch = running.enter_context(stage(text, quiet_seconds=quiet_seconds))
             else:
                 (result if kind == "result" else remark)(text)
 

@@ -15,7 +15,7 @@ from canonode.pipeline.progress_events import ProgressCallback
 from canonode.report.subject import Subject
 from canonode.scale.checkpoint import Checkpoint
 from canonode.store.stored_graph import Store
-from canonode.wording import counted
+from canonode.wording import counted, reading_lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +41,7 @@ class Run:
         return self.scratch or self.checkpoint or self.outputs.folder
 
     def begin(self, graph: Graph | Store, *plan: str) -> None:
-        read = [f"Read {source}" for source in graph.sources] + [f"Note: {note}" for note in graph.notes]
-        for line in (*read, *plan):
+        for line in (*reading_lines(graph.sources, graph.notes), *plan):
             self.tell("remark", line)
         self.tell("stage", "Fitting" if self.fits else "Transforming")
 

@@ -11,6 +11,7 @@ from canonode.methods.cca_ssg.shards import sums_features_first
 from canonode.methods.structure import WIDTH
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Needs, Size
 from canonode.scale.resources import shown_size
+from canonode.tables.options import option
 
 _BATCH_SIZES = (8192, 4096, 2048, 1024, 512, 256)
 # Both sorted structures, two views' operators and their transposes, and the temporaries that make them.
@@ -64,12 +65,12 @@ class Footprint:
             if self.of_training(batch_size) <= room:
                 return batch_size
         least, work = self.of_training(options[-1]), f"Training in batches of {options[-1]:,} nodes"
-        remedy = "lower batch_size, fanout or --dim"
+        remedy = "lower batch_size, fanout or --dim (n_components= in Python)"
         if device.type == "cpu":
             budget.require(BASELINE_BYTES + least, work, remedy)
         raise InputError(
             f"{work} needs {shown_size(least)}, more than the {shown_size(room)} that {device} can spare. "
-            f"Pass --device cpu, or {remedy}."
+            f"Pass {option('device', 'cpu')}, or {remedy}."
         )
 
     def _of_full_batch(self, may_sum_first: bool) -> float:
