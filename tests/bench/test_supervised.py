@@ -7,7 +7,7 @@ import torch
 from canonode import InputError
 from canonode.bench.supervised import GCN, REFERENCES, LabelPropagation, Stopper
 from canonode.evaluation import load_dataset, split_nodes
-from canonode.kernels.dropout import DroppedFeatures
+from canonode.kernels.feature_products import DroppedFeatures
 
 
 def score(name, graph, **changes):

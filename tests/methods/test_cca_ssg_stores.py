@@ -117,15 +117,20 @@ def resumed(case, folder, place, ranks, **overrides):
     return *run(lambda epoch, *_: epochs.append(epoch)), epochs
 
 
+def fitted_unevenly(model, job):
+    with patch.object(Ranks, "shares", return_value=BOUNDS):
+        return fitted_on_store(model, job)
+
+
 def be_a_rank(folder):
     with joined(torch.device("cpu")) as ranks:
         for case in CASES:
-            found = fitted_on_store(model_for(case), job_for(case, folder, ranks, bounds=BOUNDS))
+            found = fitted_unevenly(model_for(case), job_for(case, folder, ranks))
             np.savez(folder / f"{case} {ranks.rank}.npz", **found)
         whole = fitted_on_store(model_for("sparse", epochs=6), job_for("sparse", folder, ranks))["vectors"]
         vectors, _, epochs = resumed("sparse", folder, folder / "checkpoint", ranks)
         halved = model_for("sparse", precision="bfloat16")
-        losses = fitted_on_store(halved, job_for("sparse", folder, ranks, bounds=BOUNDS))["losses"]
+        losses = fitted_unevenly(halved, job_for("sparse", folder, ranks))["losses"]
         np.savez(
             folder / f"others {ranks.rank}.npz", whole=whole, resumed=vectors, epochs=epochs, halved=losses
         )

@@ -13,7 +13,7 @@ from canonode.bench.supervised import REFERENCES, Reference
 from canonode.errors import InputError
 from canonode.methods.base import Embedder
 from canonode.methods.cca_ssg.estimator import CCASSG
-from canonode.methods.introspection import check_parameters, recipes_of, require_libraries
+from canonode.methods.introspection import check_before_fitting, recipes_of
 from canonode.methods.registry import METHODS
 from canonode.parameters import check_choice, check_names, parse_settings
 from canonode.tables.options import option
@@ -75,8 +75,7 @@ class MethodSpec:
     def build(self, recipe: str | None, seed: int, device: str) -> Embedder | Reference:
         """The unfitted model, with every value checked."""
         model = self._unchecked(recipe, seed, device)
-        check_parameters(model)
-        require_libraries(model)
+        check_before_fitting(model)
         return model
 
     def outdated(self, recipe: str | None, stored: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from canonode.errors import InputError, MissingExtraError
 from canonode.evaluation.probes import ProbeScore
 from canonode.graph.record import Graph, Split
 from canonode.kernels.adam import Adam
-from canonode.kernels.dropout import DroppedFeatures
+from canonode.kernels.feature_products import DroppedFeatures
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import in_units, typical_weight
 from canonode.methods.base import EpochCallback, Method, draw_seed

@@ -64,7 +64,7 @@ class ModelOptions:
             raise InputError(f"{_FLAGS[name]} and --set {name} set the same parameter. Give one of them.")
         parameters: dict[str, Any] = {"random_state": 0, **flagged, **settings}
 
-        from canonode.pipeline.to_file import check_before_fitting
+        from canonode.methods.introspection import check_before_fitting
 
         model = cn.make_model(self.method, recipe=self.recipe, **parameters)
         try:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from canonode.errors import InputError
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade, is_nearly_complete
 from canonode.features.featurizer import Featurizer
@@ -18,9 +16,9 @@ from canonode.links.pair_scores import LinkScore, Ranking, Scores, common_neighb
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
 from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.introspection import fit_quietly, method_name
-from canonode.methods.registry import make_model
+from canonode.methods.registry import unfitted_model
 from canonode.methods.soundness import warn_if_collapsed
-from canonode.parameters import check_names, check_number
+from canonode.parameters import check_number
 from canonode.reading.graph_reader import as_graph
 
 FORMAT_VERSION = 1
@@ -140,14 +138,7 @@ def baseline_scores(
 
 
 def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> Embedder:
-    if isinstance(method, str):
-        return make_model(method, random_state=seed, **parameters)
-    if not isinstance(method, Embedder):
-        raise InputError(
-            f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator."
-        )
-    check_names(method_name(method), parameters, method.get_params())
-    model: Embedder = clone(method).set_params(**parameters)
+    model = unfitted_model(method, parameters)
     if model.random_state is None:
         model.random_state = seed
     return model

@@ -12,13 +12,13 @@ from canonode.kernels.memory import new_like, row_blocks
 
 def add_bias_(values: Tensor, bias: Tensor) -> Tensor:
     """`values + bias` in place and in the type of `values`, with gradients."""
-    result: Tensor = _Bias.apply(values, bias)
+    result: Tensor = _Bias.apply(values, bias, False)
     return result
 
 
 def add_bias_and_rectify_(values: Tensor, bias: Tensor) -> Tensor:
     """`relu(values + bias)` in place, with gradients."""
-    result: Tensor = _BiasRelu.apply(values, bias)
+    result: Tensor = _Bias.apply(values, bias, True)
     return result
 
 
@@ -30,31 +30,21 @@ def leaky_rectify(values: Tensor, slope: Tensor) -> Tensor:
 
 class _Bias(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, bias: Tensor) -> Tensor:
-        context.mark_dirty(values)
-        return values.add_(bias.to(values.dtype))
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return gradient, column_sums(gradient)
-
-
-class _BiasRelu(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, bias: Tensor) -> Tensor:
-        values.add_(bias.to(values.dtype)).relu_()
-        context.mark_dirty(values)
-        context.save_for_backward(values)
+    def forward(context: Any, values: Tensor, bias: Tensor, rectifies: bool) -> Tensor:
+        context.mark_dirty(values.add_(bias.to(values.dtype)))
+        if rectifies:
+            context.save_for_backward(values.relu_())
         return values
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        (output,) = context.saved_tensors
-        passed = new_like(output)
-        torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=passed)
-        return passed, column_sums(passed)
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        if context.saved_tensors:
+            (output,) = context.saved_tensors
+            gradient = torch.ops.aten.threshold_backward.grad_input(
+                gradient, output, 0, grad_input=new_like(output)
+            )
+        return gradient, column_sums(gradient), None
 
 
 class _Leaky(torch.autograd.Function):

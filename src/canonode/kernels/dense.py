@@ -1,5 +1,6 @@
 """Dense products, sent to whichever of torch's back ends is fastest for the type."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -83,6 +84,14 @@ def linear(inputs: Tensor, weight: Tensor) -> Tensor:
     return result
 
 
+def linear_map(
+    values: Tensor, apply: Callable[[Tensor], Tensor], transposed: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`apply(values)` with gradients, for a linear function and its transpose, which need have none."""
+    result: Tensor = _LinearMap.apply(values, apply, transposed)
+    return result
+
+
 def _prefers_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         _HAS_ONEDNN
@@ -117,3 +126,15 @@ class _Linear(torch.autograd.Function):
             matmul(gradient, weight.T) if wants_inputs else None,
             cross_product(inputs, gradient) if wants_weight else None,
         )
+
+
+class _LinearMap(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, apply: Callable[[Tensor], Tensor], transposed: Any) -> Tensor:
+        context.transposed = transposed
+        return apply(values)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.transposed(gradient), None, None

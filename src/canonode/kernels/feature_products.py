@@ -1,21 +1,23 @@
-"""The product of the node features with a first weight matrix, for several column masks at once."""
+"""The product of the node features with a first weight matrix, under masks of columns or of entries."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from canonode.graph.record import Matrix
-from canonode.kernels.dense import linear, matmul
+from canonode.kernels.dense import linear, linear_map, matmul
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import as_tensor, converted, new_like, new_matrix
-from canonode.kernels.sparse import Csr
+from canonode.kernels.sparse import Csr, sparse_product
 
 # oneDNN compiles a kernel for each new shape, so groups of columns are padded to few sizes.
 _GROUP_MULTIPLE = 32
@@ -47,15 +49,16 @@ class SparseInputs:
         return Csr.from_scipy(self._features.T, self._matrix.values.device, self._matrix.values.dtype)
 
     def times(self, weight: Tensor) -> Tensor:
-        if not torch.is_grad_enabled():
-            return self._matrix @ weight.to(self._matrix.values.dtype)
-        return self._products(weight, [None])[0]
+        return linear_map(
+            weight,
+            lambda wide: self._matrix @ converted(wide, self._matrix.values.dtype),
+            lambda gradient: converted(self._transposed @ gradient, accumulator_dtype(gradient.dtype)),
+        )
 
     def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        return self._products(weight, [first, second])
-
-    def _products(self, weight: Tensor, masks: Sequence[Tensor | None]) -> Sequence[Tensor]:
-        result: Sequence[Tensor] = _MaskedProducts.apply(weight, self._matrix, self._transposed, masks)
+        result: Sequence[Tensor] = _MaskedProducts.apply(
+            weight, self._matrix, self._transposed, [first, second]
+        )
         return result
 
 
@@ -64,27 +67,22 @@ class _MaskedProducts(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, weight: Tensor, matrix: Csr, transposed: Csr, masks: Sequence[Tensor | None]
+        context: Any, weight: Tensor, matrix: Csr, transposed: Csr, masks: Sequence[Tensor]
     ) -> tuple[Tensor, ...]:
         context.transposed = transposed
-        context.dropped = [None if mask is None else (~mask).nonzero().squeeze(1) for mask in masks]
+        context.dropped = [(~mask).nonzero().squeeze(1) for mask in masks]
         narrow = new_like(weight, matrix.values.dtype)
-        return tuple(matrix @ _zero_rows_(narrow.copy_(weight), rows) for rows in context.dropped)
+        return tuple(matrix @ narrow.copy_(weight).index_fill_(0, rows, 0) for rows in context.dropped)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        total, *others = (
-            _zero_rows_(context.transposed @ gradient, rows)
+        total, other = (
+            (context.transposed @ gradient).index_fill_(0, rows, 0)
             for gradient, rows in zip(gradients, context.dropped, strict=True)
         )
-        for other in others:
-            total += other
+        total += other
         return converted(total, accumulator_dtype(total.dtype)), None, None, None
-
-
-def _zero_rows_(matrix: Tensor, rows: Tensor | None) -> Tensor:
-    return matrix if rows is None else matrix.index_fill_(0, rows, 0)
 
 
 class DenseInputs:
@@ -144,3 +142,24 @@ class _SharedProduct(torch.autograd.Function):
         for group, gradient in zip(context.groups, (of_both, of_first, of_second), strict=True):
             total.index_copy_(0, group.members, group.weight_gradient(gradient).to(total.dtype))
         return total, None, None, None
+
+
+class DroppedFeatures:
+    """Dropout on single entries, joined with the product.
+
+    It draws from the global generator, and only for the entries that are not zero.
+    """
+
+    def __init__(self, features: Matrix, device: torch.device) -> None:
+        matrix = sparse.csr_array(features)
+        self.width = matrix.shape[1]
+        self._rows = Csr.from_scipy(matrix, device, torch.float32)
+        numbered = sparse.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+        self._columns = Csr.from_scipy(numbered.T, device, torch.int64)
+
+    def times(self, weight: Tensor, rate: float) -> Tensor:
+        if not torch.is_grad_enabled():
+            return self._rows @ weight
+        values = self._rows.values * (torch.rand_like(self._rows.values) >= rate) / (1 - rate)
+        transposed = replace(self._columns, values=values.index_select(0, self._columns.values))
+        return sparse_product(replace(self._rows, values=values), transposed, weight)

@@ -1,12 +1,14 @@
 """Lookups of rows whose gradients are lookups or sparse products too, and never a scatter."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from canonode.kernels.dense import linear_map
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import new_like
 from canonode.kernels.sparse import Csr
@@ -16,8 +18,7 @@ _GATHERED_VALUES = {"cpu": 1 << 17, "cuda": 1 << 26}
 
 def reordered(matrix: Tensor, order: Tensor) -> Tensor:
     """The rows in the order of a permutation, with gradients."""
-    result: Tensor = _Reordered.apply(matrix, order)
-    return result
+    return linear_map(matrix, partial(_rows, order), lambda gradient: _rows(order.argsort(), gradient))
 
 
 def edge_products(values: Tensor, edges: Csr, reverse: Tensor) -> Tensor:
@@ -26,16 +27,8 @@ def edge_products(values: Tensor, edges: Csr, reverse: Tensor) -> Tensor:
     return result
 
 
-class _Reordered(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, matrix: Tensor, order: Tensor) -> Tensor:
-        context.order = order
-        return torch.index_select(matrix, 0, order, out=new_like(matrix))
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return torch.index_select(gradient, 0, context.order.argsort(), out=new_like(gradient)), None
+def _rows(order: Tensor, matrix: Tensor) -> Tensor:
+    return torch.index_select(matrix, 0, order, out=new_like(matrix))
 
 
 class _EdgeProducts(torch.autograd.Function):

@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from canonode.kernels.dense import linear_map
 from canonode.kernels.sparse import Csr
 
 _BLOCK_COLUMNS = 256
@@ -25,8 +23,8 @@ class PageRank:
 
     def __call__(self, dense: Tensor) -> Tensor:
         """P @ dense, with gradients."""
-        result: Tensor = _SymmetricProduct.apply(dense, self)
-        return result
+        # The recurrence is a polynomial in Â, so it is its own transpose.
+        return linear_map(dense, self.solve, self.solve)
 
     def thresholded(self, threshold: float) -> sparse.csr_array:
         """P without its entries below `threshold`, found a block of columns at a time."""
@@ -51,17 +49,3 @@ class PageRank:
                 following.lerp_(previous, 1 - stride)
             previous, current = current, following
         return current
-
-
-class _SymmetricProduct(torch.autograd.Function):
-    """The recurrence is a polynomial in Â, so it is its own transpose."""
-
-    @staticmethod
-    def forward(context: Any, dense: Tensor, pagerank: PageRank) -> Tensor:
-        context.pagerank = pagerank
-        return pagerank.solve(dense)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return context.pagerank.solve(gradient), None

@@ -34,7 +34,9 @@ class _Sorted:
     def by(cls, rows: Tensor, columns: Tensor, weights: Tensor, n_nodes: int) -> _Sorted:
         index_type = torch.int32 if len(rows) < 2**31 else torch.int64
         order = torch.argsort(rows, stable=True)
-        starts = _running_count(torch.bincount(rows, minlength=n_nodes), index_type)
+        starts = torch.nn.functional.pad(torch.bincount(rows, minlength=n_nodes).cumsum(0), (1, 0)).to(
+            index_type
+        )
         matrix = Csr(starts, columns[order].to(index_type), weights[order])
         return cls(matrix, rows[order].to(index_type), order.to(index_type))
 
@@ -91,7 +93,3 @@ class EdgeStructure:
         return Propagation(
             incoming.scaled(of_target, of_source, targets), outgoing.scaled(of_source, of_target, sources)
         )
-
-
-def _running_count(counts: Tensor, dtype: torch.dtype) -> Tensor:
-    return torch.cat([counts.new_zeros(1), counts.cumsum(0)]).to(dtype)

@@ -76,13 +76,3 @@ class Smoother:
             unscaled = self._looped if operator.loops else self._plain
             self._matrices[operator] = unscaled.scaled(*operator.scales(self.degrees))
         return self._matrices[operator]
-
-
-def diffuse(operator: Csr, start: Tensor, steps: int, teleport: float = 0.0) -> Tensor:
-    """Repeated products. With `teleport`, that share returns to `start` each step: personalised PageRank."""
-    current = start
-    for _ in range(steps):
-        current = operator @ current
-        if teleport:
-            current.lerp_(start, teleport)
-    return current

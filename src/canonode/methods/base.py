@@ -32,6 +32,7 @@ class Method(BaseEstimator, ABC):  # type: ignore[misc]
     """Parameters, and the values that were published for them, by data set."""
 
     _recipes: ClassVar[dict[str, dict[str, Any]]] = {}
+    random_state: int | np.random.RandomState | np.random.Generator | None
 
     @abstractmethod
     def _check_parameters(self) -> None:
@@ -50,7 +51,6 @@ class Embedder(Method):
     """
 
     _method: ClassVar[str]
-    random_state: int | np.random.RandomState | np.random.Generator | None
     _fitted_parameters: dict[str, Any]
     summary_: str
     notes_: tuple[str, ...]
@@ -107,7 +107,9 @@ class Embedder(Method):
 
     def _fit_quietly(self, graph: Graph, on_epoch: EpochCallback | None) -> VectorArray:
         self._check_parameters()
-        return self._fit_through(self._unfitted_copy(), as_graph(graph), self._draw_seed(), on_epoch)
+        return self._fit_through(
+            self._unfitted_copy(), as_graph(graph), draw_seed(self.random_state), on_epoch
+        )
 
     def _fit_through(
         self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None
@@ -122,9 +124,6 @@ class Embedder(Method):
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
-
-    def _draw_seed(self) -> int:
-        return draw_seed(self.random_state)
 
     def _whole_bytes(self, size: Size) -> int:
         """The memory for working on a graph in memory, beside the graph. Here just the vectors."""

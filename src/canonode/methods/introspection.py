@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
+from canonode.errors import MissingExtraError
 from canonode.graph.record import Graph
-from canonode.methods.base import Embedder, EpochCallback, Method, VectorArray
+from canonode.methods.base import Embedder, EpochCallback, Method, VectorArray, draw_seed
 from canonode.methods.training.trained import Trained, Traits
 from canonode.scale.memory_plan import Size
+from canonode.tables.options import option
 
 
 def method_name(model: Embedder | type[Embedder]) -> str:
@@ -47,9 +52,14 @@ def check_parameters(model: Method) -> None:
     model._check_parameters()
 
 
-def require_libraries(model: Method) -> None:
-    """Refuse to start a fit that lacks an optional package."""
+def check_before_fitting(model: Method) -> None:
+    """Refuse now what a fit would refuse only after the graph has been read."""
+    model._check_parameters()
+    if not isinstance(model.random_state, np.random.RandomState | np.random.Generator):
+        draw_seed(model.random_state)
     model._require_libraries()
+    if getattr(model, "text_model", None) and find_spec("sentence_transformers") is None:
+        raise MissingExtraError(option("text_model"), "sentence-transformers")
 
 
 def bytes_in_memory(model: Embedder, size: Size) -> int:

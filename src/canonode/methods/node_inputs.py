@@ -16,8 +16,8 @@ from canonode.kernels.smoothing import in_units, typical_weight
 from canonode.methods.structure import Structure, find_positions
 from canonode.parameters import check_choice
 from canonode.scale.featurizing import fitted_features, transformed_features
-from canonode.scale.job import Features, Job
-from canonode.scale.space import RowMatrix, WholeSpace
+from canonode.scale.job import Job
+from canonode.scale.space import WholeSpace
 
 
 class NoFeaturesError(InputError):
@@ -56,24 +56,24 @@ class NodeInputs:
     @classmethod
     def fit_blocks(
         cls, job: Job, scaling: str, text_model: str | None, seed: int
-    ) -> tuple[NodeInputs, RowMatrix]:
-        """Like `fit`, for a store. It opens the job's space. The blocks are NumPy or SciPy matrices."""
+    ) -> tuple[NodeInputs, Matrix]:
+        """Like `fit`, for a store. It opens the job's space. The features are mapped from disk."""
         store, unit = job.store, job.store.weight_unit
         featurizer, features = fitted_features(store, scaling, text_model and str(text_model), job.folder)
         job.open_space(unit)
         if features is not None:
-            return cls(featurizer, None, unit), Features(features)
+            return cls(featurizer, None, unit), features
         positions = job.whole(find_positions(job.space, seed))
         structure = Structure(text_keys(*store.keys(slice(None)).values()), positions)
-        return cls(featurizer, structure, unit), Features(positions)
+        return cls(featurizer, structure, unit), positions
 
-    def transform_blocks(self, job: Job) -> RowMatrix:
+    def transform_blocks(self, job: Job) -> Matrix:
         job.open_space(self.weight_unit)
         if self.structure is not None:
-            return Features(self.structure.place(job.store.graph()))
+            return self.structure.place(job.store.graph())
         features = transformed_features(job.store, self.featurizer, job.folder)
         assert features is not None
-        return Features(features)
+        return features
 
     def transform(self, graph: Graph) -> Matrix:
         features = self.featurizer.transform(graph) if self.structure is None else self.structure.place(graph)

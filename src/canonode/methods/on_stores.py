@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from canonode.kernels.memory import reusing_memory
-from canonode.methods.base import EpochCallback, Scalable, VectorArray, _plain, own_torch_modes
+from canonode.methods.base import EpochCallback, Scalable, VectorArray, _plain, draw_seed, own_torch_modes
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
@@ -38,7 +38,7 @@ def plain_parameters(model: Scalable) -> dict[str, Any]:
 
 def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> RowMatrix:
     """Fit the model, and give this rank's vectors."""
-    seed = int(job.ranks.broadcast_(torch.tensor(model._draw_seed())))
+    seed = int(job.ranks.broadcast_(torch.tensor(draw_seed(model.random_state))))
     if job.checkpoint is not None:
         # Without a random_state, a resumed run would draw another.
         seed = (job.checkpoint.load("seed") or {"seed": seed})["seed"]

@@ -4,6 +4,7 @@ from os import PathLike
 from typing import Any
 
 import torch
+from sklearn.base import clone
 
 from canonode.errors import CanonodeError, InputError
 from canonode.files.model_file import read_model
@@ -84,3 +85,17 @@ def _unfitted(state: dict[str, Any], encoder: torch.nn.Module | None) -> Embedde
     elif encoder is not None:
         raise InputError("This model was not trained with a user's module. Leave the encoder argument out.")
     return METHODS[state["method"]](**parameters)
+
+
+def unfitted_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
+    """The model behind a name, or an unfitted copy of an estimator, with these parameters."""
+    if isinstance(method, str):
+        return make_model(method, **parameters)
+    if not isinstance(method, Embedder):
+        raise InputError(
+            f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator, such "
+            "as canonode.load(path)."
+        )
+    check_names(method._method, parameters, method.get_params())
+    model: Embedder = clone(method).set_params(**parameters)
+    return model

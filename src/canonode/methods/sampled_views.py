@@ -17,7 +17,7 @@ from torch.nn.parameter import is_lazy
 from canonode.errors import InputError
 from canonode.graph.record import Graph, Matrix
 from canonode.kernels.hardware import resolve_device
-from canonode.methods.base import VectorArray, own_torch_modes
+from canonode.methods.base import VectorArray, draw_seed, own_torch_modes
 from canonode.methods.baselines.two_views import TwoViews
 from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.registry import METHODS
@@ -53,7 +53,7 @@ def fit_watched(
     """Fit the model, and show `watch` the same views at epoch 0, each multiple of `every`, and the last."""
     check_integer("every", every, 1, MAX_EPOCHS)
     model._check_parameters()
-    seed, fresh = model._draw_seed(), model._unfitted_copy()
+    seed, fresh = draw_seed(model.random_state), model._unfitted_copy()
     # The loop reports only after a step, but a fit without steps has the same first weights.
     untrained = model._unfitted_copy().set_params(epochs=0, random_state=seed)
     untrained._fit_quietly(graph, None)

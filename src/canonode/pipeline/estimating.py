@@ -21,6 +21,7 @@ from canonode.graph.record import Graph
 from canonode.reading.ends import find_ends
 from canonode.reading.graph_reader import input_options, node_inputs
 from canonode.reading.streamed.spooling import Head, peek, typed_batches
+from canonode.scale.memory_plan import Size
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.cells import is_text
 from canonode.tables.frames import open_parquet, table_from_arrow
@@ -130,9 +131,7 @@ def estimate(arguments: Mapping[str, Any]) -> Estimate:
 
 
 def _of_graph(graph: Graph) -> Estimate:
-    matrix = graph.features
-    features = 0 if matrix is None else matrix.nbytes if isinstance(matrix, np.ndarray) else 8 * matrix.nnz
-    features += 0 if graph.columns is None else graph.columns.nbytes
+    features = Size.of(graph).feature_bytes
     size = 16 * graph.n_edges + 40 * graph.n_nodes + 2 * features
     return Estimate(graph.n_nodes, graph.n_edges, features, reading_bytes=size, store_bytes=size)
 

@@ -12,7 +12,7 @@ from canonode.errors import InputError
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
 from canonode.reading.graph_reader import node_inputs, read_graph, refuse_reading_options
-from canonode.store.stored_graph import Store, is_store, open_store, own_files
+from canonode.store.stored_graph import is_store, own_files
 
 READING_OPTIONS = tuple(inspect.signature(read_graph).parameters)
 
@@ -49,6 +49,3 @@ class GraphInput:
 
     def read(self) -> Graph:
         return self.edges if isinstance(self.edges, Graph) else read_graph(**self.arguments)
-
-    def open(self) -> Store:
-        return open_store(self.edges)

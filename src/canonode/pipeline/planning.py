@@ -14,6 +14,7 @@ from canonode.pipeline.run import Run
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
 from canonode.scale.resources import shown_size
+from canonode.store.stored_graph import open_store
 from canonode.tables.options import option
 from canonode.vectors.vector_blocks import bytes_for_a_number
 
@@ -86,7 +87,7 @@ def plan_in_blocks(
 
 def require_memory_to_check(model: Embedder, graph: GraphInput) -> None:
     """Refuse, before it is read, a graph that is too large for `check`."""
-    size = Size.of(graph.open()) if graph.is_store else guessed_size(graph.estimate)
+    size = Size.of(open_store(graph.edges)) if graph.is_store else guessed_size(graph.estimate)
     Budget.of(None).require(
         BASELINE_BYTES + bytes_in_memory(model, size),
         f"Checking about {size.n_nodes:,} nodes, which is done in memory,",

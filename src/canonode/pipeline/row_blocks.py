@@ -36,7 +36,7 @@ from canonode.scale.distributed.ranks import Ranks, joined
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
 from canonode.scale.space import RowMatrix
-from canonode.store.stored_graph import Store
+from canonode.store.stored_graph import Store, open_store
 from canonode.tables.options import option
 
 
@@ -53,7 +53,9 @@ def run_in_blocks(model: Scalable, run: Run) -> None:
 def _embed(model: Scalable, run: Run, ranks: Ranks, folder: Path) -> Subject | None:
     """Gives rank 0 what its report needs, if one is asked for."""
     budget, given = Budget.of(run.memory), plain_parameters(model)
-    store = run.graph.open() if run.graph.is_store else _temporary_store(model, budget, run, folder)
+    store = (
+        open_store(run.graph.edges) if run.graph.is_store else _temporary_store(model, budget, run, folder)
+    )
     budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
     earlier = {} if run.checkpoint is None else Checkpoint.chosen_in(run.checkpoint)
     model.set_params(**{name: earlier[name] for name in given if name in earlier and given[name] is None})

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import copy
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
-
-from canonode.errors import InputError, MissingExtraError
-from canonode.methods.base import Embedder, EpochCallback, Scalable, draw_seed
-from canonode.methods.introspection import check_parameters, method_name, require_libraries
-from canonode.methods.registry import make_model
-from canonode.parameters import check_names
+from canonode.errors import InputError
+from canonode.methods.base import Embedder, EpochCallback, Scalable
+from canonode.methods.introspection import check_before_fitting, check_parameters
+from canonode.methods.registry import unfitted_model
 from canonode.pipeline.graph_input import READING_OPTIONS, GraphInput
 from canonode.pipeline.outputs import Outputs
 from canonode.pipeline.planning import plan_in_memory
@@ -93,37 +88,17 @@ def embed_to(
     return model
 
 
-def check_before_fitting(model: Embedder) -> None:
-    """Refuse now what a fit would refuse only after the graph has been read."""
-    check_parameters(model)
-    if not isinstance(model.random_state, np.random.RandomState | np.random.Generator):
-        draw_seed(model.random_state)
-    require_libraries(model)
-    if getattr(model, "text_model", None) and find_spec("sentence_transformers") is None:
-        raise MissingExtraError(option("text_model"), "sentence-transformers")
-
-
 def _own_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
     """A checked model that the run may change."""
-    model: Embedder
-    if isinstance(method, str):
-        model = make_model(method, **parameters)
-    elif not isinstance(method, Embedder):
-        raise InputError(
-            f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator, such "
-            "as canonode.load(path)."
-        )
-    elif method.__sklearn_is_fitted__():
+    if isinstance(method, Embedder) and method.__sklearn_is_fitted__():
         if fixed := sorted(parameters.keys() - {"device"}):
             raise InputError(f"The model is fitted already, so it takes only device=. Drop {fixed[0]}=.")
         model = copy.copy(method)
         model.set_params(**parameters)
         check_parameters(model)
-        return model
     else:
-        check_names(method_name(method), parameters, method.get_params())
-        model = clone(method).set_params(**parameters)
-    check_before_fitting(model)
+        model = unfitted_model(method, parameters)
+        check_before_fitting(model)
     return model
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from canonode.errors import InputError
 from canonode.evaluation.scores import Evaluation, evaluate
 from canonode.features import Featurizer
-from canonode.graph.record import Graph, Matrix
+from canonode.graph.record import Graph
 from canonode.reading.label_values import label_values
 from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.parts import subgraph
@@ -63,7 +63,7 @@ def score_labels(subject: Subject) -> LabelScores | None:
     labelled = np.flatnonzero(labels.is_valid().to_numpy(zero_copy_only=False))
     rows = np.sort(np.random.default_rng(0).permutation(labelled)[:_MOST_SCORED])
     try:
-        ours = _evaluate(subject.vectors[rows], labels.take(rows))
+        ours = evaluate(subject.vectors[rows], labels.take(rows), n_splits=_SPLITS)
     except InputError as error:
         return LabelScores(f"The label could not be scored. {error}", [])
     theirs = _score_features(subject, subgraph(subject.shown, rows, edges=False), labels.take(rows))
@@ -108,8 +108,4 @@ def _score_features(subject: Subject, graph: Graph, labels: pa.Array) -> Evaluat
         return None
     if features.shape[1] > _FEATURE_WIDTH:
         features = features @ randomized_svd(features, _FEATURE_WIDTH, n_iter=2, random_state=0)[2].T
-    return _evaluate(features, labels)
-
-
-def _evaluate(matrix: Matrix, labels: pa.Array) -> Evaluation:
-    return evaluate(matrix, labels, n_splits=_SPLITS)
+    return evaluate(features, labels, n_splits=_SPLITS)

@@ -13,7 +13,6 @@ from canonode.methods.introspection import bytes_in_memory
 from canonode.report.parts import GraphSource, RowNumbers, connected_rows, sampled_rows, subgraph
 from canonode.report.unused import unused_columns, without_columns
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
-from canonode.store.stored_graph import Store
 
 # The page numbers its nodes in 16 bits.
 MOST_SHOWN = 30_000
@@ -41,10 +40,10 @@ class Subject:
     @classmethod
     def of(cls, model: Embedder, source: GraphSource, first: VectorArray, budget: Budget) -> Subject:
         """Keep a sample of the vectors. If `first` is only their first block, `take` each later one."""
-        spare = budget.size - BASELINE_BYTES - _FIXED_BYTES
+        spare, node_bytes = budget.size - BASELINE_BYTES - _FIXED_BYTES, Size.of(source).feature_bytes
         if isinstance(source, Graph) and budget.is_given:
-            spare -= first.nbytes + _node_bytes(source) + 16 * source.n_edges
-        row = _COPIES_OF_A_VECTOR * first[0].nbytes + 3 * _node_bytes(source) // source.n_nodes
+            spare -= first.nbytes + node_bytes + 16 * source.n_edges
+        row = _COPIES_OF_A_VECTOR * first[0].nbytes + 3 * node_bytes // source.n_nodes
         most = max(spare // (row + _BYTES_A_SHOWN_NODE), _FEWEST_NODES)
         rows = sampled_rows(source, min(most, MOST_SHOWN))
         if len(first) == len(rows) == source.n_nodes:
@@ -82,7 +81,7 @@ class Subject:
     def judged(self) -> Graph:
         """The graph or, if a second fit of that would take too long or too much memory, a part of it."""
         source = self.source
-        size = Size(source.n_nodes, 0, self.vectors.shape[1], _node_bytes(source))
+        size = Size(source.n_nodes, 0, self.vectors.shape[1], Size.of(source).feature_bytes)
         fitting = (bytes_in_memory(self.model, size) + 3 * size.feature_bytes) // source.n_nodes
         node = max(fitting + 2 * self.vectors[0].nbytes, _LEAST_BYTES_A_JUDGED_NODE)
         n_nodes = min(max(self.spare * 3 // 4 // node, _FEWEST_NODES), MOST_JUDGED_NODES)
@@ -90,13 +89,3 @@ class Subject:
         if source.n_nodes > n_nodes or source.n_edges > n_edges:
             source = subgraph(source, connected_rows(source, n_nodes, n_edges))
         return without_columns(source if isinstance(source, Graph) else source.graph(), self.unused)
-
-
-def _node_bytes(source: GraphSource) -> int:
-    if isinstance(source, Store):
-        return Size.of(source).feature_bytes
-    features = source.features
-    matrix = (
-        0 if features is None else features.nbytes if isinstance(features, np.ndarray) else 8 * features.nnz
-    )
-    return int(matrix + (0 if source.columns is None else source.columns.nbytes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -39,9 +39,6 @@ class BlockSpace(Space):
 
     Propagation reads rows at random, but treats each column alone. So it takes one panel of columns
     into memory at a time, and streams the edges past it.
-
-    Args:
-        bounds: Where each rank's rows begin, and the last one's end. By default the work is shared evenly.
     """
 
     def __init__(
@@ -52,10 +49,9 @@ class BlockSpace(Space):
         ranks: Ranks,
         folder: Path,
         checkpoint: Checkpoint | None = None,
-        bounds: Sequence[int] | None = None,
     ) -> None:
         self.n_nodes, self.n_edges, self.device = store.n_nodes, store.n_edges, ranks.device
-        self.bounds = list(bounds or ranks.shares(store.starts))
+        self.bounds = ranks.shares(store.starts)
         self._ranks, self._layout = ranks, layout
         self.edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
         self.rows, self.halo = self.edges.rows, self.edges.halo

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,14 +16,6 @@ from canonode.scale.space import RowMatrix
 from canonode.store.stored_graph import Store
 
 
-class Features(RowMatrix):
-    """Node features that exist whole, in a mapped file."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        super().__init__(matrix.__getitem__)
-        self.matrix = matrix
-
-
 @dataclass
 class Job:
     """`folder` is this rank's own, for scratch files. The work runs on `ranks.device`."""
@@ -34,19 +25,16 @@ class Job:
     layout: BlockLayout
     folder: Path
     checkpoint: Checkpoint | None = None
-    bounds: Sequence[int] | None = None
     _pinned: list[RowMatrix] = field(default_factory=list)
 
     def open_space(self, weight_unit: float) -> None:
         """Set `space`, in which an edge of this weight counts as 1."""
         self.space = BlockSpace(
-            self.store, weight_unit, self.layout, self.ranks, self.folder, self.checkpoint, self.bounds
+            self.store, weight_unit, self.layout, self.ranks, self.folder, self.checkpoint
         )
 
     def whole(self, features: RowMatrix) -> Matrix:
         """The features of all nodes, mapped, for reading at random. Every rank must ask."""
-        if isinstance(features, Features):
-            return features.matrix
         # A resumed run reads them again, so their panels must stay in the checkpoint.
         self._pinned.append(features)
         blocks = (np.asarray(block.cpu()) for block in self.space.gathered(features, everywhere=True))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from canonode.errors import InputError
+from canonode.graph.record import Graph
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.distributed.launch import ranks_on_this_machine
 from canonode.scale.resources import available_memory, shown_size
@@ -45,12 +46,14 @@ class Size(NamedTuple):
     feature_bytes: int
 
     @classmethod
-    def of(cls, store: Store) -> Size:
-        features = store.features
-        if features is None:
-            return cls(store.n_nodes, store.n_edges, 0, 0)
-        size = features.nbytes if isinstance(features, np.ndarray) else 8 * features.nnz
-        return cls(store.n_nodes, store.n_edges, features.shape[1], int(size))
+    def of(cls, graph: Store | Graph) -> Size:
+        """A `Graph`'s columns count among the bytes of its features."""
+        matrix, size = graph.features, 0
+        if matrix is not None:
+            size = matrix.nbytes if isinstance(matrix, np.ndarray) else 8 * matrix.nnz
+        if isinstance(graph, Graph) and graph.columns is not None:
+            size += graph.columns.nbytes
+        return cls(graph.n_nodes, graph.n_edges, 0 if matrix is None else matrix.shape[1], int(size))
 
 
 class Needs(NamedTuple):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
-from canonode.kernels.smoothing import Operator, Smoother, diffuse
+from canonode.kernels.smoothing import Operator, Smoother
 
 
 class RowMatrix:
@@ -71,7 +71,7 @@ class Space(ABC):
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
     ) -> RowMatrix:
-        """Repeated products, of which the share `teleport` returns to `matrix` each step."""
+        """Repeated products, of which the share `teleport` returns to `matrix` each step, as in PageRank."""
 
     def mean(self, matrix: RowMatrix) -> Tensor:
         return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
@@ -111,7 +111,12 @@ class WholeSpace(Space):
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
     ) -> RowMatrix:
-        return _held(diffuse(self._smoother.matrix(operator), self.whole(matrix), steps, teleport))
+        current = start = self.whole(matrix)
+        for _ in range(steps):
+            current = self._smoother.matrix(operator) @ current
+            if teleport:
+                current.lerp_(start, teleport)
+        return _held(current)
 
 
 def _held(whole: Any) -> RowMatrix:

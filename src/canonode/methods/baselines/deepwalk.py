@@ -88,7 +88,8 @@ class DeepWalk(Embedder):
         model.build_vocab_from_freq(dict(zip(names, visits.tolist(), strict=True)))
         rates = np.linspace(model.alpha, model.min_alpha, self.n_walks + 1).tolist()
         for done, blocks in enumerate(rounds()):
-            sentences = _Once(walk for block in blocks for walk in names[block].tolist())
+            # Gensim refuses a generator in case it needs several passes. It makes only one here.
+            sentences = chain.from_iterable(names[block].tolist() for block in blocks)
             first, last = rates[done : done + 2]
             model.train(sentences, total_examples=graph.n_nodes, epochs=1, start_alpha=first, end_alpha=last)
             if on_epoch is not None:
@@ -182,16 +183,6 @@ def random_walks(
             yield walks
 
     return (one_round() for _ in range(n_walks))
-
-
-@dataclass
-class _Once:
-    """Gensim refuses a generator in case it needs several passes. It makes only one here."""
-
-    sentences: Iterator[list[str]]
-
-    def __iter__(self) -> Iterator[list[str]]:
-        return self.sentences
 
 
 def _joined(*parts: Tensor) -> Tensor:

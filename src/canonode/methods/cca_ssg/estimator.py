@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +23,7 @@ from canonode.methods.cca_ssg.shards import Shard
 from canonode.methods.node_inputs import NodeInputs
 from canonode.methods.training.loop import Objective, Resumption, check_trainable, copy_of, seeded_globally
 from canonode.methods.training.trained import Setup, Trained, Traits
-from canonode.methods.training.views import Augmentation, CopiedViews
+from canonode.methods.training.views import Augmentation
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.encoders import MAX_LAYERS, LayeredEncoder
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
@@ -119,7 +118,7 @@ class CCASSG(Trained, Scalable):
         self._inputs, features = NodeInputs.fit(graph, self.feature_scaling, self.text_model, seed, device)
         adjacency, ranks = self._inputs.adjacency(graph), Ranks(device=device)
         neighbours = Neighbours(adjacency.indptr, adjacency.indices, adjacency.data.take, adjacency.sum(1))
-        self._train_on(partial(self._batches, features, neighbours, ranks), seed, on_epoch, ranks, None)
+        self._train_on(features, neighbours, seed, on_epoch, ranks, None)
         return self._infer(features, adjacency, record=True)
 
     def _encode(self, features: Matrix, adjacency: sparse.csr_array) -> Tensor:
@@ -136,37 +135,41 @@ class CCASSG(Trained, Scalable):
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._require_own_encoder("a store", "read the graph into memory")
         self._inputs, features = NodeInputs.fit_blocks(job, self.feature_scaling, self.text_model, seed)
-        whole, unit = job.whole(features), self._inputs.weight_unit
-        lay_out: Callable[[torch.dtype], Batches | Shard]
-        if self.batch_size is None:
-            lay_out = partial(self._shard, job, whole)
-        else:
-            lay_out = partial(self._batches, whole, stored_neighbours(job, unit), job.ranks)
-        self._train_on(lay_out, seed, on_epoch, job.ranks, job.checkpoint)
-        return infer(self._own_encoder, job.space, features, record=True)
+        edges = job if self.batch_size is None else stored_neighbours(job, self._inputs.weight_unit)
+        self._train_on(features, edges, seed, on_epoch, job.ranks, job.checkpoint)
+        return infer(self._own_encoder, job.space, job.space.rows_of(features), record=True)
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
         self._require_own_encoder("a store", "read the graph into memory")
         features = self._inputs.transform_blocks(job)
-        return infer(self._own_encoder.to(job.ranks.device), job.space, features)
+        return infer(self._own_encoder.to(job.ranks.device), job.space, job.space.rows_of(features))
 
     def _train_on(
         self,
-        lay_out: Callable[[torch.dtype], Batches | Shard],
+        features: Matrix,
+        edges: Job | Neighbours,
         seed: int,
         on_epoch: EpochCallback | None,
         ranks: Ranks,
         checkpoint: Checkpoint | None,
     ) -> None:
-        """Train a new encoder on this rank's part of each step."""
+        """Train a new encoder on this rank's part of each step: its share of a job's edges, or of a batch."""
         device, generator = ranks.device, torch.Generator().manual_seed(seed)
         dtype = resolve_dtype(self.precision, device)
         self.encoder_ = self._new_encoder(generator).to(device)
+        part: Shard | Batches
+        if isinstance(edges, Job):
+            part = Shard(self._own_encoder, edges, features, dtype)
+        else:
+            assert self.batch_size is not None
+            part = Batches(
+                self._own_encoder, features, edges, int(self.batch_size), int(self.fanout), ranks, dtype
+            )
         augmentation = Augmentation(self.edge_drop, self.feature_mask, generator)
         loss = CCALoss(self.decorrelation, invariance=self.invariance)
         objective = Objective(
             [self.encoder_],
-            partial(lay_out(dtype).draw_loss, loss, augmentation),
+            partial(part.draw_loss, loss, augmentation),
             same_shapes=self.batch_size is None,
             before_step=partial(average_gradients_, ranks, list(self.encoder_.parameters())),
         )
@@ -174,14 +177,6 @@ class CCASSG(Trained, Scalable):
         self.encoder_.eval()
         steps = "epochs" if self.batch_size is None else f"batches of {self.batch_size:,} nodes"
         self._summarise(dtype, device, steps)
-
-    def _batches(self, features: Matrix, neighbours: Neighbours, ranks: Ranks, dtype: torch.dtype) -> Batches:
-        assert self.batch_size is not None
-        size, fanout = int(self.batch_size), int(self.fanout)
-        return Batches(self._own_encoder, features, neighbours, size, fanout, ranks, dtype)
-
-    def _shard(self, job: Job, features: Matrix, dtype: torch.dtype) -> Shard:
-        return Shard(self._own_encoder, job, features, dtype)
 
     @property
     def _own_encoder(self) -> GCNEncoder | MLPEncoder:
@@ -218,18 +213,8 @@ class CCASSG(Trained, Scalable):
         loss = CCALoss(self.decorrelation, invariance=self.invariance)
         return Objective([self.encoder_], lambda: loss(*setup.views.pair(augmentation, setup.dtype)))
 
-    def _training_dtype(self, views: Any, device: torch.device) -> torch.dtype:
-        # A user's module may not be safe in bfloat16, so it gets that only on request.
-        cautious = isinstance(views, CopiedViews) and self.precision == "auto"
-        return resolve_dtype("float32" if cautious else self.precision, device)
-
     def _global_randomness(self, seed: int, device: torch.device) -> AbstractContextManager[None]:
         return nullcontext() if isinstance(self.encoder, str) else seeded_globally(seed, device)
-
-    def _after_training(self, views: Any) -> None:
-        if isinstance(self.encoder_, MLPEncoder):
-            views.whole()  # Records the batch statistics of the unmasked features.
-        self.encoder_.eval()
 
     def _check_saved_weights(self, weights: dict[str, Any]) -> None:
         for layer in range(self.n_layers if isinstance(self.encoder, str) else 0):

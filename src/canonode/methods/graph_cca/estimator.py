@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, Matrix
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.memory import reusing_memory
@@ -32,6 +32,7 @@ _LIFT_BELOW = 128
 _MAX_SAVED_STEPS = 1000
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GraphCCA(Scalable):
     """Canonical correlation between each node and its neighbours, solved exactly and then smoothed.
 
@@ -60,18 +61,10 @@ class GraphCCA(Scalable):
     # The parts to leave out, which only the ablation benchmark sets.
     _without: ClassVar[frozenset[str]] = frozenset()
 
-    def __init__(
-        self,
-        *,
-        n_components: int | str = "auto",
-        text_model: str | None = None,
-        device: str = "auto",
-        random_state: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.text_model = text_model
-        self.device = device
-        self.random_state = random_state
+    n_components: int | str = "auto"
+    text_model: str | None = None
+    device: str = "auto"
+    random_state: int | None = None
 
     @property
     def correlations_(self) -> NDArray[np.float32]:
@@ -99,7 +92,7 @@ class GraphCCA(Scalable):
         device = resolve_device(self.device)
         self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
         space = WholeSpace(self._inputs.adjacency(graph), device)
-        return space.whole(self._fit_in(space, space.rows_of(features), seed))
+        return space.whole(self._fit_in(space, features, seed))
 
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
@@ -108,13 +101,14 @@ class GraphCCA(Scalable):
     def _transform(self, graph: Graph) -> Tensor:
         features = self._inputs.transform(graph)
         space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
-        return space.whole(self._transform_in(space, space.rows_of(features)))
+        return space.whole(self._transform_in(space, features))
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
         features = self._inputs.transform_blocks(job)
         return self._transform_in(job.space, features)
 
-    def _fit_in(self, space: Space, features: RowMatrix, seed: int) -> RowMatrix:
+    def _fit_in(self, space: Space, matrix: Matrix, seed: int) -> RowMatrix:
+        features = space.rows_of(matrix)
         with reusing_memory():
             self._canonical = CanonicalMap.fit(
                 space,
@@ -138,9 +132,9 @@ class GraphCCA(Scalable):
         self.notes_ = self._inputs.notes
         return space.map(self._output, joined)
 
-    def _transform_in(self, space: Space, features: RowMatrix) -> RowMatrix:
+    def _transform_in(self, space: Space, matrix: Matrix) -> RowMatrix:
         with reusing_memory():
-            joined = self._channels(space, self._canonical(space, features))
+            joined = self._channels(space, self._canonical(space, space.rows_of(matrix)))
         return space.map(self._output, joined)
 
     def _needs(self, size: Size) -> Needs:

@@ -16,8 +16,8 @@ from canonode.kernels.hardware import PRECISIONS, resolve_device, resolve_dtype
 from canonode.methods.base import Embedder, EpochCallback
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.methods.training.loop import Objective, Resumption, restore_weights, train, weights_of
-from canonode.methods.training.views import lay_out
-from canonode.nn.encoders import MAX_WIDTH
+from canonode.methods.training.views import CopiedViews, lay_out
+from canonode.nn.encoders import MAX_WIDTH, MLPEncoder
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
 
 MAX_EPOCHS = 10**7
@@ -76,13 +76,12 @@ class Trained(Embedder):
         """The graph, made ready for the encoder. Its `whole()` gives the vectors."""
         return lay_out(self.encoder_, features, adjacency, device)
 
-    def _training_dtype(self, views: Any, device: torch.device) -> torch.dtype:
-        return resolve_dtype(self.precision, device)
-
     def _global_randomness(self, seed: int, device: torch.device) -> AbstractContextManager[None]:
         return nullcontext()
 
     def _after_training(self, views: Any) -> None:
+        if isinstance(self.encoder_, MLPEncoder):
+            views.whole()  # Records the batch statistics of the unmasked features.
         self.encoder_.eval()
 
     def _check_parameters(self) -> None:
@@ -101,7 +100,9 @@ class Trained(Embedder):
         self.encoder_ = self._new_encoder(generator).to(device)
         adjacency = self._inputs.adjacency(graph)
         views = self._lay_out(features, adjacency, device)
-        dtype = self._training_dtype(views, device)
+        # A user's module may not be safe in bfloat16, so it gets that only on request.
+        cautious = isinstance(views, CopiedViews) and self.precision == "auto"
+        dtype = resolve_dtype("float32" if cautious else self.precision, device)
         with self._global_randomness(seed, device):
             self._train(
                 self._objective(Setup(views, features, adjacency, device, dtype, generator)), on_epoch

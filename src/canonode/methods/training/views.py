@@ -54,7 +54,7 @@ class MaskedViews:
         self, encoder: LayeredEncoder, features: Matrix, edge_index: Tensor, edge_weight: Tensor
     ) -> None:
         encoder._check_width(features.shape)
-        self._encoder, self._features, self._device = encoder, features, edge_index.device
+        self._encoder, self._n_features, self._device = encoder, features.shape[1], edge_index.device
         self._edges = None
         if isinstance(encoder, GCNEncoder):
             self._edges = EdgeStructure(edge_index, edge_weight, features.shape[0], encoder._by_in_degree)
@@ -65,9 +65,9 @@ class MaskedViews:
     ) -> tuple[Inputs, list[Tensor] | None, list[Propagation | None]]:
         """Two views, as the arguments of an encoder's `_view_trunks`."""
         masks, propagations = [], []
-        for augmentation in augmentations:
-            masks.append(self._survivors(self._features.shape[1], augmentation.feature_mask, augmentation))
-            propagations.append(self.propagation(augmentation))
+        for view in augmentations:
+            masks.append(draw_survivors(self._n_features, view.feature_mask, view.generator, self._device))
+            propagations.append(self.propagation(view))
         return self.inputs(dtype), None if all(mask.all() for mask in masks) else masks, propagations
 
     def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -80,17 +80,13 @@ class MaskedViews:
         self.inputs.cache_clear()
         return self._encoder._embed(self.inputs(torch.float32), self.propagation())
 
-    def propagation(self, augmentation: Augmentation | None = None) -> Propagation | None:
+    def propagation(self, view: Augmentation | None = None) -> Propagation | None:
         if self._edges is None:
             return None
-        if augmentation is None:
+        if view is None:
             return self._edges.propagation()
-        return self._edges.propagation(
-            self._survivors(self._edges.n_edges, augmentation.edge_drop, augmentation)
-        )
-
-    def _survivors(self, count: int, rate: float | Tensor, augmentation: Augmentation) -> Tensor:
-        return draw_survivors(count, rate, augmentation.generator, self._device)
+        keep = draw_survivors(self._edges.n_edges, view.edge_drop, view.generator, self._device)
+        return self._edges.propagation(keep)
 
 
 class CopiedViews:

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from canonode.kernels.dense import linear_map
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.propagation import Propagation
@@ -20,8 +20,11 @@ from canonode.scale.distributed.ranks import Ranks
 
 def summed(ranks: Ranks, part: Tensor) -> Tensor:
     """The sum of all ranks' parts, with gradients."""
-    result: Tensor = part if ranks.size == 1 else _Sum.apply(part, ranks)  # type: ignore[no-untyped-call]
-    return result
+
+    def total(own: Tensor) -> Tensor:
+        return ranks.sum_(own.clone(memory_format=torch.contiguous_format))
+
+    return part if ranks.size == 1 else linear_map(part, total, total)
 
 
 def average_gradients_(ranks: Ranks, parameters: Iterable[Tensor]) -> None:
@@ -35,15 +38,10 @@ def average_gradients_(ranks: Ranks, parameters: Iterable[Tensor]) -> None:
         torch.div(total.view_as(gradient), ranks.size, out=gradient)
 
 
-def centred(ranks: Ranks, n_rows: int, values: Tensor) -> Tensor:
-    """In at least float32, less the column means of all ranks' `n_rows` rows."""
-    wide = values.to(accumulator_dtype(values.dtype))
-    return wide - summed(ranks, wide.sum(0)) / n_rows
-
-
 def normalised_together(ranks: Ranks, n_rows: int, norm: Any, values: Tensor) -> Tensor:
     """What the BatchNorm1d `norm` gives in training, by the statistics of all ranks' rows."""
-    deviations = centred(ranks, n_rows, values)
+    wide = values.to(accumulator_dtype(values.dtype))
+    deviations = wide - summed(ranks, wide.sum(0)) / n_rows
     variance = summed(ranks, deviations.square().sum(0)) / n_rows
     return torch.addcmul(norm.bias, deviations, norm.weight * (variance + norm.eps).rsqrt()).to(values.dtype)
 
@@ -54,43 +52,14 @@ def with_halo(halo: Halo, own: Tensor) -> Tensor:
     if halo.n_rows > halo.n_own:
         rows = new_matrix(halo.n_rows, own.shape[1], own)
         rows[: halo.n_own] = own
-    halo.fill_(rows)
-    return rows
+    return halo.fill_(rows)
 
 
 def propagated(halo: Halo, propagation: Propagation, own: Tensor) -> Tensor:
     """This rank's rows of the convolution of all ranks' rows, with gradients."""
-    result: Tensor = _HaloProduct.apply(own, halo, propagation)  # type: ignore[no-untyped-call]
-    return result
-
-
-class _Sum(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, part: Tensor, ranks: Ranks) -> Tensor:
-        context.ranks = ranks
-        return _total(ranks, part)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _total(context.ranks, gradient), None
-
-
-def _total(ranks: Ranks, part: Tensor) -> Tensor:
-    total = part.clone(memory_format=torch.contiguous_format)
-    ranks.sum_(total)
-    return total
-
-
-class _HaloProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, own: Tensor, halo: Halo, propagation: Propagation) -> Tensor:
-        context.halo, context.transposed = halo, propagation.transposed
-        return propagation.matrix @ with_halo(halo, own.detach())
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        rows = context.transposed @ gradient
-        context.halo.add_back_(rows)
-        return rows[: context.halo.n_own], None, None
+    transposed = propagation.transposed
+    return linear_map(
+        own,
+        lambda rows: propagation.matrix @ with_halo(halo, rows.detach()),
+        lambda gradient: halo.add_back_(transposed @ gradient),
+    )
