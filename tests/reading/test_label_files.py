@@ -24,7 +24,7 @@ def read_labels(*arguments):
 def test_labels_follow_the_ids_and_not_the_rows(ids, text, write):
     joined = join_labels(write(text), -1, ids)
     assert joined.values.to_pylist() == ["x", None, "y"]
-    assert (joined.n_matched, joined.n_rows) == (2, 3)
+    assert "; 3 rows;" in joined.source
     assert "1 row of unknown ids" in joined.notes[-1]
 
 

@@ -37,7 +37,7 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
     try:
         target = _target(path)
         for given in inputs:
-            other = Path(os.path.realpath(Path(given).expanduser()))
+            other = real_path(given)
             if target == other or (target.exists() and other.exists() and target.samefile(other)):
                 raise InputError(
                     f"The output {path} is the same file as the input {given}. Choose another name for it."
@@ -49,16 +49,25 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
         raise unwritable(path, error) from error
 
 
-def _target(path: str | os.PathLike[str]) -> Path:
+def real_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def real_output(path: str | os.PathLike[str]) -> Path:
     # Following links keeps a link a link, and puts the temporary file on the target's disk.
-    target = Path(os.path.realpath(Path(path).expanduser()))
-    if target.exists() and not target.is_file():
-        kind = "a folder" if target.is_dir() else "not a regular file"
-        raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
+    target = real_path(path)
     if not target.parent.is_dir():
         raise InputError(
             f"Cannot write {path}: the folder {target.parent} does not exist. Create it, or choose another."
         )
+    return target
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    target = real_output(path)
+    if target.exists() and not target.is_file():
+        kind = "a folder" if target.is_dir() else "not a regular file"
+        raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
     return target
 
 

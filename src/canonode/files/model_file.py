@@ -138,13 +138,17 @@ def _read_document(path: str | os.PathLike[str], metadata: dict[str, str] | None
     if entry is None:
         raise InputError(f"{path} is not a Canonode model. Give a file written by `save` or by --save-model.")
     document: dict[str, Any] = json.loads(entry)
-    if document["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"The model {path} is from a newer version of Canonode ({document.get('written_by')}, format "
-            f"{document['format_version']}), and this is {__version__}, which reads up to format "
-            f"{FORMAT_VERSION}. Upgrade Canonode."
-        )
+    check_version(f"The model {path}", document, FORMAT_VERSION)
     return document
+
+
+def check_version(subject: str, document: dict[str, Any], newest: int) -> None:
+    if document["format_version"] > newest:
+        raise InputError(
+            f"{subject} is from a newer version of Canonode ({document.get('written_by')}, format "
+            f"{document['format_version']}), and this is {__version__}, which reads up to format "
+            f"{newest}. Upgrade Canonode."
+        )
 
 
 def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from canonode.errors import InputError
-from canonode.files.atomic import atomic_output, check_output
+from canonode.files.atomic import atomic_output, check_output, real_path
 from canonode.methods.base import Embedder
 from canonode.vectors.vector_blocks import checked_ending
 
@@ -58,7 +58,3 @@ class Outputs(NamedTuple):
                 # The outer block words a failed write again, with the user's name for the file.
                 raise (error.__cause__ if isinstance(error.__cause__, OSError) else error) from None
             yield
-
-
-def real_path(path: str) -> Path:
-    return Path(os.path.realpath(Path(path).expanduser()))

@@ -15,6 +15,7 @@ import torch
 
 from canonode._version import __version__
 from canonode.errors import InputError, LostRankError
+from canonode.files.atomic import real_path
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Scalable, VectorArray
 from canonode.methods.introspection import method_name
@@ -25,7 +26,6 @@ from canonode.methods.on_stores import (
     transform_store,
     write_store_vectors,
 )
-from canonode.pipeline.outputs import real_path
 from canonode.pipeline.planning import guessed_size, plan_in_blocks
 from canonode.pipeline.preparing import build_store
 from canonode.pipeline.run import Run

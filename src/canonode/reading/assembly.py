@@ -18,7 +18,7 @@ from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph
 from canonode.reading.joined_columns import join_columns
 from canonode.reading.labels import Labels, encode_labels
 from canonode.reading.node_ids import title_at
-from canonode.reading.node_tables import Joined, assign_roles, check_repeats, join, read_ids
+from canonode.reading.node_tables import Joined, assign_roles, check_repeats, inverse_rows, join, read_ids
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.spelling import suspect_ids
 from canonode.tables.ids import (
@@ -97,7 +97,7 @@ def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
     parsed, parts, joined, n_own, order, rank = arranged
     nodes = parsed.nodes
     own, ids = parts[: len(parts) - len(joined)], nodes.ids.take(order)
-    rows = [_rows_by_node(part, rank) for part in parts]
+    rows = [inverse_rows(rank[part.nodes], len(rank)) for part in parts]
     notes = [*nodes.notes, *merge_notes(parsed, merged)]
     if not merged.pairs:
         notes.append(f"{parsed.origin}: there are no edges.")
@@ -184,12 +184,6 @@ def merge_notes(parsed: ParsedGraph, merged: MergeCounts, directions: bool = Tru
     if directions and (parsed.directed or seems_directed):
         notes.append(f"edges are treated as undirected; {one_way:,} had one direction only")
     return [f"{parsed.origin}: {note}." for note in notes]
-
-
-def _rows_by_node(part: Joined, rank: NDArray[Any]) -> NDArray[np.int64]:
-    rows = np.full(len(rank), -1)
-    rows[rank[part.nodes]] = np.arange(len(part.nodes))
-    return rows
 
 
 def _coverage_notes(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +29,7 @@ from canonode.wording import counted, listed
 
 def parse_edge_table(table: Table, options: Options) -> ParsedGraph:
     ends = find_ends(table, options)
-    weights = read_weights(table, spare_columns(table, ends), options)
+    weights = read_weights(table, ends, options)
     columns = end_columns(table, ends)
     if options.bipartite:
         (first, (sources,)), (second, (targets,)) = _encode(table, columns[:1]), _encode(table, columns[1:])
@@ -67,10 +68,6 @@ def without_edges(
     )
 
 
-def spare_columns(table: Table, ends: tuple[int, int]) -> list[int]:
-    return [position for position in range(len(table.names)) if position not in ends]
-
-
 def end_columns(table: Table, ends: tuple[int, int]) -> list[pa.ChunkedArray]:
     """Both ends of the edges, as ids of one type."""
     columns = [end_column(table, position) for position in ends]
@@ -93,10 +90,8 @@ def end_column(table: Table, position: int) -> pa.ChunkedArray:
 def _one_type(ends: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     if not any(map(is_text, ends)):
         for kind in (pa.int64(), pa.uint64()):
-            try:
+            with suppress(pa.ArrowInvalid):
                 return [end.cast(kind) for end in ends]
-            except pa.ArrowInvalid:
-                continue
     return [end.cast(pa.large_string()) for end in ends]
 
 

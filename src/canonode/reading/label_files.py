@@ -34,15 +34,12 @@ class JoinedLabels(NamedTuple):
     Attributes:
         values: Integers, floats or text, with null for a node without a label.
         name: The column's header.
-        n_matched: How many of the table's `n_rows` belong to one of the ids.
         source: A line that says how the input was understood.
         notes: What reading dropped, merged or assumed.
     """
 
     values: pa.Array
     name: str
-    n_rows: int
-    n_matched: int
     source: str
     notes: tuple[str, ...]
 
@@ -69,17 +66,15 @@ def join_labels(
     position = _label_position(table, column, sides is not None)
     part = Joined(table, label=position, ignored=set(range(len(table.names))))
     rows = table_rows(part, ids, sides, options, f"name the id column with {option('node_id')}")
-    matched, notes = np.flatnonzero(part.nodes < len(ids)), list(table.notes)
-    if n_lost := table.n_rows - len(matched):
+    notes = list(table.notes)
+    if n_lost := int((part.nodes >= len(ids)).sum()):
         examples = listed(part.ids.filter(part.nodes >= len(ids)).unique()[:3].to_pylist())
         notes.append(f"{table.origin}: left out {counted(n_lost, 'row')} of unknown ids, such as {examples}.")
     cells = take_cells(table.columns[position], rows)
     values, value_notes = label_values(cells, table.origin, table.decimals.get(position))
     roles = ", ".join([*part.roles, f"label {table.title(position)}"])
     described = f"{table.origin}: {table.description}; {counted(table.n_rows, 'row')}; {roles}"
-    return JoinedLabels(
-        values, table.names[position], table.n_rows, len(matched), described, (*notes, *value_notes)
-    )
+    return JoinedLabels(values, table.names[position], described, (*notes, *value_notes))
 
 
 def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,8 @@ from canonode.tables.cells import is_text, plain, trimmed
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order, without_zero_fractions
 from canonode.tables.numbers import is_missing
 
-
-class Labels(NamedTuple):
-    numbers: NDArray[np.int64]
-    classes: NDArray[Any]
+# A class number for each node, and the value behind each number.
+Labels = tuple[NDArray[np.int64], NDArray[Any]]
 
 
 def encode_labels(column: pa.Array | pa.ChunkedArray, origin: str) -> Labels:
@@ -41,4 +39,4 @@ def encode_labels(column: pa.Array | pa.ChunkedArray, origin: str) -> Labels:
             classes = classes.filter(pc.not_equal(classes, -1))
     classes = classes.take(canonical_order(as_keys(classes)))
     numbers = np.array(pc.index_in(keys, as_keys(classes)).fill_null(-1), dtype=np.int64)
-    return Labels(numbers, as_numpy(classes))
+    return numbers, as_numpy(classes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,20 +30,20 @@ class Weights(NamedTuple):
 
 def read_weights(
     table: Table,
-    spare: Sequence[int],
+    ends: tuple[int, int],
     options: Options,
     gaps_allowed: bool = False,
     gather: Callable[[Iterator[NDArray[np.float64]]], NDArray[np.float64]] = lambda blocks: np.concatenate(
         list(blocks)
     ),
 ) -> Weights:
-    """Find the weights among an edge table's `spare` columns, and note the columns left unused.
+    """Find the weights in the columns beside an edge table's `ends`, and note the columns left unused.
 
     With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it. `gather` joins
     the blocks of values.
     """
-    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
-    spare = [position for position in spare if position not in ignored]
+    taken = {*ends, *(position for name in options.ignore for _, position in columns_named([table], name))}
+    spare = [position for position in range(len(table.names)) if position not in taken]
     position = _weight_column(table, spare, options)
     if unused := [table.names[other] for other in spare if other != position]:
         hint = (
@@ -94,12 +94,9 @@ def _checked(
 
 def _weight_column(table: Table, spare: list[int], options: Options) -> int | None:
     asked = options.weight
-    if asked is False or (
-        str(asked).lower() == "none" and asked is not None and not columns_named([table], asked)
-    ):
-        return None
     if asked is not None:
-        return find_column(table, asked, "weight")
+        is_off = asked is False or (str(asked).lower() == "none" and not columns_named([table], asked))
+        return None if is_off else find_column(table, asked, "weight")
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
         spare = [position for position in spare if position >= 2]

@@ -19,7 +19,7 @@ from scipy import sparse
 
 from canonode._version import __version__
 from canonode.errors import InputError
-from canonode.files.atomic import unwritable
+from canonode.files.atomic import real_output, real_path, unwritable
 from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.files.model_file import write_model
 from canonode.graph.node_columns import NodeColumns
@@ -55,16 +55,10 @@ def new_store(path: str | os.PathLike[str], inputs: Iterable[Any] = (), sync: bo
 
 
 def _target(path: str | os.PathLike[str], inputs: Iterable[Any]) -> Path:
-    target = Path(os.path.realpath(Path(path).expanduser()))
-    if not target.parent.is_dir():
-        raise InputError(
-            f"Cannot write {path}: the folder {target.parent} does not exist. Create it, or choose another."
-        )
+    target = real_output(path)
     for given in inputs:
-        if isinstance(given, str | os.PathLike):
-            other = Path(os.path.realpath(Path(given).expanduser()))
-            if other.is_relative_to(target):
-                raise InputError(f"The output {path} would replace the input {given}. Choose another name.")
+        if isinstance(given, str | os.PathLike) and real_path(given).is_relative_to(target):
+            raise InputError(f"The output {path} would replace the input {given}. Choose another name.")
     if not target.exists():
         return target
     if not target.is_dir() or (any(target.iterdir()) and not is_store(target)):

@@ -13,10 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode._version import __version__
 from canonode.errors import InputError
 from canonode.files.mapped import map_array, map_matrix, map_table
-from canonode.files.model_file import read_model
+from canonode.files.model_file import check_version, read_model
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import ArrowNodes, Graph, Matrix, Split, graph_of, key_columns
 
@@ -119,12 +118,7 @@ def open_store(path: str | os.PathLike[str]) -> Store:
     folder = Path(path).expanduser()
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"The store {path} is from a newer version of Canonode ({manifest.get('written_by')}, format "
-                f"{manifest['format_version']}), and this is {__version__}, which reads up to format "
-                f"{FORMAT_VERSION}. Upgrade Canonode."
-            )
+        check_version(f"The store {path}", manifest, FORMAT_VERSION)
         for name, size in manifest["files"].items():
             if not (folder / name).is_file():
                 raise _damaged(path, f"{name} is missing")

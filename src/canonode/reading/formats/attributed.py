@@ -43,7 +43,7 @@ def parse_lists(nodes: Table, edges: Table, options: Options, directed: bool | N
     if directed is False:
         # Parallel edges then add up, whichever way round each is listed.
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-    weights = read_weights(edges, range(2, len(edges.names)), options, gaps_allowed=True)
+    weights = read_weights(edges, (0, 1), options, gaps_allowed=True)
     return ParsedGraph(
         origin=nodes.origin,
         description=(

@@ -18,7 +18,6 @@ from canonode.reading.edge_table import (
     end_columns,
     hint_at_two_kinds,
     merge_spellings,
-    spare_columns,
     suggests_two_kinds,
     without_edges,
 )
@@ -52,23 +51,20 @@ class SortedEdges:
     Attributes:
         scratch: A folder for temporary files.
         memory: Gives the bytes that the engine may use beside the ids of so many nodes, of so many bytes.
+        table: The ends and weights, between the two steps.
     """
 
     scratch: Path
     memory: Callable[[int, int], int]
-    _edges: pa.Table | None = None
+    table: pa.Table | None = None
     _sides: tuple[tuple[pa.Array, NDArray[Any]], ...] = ()
-
-    @property
-    def has_edges(self) -> bool:
-        return self._edges is not None
 
     def read_nodes(self, table: Table, options: Options) -> ParsedGraph:
         """What `parse_edge_table` gives, but for the edges."""
         ends = find_ends(table, options)
-        weights = read_weights(table, spare_columns(table, ends), options, gather=self._spool_weights)
+        weights = read_weights(table, ends, options, gather=self._spool_weights)
         edges = self._ends(table, ends)
-        self._edges = edges if weights.values is None else edges.append_column("weight", [weights.values])
+        self.table = edges if weights.values is None else edges.append_column("weight", [weights.values])
         spellings, used = self._distinct(edges)
         sides = [spellings.filter((used & end) > 0) for end in (1, 2)] if options.bipartite else [spellings]
         ids: list[pa.Array] = []
@@ -85,12 +81,12 @@ class SortedEdges:
 
     def write_adjacency(self, folder: Path, rank: NDArray[Any]) -> MergeCounts:
         """Write what `Edges.adjacency` would give. `rank` is each of the graph's nodes' row."""
-        assert self._edges is not None
+        assert self.table is not None
         sides = [pa.table({"id": ids, "rank": rank[nodes].astype(np.int64)}) for ids, nodes in self._sides]
-        tables = {"edges": self._edges, "sources": sides[0], "targets": sides[-1]}
-        sql = _ENTRIES.format(weight=", weight" * ("weight" in self._edges.column_names))
+        tables = {"edges": self.table, "sources": sides[0], "targets": sides[-1]}
+        sql = _ENTRIES.format(weight=", weight" * ("weight" in self.table.column_names))
         memory = self.memory(len(rank), sum(ids.nbytes for ids, _ in self._sides))
-        self._edges, self._sides = None, ()
+        self.table, self._sides = None, ()
         with closing(query(sql, tables, self.scratch, memory)) as batches:
             return _write_entries(folder, len(rank), batches)
 

@@ -51,7 +51,7 @@ def stream_graph(
     edges = SortedEdges(scratch, engine_memory)
     arranged = arrange(*read_inputs(arguments, spool, edges.read_nodes))
     pa.default_memory_pool().release_unused()
-    if edges.has_edges:
+    if edges.table is not None:
         counts = edges.write_adjacency(folder, arranged.rank)
         (scratch / "edge table.arrow").unlink(missing_ok=True)
     else:
