@@ -27,7 +27,7 @@ def test_a_store_of_the_first_format_opens():
     assert graph.columns.to_pydict() == {"age": [31, 45, None, None]}
     assert (graph.labels.tolist(), graph.classes.tolist()) == ([1, 0, -1, -1], ["blue", "red"])
     assert store.weight_unit == 2
-    assert store.keys(slice(1, 3))["id"].to_pylist() == ["bob", "1"]
+    assert store.ids[1:3].to_pylist() == ["bob", "1"]
     np.testing.assert_allclose(Featurizer.from_state(store.featurizer_state).transform(graph), store.features)
 
 

@@ -64,7 +64,7 @@ class NodeInputs:
         if features is not None:
             return cls(featurizer, None, unit), features
         positions = job.whole(find_positions(job.space, seed))
-        structure = Structure(text_keys(*store.keys(slice(None)).values()), positions)
+        structure = Structure(text_keys(store.ids, store.sides).combine_chunks(), positions)
         return cls(featurizer, structure, unit), positions
 
     def transform_blocks(self, job: Job) -> Matrix:

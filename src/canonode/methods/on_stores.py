@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from canonode.graph.record import key_columns
 from canonode.kernels.memory import reusing_memory
 from canonode.methods.base import EpochCallback, Scalable, VectorArray, _plain, draw_seed, own_torch_modes
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
@@ -75,6 +76,6 @@ def write_store_vectors(
     with own_torch_modes(), reusing_memory():
         if job.ranks.rank or path is None:
             return max((block.shape[1] for block in checked_blocks()), default=0)
-        write_blocks(path, job.store.n_nodes, job.store.keys, checked_blocks())
+        write_blocks(path, key_columns(job.store), checked_blocks())
     warn_if_collapsed(np.concatenate(samples))
     return int(samples[0].shape[1])

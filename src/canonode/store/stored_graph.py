@@ -49,11 +49,6 @@ class Store(ArrowNodes):
     has_node_data: bool
     raw_features: Matrix | None
 
-    def keys(self, rows: slice) -> dict[str, pa.Array]:
-        """The columns that name some nodes: "id", and "side" in a bipartite graph."""
-        keys = key_columns(self)[rows]
-        return {name: keys[name].combine_chunks() for name in keys.column_names}
-
     @property
     def featurizer_state(self) -> dict[str, Any]:
         return read_model(self.path / "featurizer.safetensors")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -30,24 +29,7 @@ _VALUES_AT_ONCE = 1 << 22
 _KEYS_AT_ONCE = 1 << 16
 _CHARACTERS_IN_A_NUMBER = 13
 _NEEDS_QUOTES = r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]'
-
-
-@dataclass(frozen=True)
-class _KeyedRows:
-    n_rows: int
-    width: int
-    keys: Callable[[slice], dict[str, pa.Array]]
-    blocks: Iterable[NDArray[np.float32]]
-
-    def all_keys(self) -> Iterator[dict[str, pa.Array]]:
-        return (self.keys(slice(at, at + _KEYS_AT_ONCE)) for at in range(0, self.n_rows, _KEYS_AT_ONCE))
-
-    def keyed_blocks(self) -> Iterator[tuple[dict[str, pa.Array], NDArray[np.float32]]]:
-        start, step = 0, max(_VALUES_AT_ONCE // self.width, 1)
-        for block in self.blocks:
-            for part in (block[at : at + step] for at in range(0, len(block), step)):
-                yield self.keys(slice(start, start + len(part))), part
-                start += len(part)
+_Blocks = Iterable[NDArray[np.float32]]
 
 
 def checked_ending(path: str | os.PathLike[str], endings: Sequence[str] = _ENDINGS) -> str:
@@ -72,45 +54,46 @@ def text_style(ending: str, texts: Iterable[pa.Array]) -> csv.WriteOptions:
     return csv.WriteOptions(include_header=False, delimiter=DELIMITERS[ending], quoting_style=quoting)
 
 
-def write_blocks(
-    path: str | os.PathLike[str],
-    n_rows: int,
-    keys: Callable[[slice], dict[str, pa.Array]],
-    blocks: Iterable[NDArray[np.float32]],
-) -> None:
-    """Write C-contiguous blocks that make `n_rows` in all. `keys` gives some rows' "id", and maybe "side"."""
+def write_blocks(path: str | os.PathLike[str], keys: pa.Table, blocks: _Blocks) -> None:
+    """Write C-contiguous blocks that have, in all, a row for each of the `keys`: "id", and maybe "side"."""
     ending, blocks = checked_ending(path), iter(blocks)
     first = next(blocks)
-    rows = _KeyedRows(n_rows, first.shape[1], keys, chain([first], blocks))
+    width, blocks = first.shape[1], chain([first], blocks)
     with atomic_output(path) as temporary:
         if ending == ".parquet":
-            _write_parquet(temporary, rows)
+            _write_parquet(temporary, keys, blocks, width)
         elif ending == ".npz":
-            _write_npz(temporary, rows)
+            _write_npz(temporary, keys, blocks, width)
         else:
-            _write_text(temporary, rows, ending)
+            _write_text(temporary, keys, blocks, width, ending)
 
 
-def _write_parquet(path: Path, rows: _KeyedRows) -> None:
+def _keyed(keys: pa.Table, blocks: _Blocks) -> Iterator[tuple[pa.Table, NDArray[np.float32]]]:
+    start = 0
+    for block in blocks:
+        step = max(_VALUES_AT_ONCE // block.shape[1], 1)
+        for part in (block[at : at + step] for at in range(0, len(block), step)):
+            yield keys.slice(start, len(part)), part
+            start += len(part)
+
+
+def _write_parquet(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> None:
     from pyarrow import parquet
 
-    keys = rows.keys(slice(0, 1))
-    types = {name: pa.string() if is_text(column) else column.type for name, column in keys.items()}
-    schema = pa.schema(
-        types | {"vector": pa.list_(pa.float32(), rows.width)}, {VERSION_KEY: str(FORMAT_VERSION)}
-    )
+    types = {name: pa.string() if is_text(keys[name]) else keys[name].type for name in keys.column_names}
+    schema = pa.schema(types | {"vector": pa.list_(pa.float32(), width)}, {VERSION_KEY: str(FORMAT_VERSION)})
     # Floats neither shrink nor have useful statistics, and trying costs most of the time.
-    options = {"compression": dict.fromkeys(keys, "snappy"), "write_statistics": list(keys)}
+    options = {"compression": dict.fromkeys(types, "snappy"), "write_statistics": list(types)}
     with (
         path.open("wb") as file,
         parquet.ParquetWriter(file, schema, use_dictionary=["side"], **options) as writer,
     ):
-        for keys, block in rows.keyed_blocks():
-            vector = pa.FixedSizeListArray.from_arrays(pa.array(block.ravel()), rows.width)
-            writer.write_table(pa.table([*keys.values(), vector], schema=schema))
+        for own, block in _keyed(keys, blocks):
+            vector = pa.FixedSizeListArray.from_arrays(pa.array(block.ravel()), width)
+            writer.write_table(pa.table([*own.columns, vector], schema=schema))
 
 
-def _write_npz(path: Path, rows: _KeyedRows) -> None:
+def _write_npz(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> None:
     def write(name: str, dtype: np.dtype[Any], shape: tuple[int, ...], parts: Iterable[NDArray[Any]]) -> None:
         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
@@ -120,24 +103,23 @@ def _write_npz(path: Path, rows: _KeyedRows) -> None:
 
     with zipfile.ZipFile(path, "w") as archive:
         archive.comment = b"%s %d" % (VERSION_KEY, FORMAT_VERSION)
-        for name, column in rows.keys(slice(0, 1)).items():
-            dtype = column.to_numpy(zero_copy_only=False).dtype
-            if is_text(column):  # An object array would be pickled.
-                longest = max(pc.max(pc.utf8_length(keys[name])).as_py() for keys in rows.all_keys())
-                dtype = np.dtype(f"U{longest or 1}")
-            parts = (keys[name].to_numpy(zero_copy_only=False) for keys in rows.all_keys())
-            write(f"{name}s", dtype, (rows.n_rows,), parts)
-        write("vectors", np.dtype(np.float32), (rows.n_rows, rows.width), rows.blocks)
+        for name in keys.column_names:
+            parts = [batch[name] for batch in keys.to_batches(_KEYS_AT_ONCE)]
+            dtype = keys[name][:1].to_numpy().dtype
+            if is_text(keys[name]):  # An object array would be pickled.
+                dtype = np.dtype(f"U{max(pc.max(pc.utf8_length(part)).as_py() or 1 for part in parts)}")
+            write(f"{name}s", dtype, (len(keys),), (part.to_numpy(zero_copy_only=False) for part in parts))
+        write("vectors", np.dtype(np.float32), (len(keys), width), blocks)
 
 
-def _write_text(path: Path, rows: _KeyedRows, ending: str) -> None:
-    def as_text(keys: dict[str, pa.Array]) -> list[pa.Array]:
-        return [escape_formulas(as_keys(column)) for column in keys.values()]
+def _write_text(path: Path, keys: pa.Table, blocks: _Blocks, width: int, ending: str) -> None:
+    def as_text(some: pa.Table | pa.RecordBatch) -> list[pa.Array]:
+        return [escape_formulas(as_keys(column)) for column in some.columns]
 
-    names = [*rows.keys(slice(0, 1)), *dimension_names(rows.width)]
-    style = text_style(ending, (cells for keys in rows.all_keys() for cells in as_text(keys)))
+    names = [*keys.column_names, *dimension_names(width)]
+    style = text_style(ending, chain.from_iterable(map(as_text, keys.to_batches(_KEYS_AT_ONCE))))
     with path.open("wb") as file:
         file.write(f"{style.delimiter.join(names)}\n".encode())
-        for keys, block in rows.keyed_blocks():
-            columns = [*as_text(keys), *np.ascontiguousarray(block.T)]
+        for own, block in _keyed(keys, blocks):
+            columns = [*as_text(own), *np.ascontiguousarray(block.T)]
             csv.write_csv(pa.table(columns, names=names), file, style)

@@ -20,7 +20,7 @@ from canonode.errors import CanonodeWarning, InputError, MissingExtraError
 from canonode.files.npz_archive import read_archive
 from canonode.files.unpacking import Unpacked, read_content
 from canonode.graph.arrays import checked_features
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, arrow_nodes, key_columns
 from canonode.reading.formats.recognition import format_of, load
 from canonode.tables.cells import is_text, plain
 from canonode.tables.frames import is_instance, load_parquet, stored_table
@@ -56,13 +56,7 @@ class Vectors(NamedTuple):
 
 def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
     """Write a vector for each of the graph's nodes, in the format that the ending picks."""
-    keys = {"id": graph.ids} | ({} if graph.sides is None else {"side": graph.sides})
-    write_blocks(
-        path,
-        graph.n_nodes,
-        lambda rows: {name: pa.array(column[rows]) for name, column in keys.items()},
-        [_checked(graph, vectors)],
-    )
+    write_blocks(path, key_columns(arrow_nodes(graph)), [_checked(graph, vectors)])
 
 
 def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
