@@ -36,6 +36,12 @@ def test_letters_far_into_a_file_tell_its_encoding_whole_or_in_pieces(name, rows
     assert table.notes == encoding.notes(str(path))
 
 
+@pytest.mark.parametrize("name", ["Muñoz", "Søren", "São Paulo", "£5", "O’Neil", "Crème", "20°"])
+def test_a_lone_accent_is_western(name):
+    text = f"id,age\n{name},3\nBob,4\nAnna,9\n"
+    assert decode("nodes.csv", text.encode("cp1252"), None)[0].decode() == text
+
+
 @pytest.mark.parametrize("before", range(4))
 def test_a_letter_across_two_blocks_is_still_utf8(before):
     data = (PLAIN[: 2 * BLOCK_BYTES - before] + "😀" + PLAIN).encode()

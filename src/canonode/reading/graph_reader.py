@@ -166,7 +166,7 @@ def as_graph(graph: Any) -> Graph:
     parsed = parse_object(graph, Options())
     if parsed is None:
         raise InputError(
-            f"Expected a Graph, but got {type(graph).__name__}. Read files and tables with "
+            f"Expected a Graph, but got {type(graph).__name__}. Read files, tables and stores with "
             "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
         )
     arranged = arrange(parsed, [], Options())
@@ -174,7 +174,9 @@ def as_graph(graph: Any) -> Graph:
     is_symmetric = counts.mutual == counts.pairs and not (
         parsed.edges.weights is not None and parsed.edges.asymmetry(parsed.nodes.n_nodes)
     )
-    if changes := [*parsed.nodes.notes, *merge_notes(parsed, counts, directions=not is_symmetric)]:
+    # Self-loops are a habit of other libraries, and the methods add their own.
+    merged = merge_notes(parsed, counts._replace(loops=0), directions=not is_symmetric)
+    if changes := [*parsed.nodes.notes, *merged]:
         advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
         warnings.warn(" ".join([*changes, advice]), CanonodeWarning, stacklevel=_level_of_caller())
     return graph_of(nodes_of(arranged, counts), adjacency)

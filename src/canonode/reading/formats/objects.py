@@ -114,7 +114,8 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
 
 def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
     if data.edge_attr is not None and options.weight is None:
-        notes.append(f"Did not use edge_attr. If it holds the weights, pass {option('weight', 'edge_attr')}.")
+        advice = f" If it holds the weights, pass {option('weight', 'edge_attr')}."
+        notes.append("Did not use edge_attr." + advice * (data.edge_attr.numel() == data.num_edges))
     return None if data.edge_weight is None or options.weight is not None else _numpy(data.edge_weight)
 
 

@@ -14,12 +14,17 @@ from canonode.tables.options import option
 
 BLOCK_BYTES = 2**14
 
+_USUAL = (
+    *("ascii", "cp1252", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
 # Each further candidate takes short Western files for its own, so rare ones have to be named by the user.
 _LIKELY = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp850"),
-    *("iso8859-2", "koi8-r", "mac-roman", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
+    *(*_USUAL, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp850", "iso8859-2", "koi8-r", "mac-roman", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
+# Fewer different accents than this fit any code page, and the detector would only be drawing lots.
+_TELLING_BYTES = 5
 _SAMPLE_BYTES = 2**14
 _TOP_BYTES = 96  # holds an XML declaration
 # In fours, so that taking one out leaves UTF-16 and UTF-32 in step.
@@ -57,6 +62,8 @@ def detect(blocks: Iterable[bytes], candidates: Sequence[str] | None = _LIKELY) 
         return Encoding()
     import chardet
 
+    if candidates and len(set(sample) - set(range(128))) < _TELLING_BYTES:
+        candidates = _USUAL
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=candidates, compat_names=False)
     name = found["encoding"]
     if name is None or name in ("ascii", "utf-8-sig"):
