@@ -238,3 +238,9 @@ def test_inspect_graph_gives_the_sections_of_the_command(graph):
     assert list(sections) == ["Inputs", "Graph", "Columns", "Notes"]
     assert dict(sections["Graph"])["nodes"] == "120"
     assert [row[:2] for row in sections["Columns"]] == [(name, "number") for name in "abc"]
+
+
+def test_a_directed_matrix_is_not_made_symmetric_in_silence(planted, tmp_path):
+    with pytest.warns(cn.CanonodeWarning, match="treated as undirected") as caught:
+        cn.embed_to(sparse.triu(planted().adjacency).tocsr(), tmp_path / "vectors.npz", n_components=4)
+    assert caught[0].filename == __file__

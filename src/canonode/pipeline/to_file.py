@@ -18,6 +18,7 @@ from canonode.pipeline.preparing import memory_limit
 from canonode.pipeline.progress_events import ProgressCallback, unheard
 from canonode.pipeline.row_blocks import run_in_blocks
 from canonode.pipeline.run import Run
+from canonode.reading.graph_reader import converted_object
 from canonode.report.subject import Subject
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.memory_plan import Budget
@@ -62,6 +63,7 @@ def embed_to(
         LostRankError: When another rank has stopped.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    edges = edges if reading else converted_object(edges) or edges
     graph, model = GraphInput({"edges": edges, **reading}), _own_model(method, options)
     outputs = Outputs(*(None if path is None else os.fspath(path) for path in (to, save_model, report)))
     run = Run(

@@ -160,23 +160,25 @@ def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
 
 
 def as_graph(graph: Any) -> Graph:
-    """Convert an object whose node order the caller knows, and so can match vectors to. Warns of changes."""
-    if isinstance(graph, Graph):
-        return graph
-    parsed = parse_object(graph, Options())
-    if parsed is None:
+    """Convert an object whose node order the caller knows, and so can match vectors to."""
+    if (converted := graph if isinstance(graph, Graph) else converted_object(graph)) is None:
         raise InputError(
             f"Expected a Graph, but got {type(graph).__name__}. Read files, tables and stores with "
             "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
         )
+    return converted
+
+
+def converted_object(given: Any) -> Graph | None:
+    """A matrix or another library's graph, with a warning of any changes. None for anything else."""
+    if (parsed := parse_object(given, Options())) is None:
+        return None
     arranged = arrange(parsed, [], Options())
     adjacency, counts = merged_in_memory(arranged)
     is_symmetric = counts.mutual == counts.pairs and not (
         parsed.edges.weights is not None and parsed.edges.asymmetry(parsed.nodes.n_nodes)
     )
-    # Self-loops are a habit of other libraries, and the methods add their own.
-    merged = merge_notes(parsed, counts._replace(loops=0), directions=not is_symmetric)
-    if changes := [*parsed.nodes.notes, *merged]:
+    if changes := [*parsed.nodes.notes, *merge_notes(parsed, counts, directions=not is_symmetric)]:
         advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
         warnings.warn(" ".join([*changes, advice]), CanonodeWarning, stacklevel=_level_of_caller())
     return graph_of(nodes_of(arranged, counts), adjacency)
