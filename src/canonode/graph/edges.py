@@ -95,6 +95,25 @@ class Edges:
         )
 
 
+def entries_of(starts: NDArray[Any], neighbours: NDArray[Any], pairs: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where both directions of these edges lie in an adjacency's arrays, of which few values are read."""
+    rows, wanted = np.concatenate([pairs, pairs[:, ::-1]]).T
+    low, high = starts[rows].astype(np.int64), starts[rows + 1] - 1
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_before = is_open & (neighbours[middle] < wanted)
+        low, high = np.where(is_before, middle + 1, low), np.where(is_before, high, middle)
+    return np.asarray(low)
+
+
+def without_pairs(adjacency: sparse.csr_array, pairs: NDArray[np.int64]) -> sparse.csr_array:
+    """A copy without the edges that these rows of two ends name."""
+    rest = adjacency.sorted_indices()
+    rest.data[entries_of(rest.indptr, rest.indices, pairs)] = 0
+    rest.eliminate_zeros()
+    return rest
+
+
 def stored_weights(totals: NDArray[np.float64]) -> NDArray[np.float32]:
     if (largest := totals.max(initial=0)) > FLOAT32_MAX:
         raise InputError(

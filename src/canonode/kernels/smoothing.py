@@ -30,13 +30,23 @@ def weights_in_units(weights: NDArray[np.float32], unit: float) -> NDArray[np.fl
     return np.minimum(weights / np.float64(unit), _HEAVIEST_EDGE).astype(np.float32)
 
 
+def damped(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For weights in units: a thousand plays of a song are more evidence than one, but not a thousandfold."""
+    return np.asarray(np.log1p(weights, dtype=np.float64) / np.log(2), np.float32)
+
+
 @dataclass(frozen=True)
 class Operator:
-    """The adjacency matrix, with or without self-loops, scaled by degrees."""
+    """The adjacency matrix, with or without self-loops, scaled by degrees.
+
+    A symmetric one divides both rows and columns by this `power` of the degrees, and multiplies by `gain`.
+    """
 
     loops: bool
     is_symmetric: bool
     extra_degree: float = 0.0
+    power: float = 0.5
+    gain: float = 1.0
 
     @classmethod
     def neighbour_mean(cls) -> Operator:
@@ -57,7 +67,7 @@ class Operator:
         """The factors of the rows, and of the columns."""
         counted = (degrees + (self.loops + self.extra_degree)).clamp_min_(1e-30)
         if self.is_symmetric:
-            return counted.rsqrt_(), counted
+            return counted.pow_(-self.power) * self.gain, counted
         return counted.reciprocal_(), torch.ones_like(degrees)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,12 +11,12 @@ from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score
 
 from canonode.graph.record import Graph, Matrix
+from canonode.links.shortlists import blocks_of
 
 # Two row numbers in each row.
 Pairs: TypeAlias = NDArray[np.int64]
 Scores: TypeAlias = NDArray[np.float64]
 
-_BLOCK_VALUES = 2**22
 _RANDOM_PAIRS = 5000
 _DEGREE_POWER = 1 / 8
 
@@ -65,11 +64,15 @@ def pair_scores(vectors: Matrix, pairs: Pairs, graph: Graph) -> Scores:
     return np.asarray(np.where(excess > 1e-9, excess * weights, excess))
 
 
+def first_side(graph: Graph) -> NDArray[np.bool_] | None:
+    """Which nodes are on the side of the edges' sources, such as the users. None without sides."""
+    return None if graph.sides is None else np.asarray(graph.sides == graph.sides[0])
+
+
 def possible_ends(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The nodes that may stand first and second in a pair: all of them, or one side each."""
-    if graph.sides is None:
+    if (is_first := first_side(graph)) is None:
         return np.arange(graph.n_nodes), np.arange(graph.n_nodes)
-    is_first = graph.sides == graph.sides[0]
     return np.flatnonzero(is_first), np.flatnonzero(~is_first)
 
 
@@ -77,7 +80,7 @@ def cosines(vectors: Matrix, pairs: Pairs) -> Scores:
     """The cosine between the two vectors of each pair, which is 0 where one of them is all zeros."""
     n_values = vectors.shape[1] if isinstance(vectors, np.ndarray) else 1 + vectors.nnz // vectors.shape[0]
     scores = np.zeros(len(pairs))
-    for block in _blocks(np.full(len(pairs), n_values)):
+    for block in blocks_of(np.full(len(pairs), n_values)):
         one, other = (vectors[ends].astype(np.float64) for ends in pairs[block].T)
         lengths = np.sqrt((one * one).sum(1) * (other * other).sum(1))
         np.divide((one * other).sum(1), lengths, out=scores[block], where=lengths > 0)
@@ -97,7 +100,7 @@ def common_neighbours(graph: Graph, pairs: Pairs) -> Scores:
     starts, ends = min(pairs.T, pairs.T[::-1], key=lambda sides: reach[np.unique(sides[0])].sum())
     nodes, places = np.unique(starts, return_inverse=True)
     counts = np.zeros(len(pairs))
-    for block in _blocks(np.minimum(reach[nodes], graph.n_nodes)):
+    for block in blocks_of(np.minimum(reach[nodes], graph.n_nodes)):
         chosen = np.flatnonzero((places >= block.start) & (places < block.stop))
         two_steps = (links[nodes[block]] @ links).sorted_indices()
         counts[chosen] = _sums_over_neighbours(two_steps, places[chosen] - block.start, links, ends[chosen])
@@ -112,16 +115,10 @@ def _sums_over_neighbours(
     if not matrix.nnz:
         return sums
     keys = np.repeat(np.arange(matrix.shape[0]) * width, np.diff(matrix.indptr)) + matrix.indices
-    for block in _blocks(np.diff(links.indptr)[nodes]):
+    for block in blocks_of(np.diff(links.indptr)[nodes]):
         neighbours = links[nodes[block]].tocoo()
         wanted = rows[block][neighbours.row] * width + neighbours.col
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         found = np.where(keys[places] == wanted, matrix.data[places], 0)
         sums[block] = np.bincount(neighbours.row, found, neighbours.shape[0])
     return sums
-
-
-def _blocks(costs: NDArray[Any]) -> Iterator[slice]:
-    """Runs of items whose costs add up to a bounded amount of memory."""
-    starts = np.flatnonzero(np.diff(np.cumsum(costs) // _BLOCK_VALUES, prepend=-1)).tolist()
-    return map(slice, starts, [*starts[1:], len(costs)])

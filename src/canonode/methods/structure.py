@@ -85,7 +85,7 @@ class Structure:
         for _ in range(_REFINEMENTS):
             positions[reached] = averaging @ positions
         positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
-        _warn_of_strangers(graph.ids[~known & (nearest < 0)])
+        warn_of_strangers(graph.ids[~known & (nearest < 0)], stacklevel=6)
         return positions
 
     def state(self) -> dict[str, Any]:
@@ -108,12 +108,12 @@ def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDA
     return np.asarray(nearest)
 
 
-def _warn_of_strangers(ids: NDArray[Any]) -> None:
+def warn_of_strangers(ids: NDArray[Any], stacklevel: int) -> None:
     if len(ids):
         warnings.warn(
-            f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, are in components with no id that the "
+            f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, have no link to any id that the "
             "model has placed. It was fitted without features, so their vectors do not say where they "
             "belong. Link them to known nodes, or fit again.",
             CanonodeWarning,
-            stacklevel=6,
+            stacklevel=stacklevel,
         )

@@ -18,8 +18,6 @@ from canonode.store.stored_graph import open_store
 from canonode.tables.options import option
 from canonode.vectors.vector_blocks import bytes_for_a_number
 
-# A featureless model holds each node's position and id, and is copied twice as it is written or applied.
-_POSITION_BYTES = 3 * (4 * WIDTH + 80)
 _PLACING_BYTES_AN_EDGE = 60
 
 
@@ -59,12 +57,13 @@ def plan_in_blocks(
 ) -> tuple[MemoryPlan, str]:
     """`store_bytes` is for a temporary store that is still to be written."""
     (rank, n_ranks), needs, outputs = rank_and_count(), needs_in_blocks(model, size), run.outputs
-    if not size.n_features and (outputs.model or not run.fits):
+    if (stored := needs.stored or WIDTH * (not size.n_features)) and (outputs.model or not run.fits):
+        # The model holds each node's position and id, and is copied twice as it is written or applied.
         budget.require(
             BASELINE_BYTES
-            + _POSITION_BYTES * size.n_nodes
+            + 3 * (4 * stored + 80) * size.n_nodes
             + _PLACING_BYTES_AN_EDGE * size.n_edges * (not run.fits),
-            f"A model of {size.n_nodes:,} nodes without features",
+            f"A model of {size.n_nodes:,} nodes" + ("" if needs.stored else " without features"),
             "embed the graph without a saved model",
         )
     device = resolve_device(model.get_params()["device"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from canonode.graph.record import Matrix
@@ -57,9 +59,13 @@ class BlockSpace(Space):
         self.rows, self.halo = self.edges.rows, self.edges.halo
         self.blocks = list(self.edges.blocks(layout.block_rows))
         self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank)
-        degrees = torch.cat([self.edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
-        first = self.rows.start
-        self.degrees = RowMatrix(lambda rows: degrees[rows.start - first : rows.stop - first])
+        self.degrees = self._degrees_in(self.edges)
+
+    def for_links(self, hidden: NDArray[np.int64]) -> BlockSpace:
+        rest = copy.copy(self)
+        rest.edges = self.edges.for_links(hidden)
+        rest.degrees = self._degrees_in(rest.edges)
+        return rest
 
     def rows_of(self, matrix: Matrix) -> RowMatrix:
         return RowMatrix(matrix.__getitem__)
@@ -150,6 +156,11 @@ class BlockSpace(Space):
                     ranks.swap(block if is_own else None, 0, None if is_own else block, owner)
                 if everywhere or not ranks.rank:
                     yield block
+
+    def _degrees_in(self, edges: EdgeShare) -> RowMatrix:
+        degrees = torch.cat([edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)
+        first = self.rows.start
+        return RowMatrix(lambda rows: degrees[rows.start - first : rows.stop - first])
 
     def _smooth_panel(
         self, operator: Operator, start: RowMatrix, steps: int, teleport: float, panels: list[Panel]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from canonode.graph.edges import entries_of
 from canonode.kernels.memory import as_tensor
-from canonode.kernels.smoothing import weights_in_units
+from canonode.kernels.smoothing import damped, weights_in_units
 from canonode.kernels.sparse import bag_sums
 from canonode.scale.distributed.halo import Halo
 from canonode.scale.distributed.ranks import Ranks
@@ -32,6 +34,7 @@ class EdgeShare:
         self._starts, self._first = store.starts, int(store.starts[self.rows.start])
         entries = slice(self._first, int(store.starts[self.rows.stop]))
         store.check_edges(entries)
+        self._folder, self._all_neighbours = folder, store.neighbours
         self._neighbours = store.neighbours[entries]
         self.halo = Halo(ranks, bounds, self._neighbours)
         if ranks.size > 1:
@@ -44,6 +47,16 @@ class EdgeShare:
             self._weights = spooled(
                 folder, (weights_in_units(run, weight_unit) for run in _runs(given)), "f4"
             )
+
+    def for_links(self, hidden: NDArray[np.int64]) -> EdgeShare:
+        """As in `Space`. The hidden edges stay where they are, and weigh nothing."""
+        ones = np.broadcast_to(np.float32(1), self._neighbours.shape)
+        runs = _runs(ones if self._weights is None else self._weights)
+        rest, weights = copy.copy(self), spooled(self._folder, map(damped, runs), "f4")
+        entries = entries_of(self._starts, self._all_neighbours, hidden) - self._first
+        weights[entries[(entries >= 0) & (entries < len(ones))]] = 0
+        rest._weights = weights
+        return rest
 
     def blocks(self, most_rows: int) -> Iterator[slice]:
         """Runs of rows that are bounded in their edges too."""

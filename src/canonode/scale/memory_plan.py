@@ -65,6 +65,7 @@ class Needs(NamedTuple):
         in_a_block: The most columns that the work on one block has at one time.
         output: The width of the vectors.
         fixed_bytes: Memory that blocks do not divide.
+        stored: The columns that the model keeps for each node, even of a graph with features.
     """
 
     propagated: int
@@ -72,6 +73,7 @@ class Needs(NamedTuple):
     in_a_block: int
     output: int
     fixed_bytes: int
+    stored: int = 0
 
 
 class Budget(NamedTuple):

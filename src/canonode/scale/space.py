@@ -9,13 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from canonode.graph.edges import without_pairs
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
-from canonode.kernels.smoothing import Operator, Smoother
+from canonode.kernels.smoothing import Operator, Smoother, damped
 
 
 class RowMatrix:
@@ -73,6 +76,13 @@ class Space(ABC):
     ) -> RowMatrix:
         """Repeated products, of which the share `teleport` returns to `matrix` each step, as in PageRank."""
 
+    @abstractmethod
+    def for_links(self, hidden: NDArray[np.int64]) -> Space:
+        """The same nodes with `damped` weights, and without the edges between the `hidden` pairs of rows.
+
+        A matrix of either space serves in the other.
+        """
+
     def mean(self, matrix: RowMatrix) -> Tensor:
         return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
 
@@ -83,7 +93,7 @@ class WholeSpace(Space):
     def __init__(self, adjacency: sparse.csr_array, device: torch.device) -> None:
         self.n_nodes, self.n_edges, self.device = adjacency.shape[0], adjacency.nnz // 2, device
         self.rows = slice(0, self.n_nodes)
-        self._smoother = Smoother(adjacency, device)
+        self._adjacency, self._smoother = adjacency, Smoother(adjacency, device)
         self.degrees = _held(self._smoother.degrees[:, None])
 
     def whole(self, matrix: RowMatrix) -> Tensor:
@@ -117,6 +127,11 @@ class WholeSpace(Space):
             if teleport:
                 current.lerp_(start, teleport)
         return _held(current)
+
+    def for_links(self, hidden: NDArray[np.int64]) -> WholeSpace:
+        rest = without_pairs(self._adjacency, hidden)
+        rest.data = damped(rest.data)
+        return WholeSpace(rest, self.device)
 
 
 def _held(whole: Any) -> RowMatrix:

@@ -1,0 +1,1 @@
+"""The CCA between the two ends of an edge, whose dot product ranks links."""

@@ -1,0 +1,223 @@
+"""Vectors whose dot product ranks links."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from canonode.features.featurizer import Featurizer
+from canonode.graph.record import Graph, Matrix, node_keys, text_keys
+from canonode.kernels.algebra import Projection
+from canonode.kernels.hardware import resolve_device
+from canonode.kernels.smoothing import Operator, in_units, typical_weight
+from canonode.links.pair_scores import first_side
+from canonode.links.trial import Trial
+from canonode.methods.base import EpochCallback, Scalable
+from canonode.methods.graph_cca.canonical import CanonicalMap
+from canonode.methods.link_cca.columns import fit_columns, smoothed_columns
+from canonode.methods.link_cca.spectrum import POWER, Spectrum
+from canonode.methods.link_cca.weighting import Weighting, choose_weighting
+from canonode.methods.node_inputs import check_input_parameters
+from canonode.methods.structure import Structure, warn_of_strangers
+from canonode.nn.encoders import MAX_WIDTH
+from canonode.parameters import check_integer, check_shape
+from canonode.scale.featurizing import fitted_features, transformed_features
+from canonode.scale.job import Job
+from canonode.scale.memory_plan import Needs, Size
+from canonode.scale.space import RowMatrix, Space, WholeSpace
+from canonode.tables.ids import match_ids
+
+_MOST_WIDTH = 512
+_CONTENT_SHARE = 0.5
+_NO_PAIRS = np.empty((0, 2), np.int64)
+
+
+class LinkCCA(Scalable):
+    """Canonical correlation between the two ends of an edge, joined with any node columns.
+
+    The dot product of two vectors, and not their cosine, says how likely the nodes are to link. The rank,
+    and how much degrees and columns count, are chosen by a few edges that the fit hides from itself.
+
+    Args:
+        n_components: The most dimensions to use. A number also pads the vectors to that width with zeros.
+            "auto" gives at most 512.
+        text_model: A sentence-transformers model for text columns, in place of TF-IDF.
+        device: "auto" takes a GPU if there is one; else "cpu", "cuda" or "cuda:N".
+        random_state: The seed. None draws a new one.
+
+    Example:
+        >>> vectors = LinkCCA(random_state=0).fit_transform(graph)  # doctest: +SKIP
+    """
+
+    _method = "link-cca"
+    _most_whole_bytes = 2e9
+
+    def __init__(
+        self,
+        *,
+        n_components: int | str = "auto",
+        text_model: str | None = None,
+        device: str = "auto",
+        random_state: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.text_model = text_model
+        self.device = device
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        if self.n_components != "auto":
+            check_integer("n_components", self.n_components, 1, MAX_WIDTH)
+        check_input_parameters("auto", self.text_model)
+        resolve_device(self.device)
+
+    def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
+        self._featurizer, features = Featurizer.fit(graph, "auto", self.text_model and str(self.text_model))
+        self._unit, edges = typical_weight(graph.adjacency), graph.adjacency.sorted_indices()
+        space = WholeSpace(in_units(edges, self._unit), resolve_device(self.device))
+        trial = Trial.draw(edges.indptr, edges.indices, first_side(graph), seed)
+        anchors = self._fit_in(space, features, trial, seed)
+        self._anchors = Structure(node_keys(graph), space.whole(anchors).cpu().numpy())
+        return space.whole(self._vectors_in(space, anchors, features))
+
+    def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
+        store, text_model = job.store, self.text_model and str(self.text_model)
+        self._featurizer, features = fitted_features(store, "auto", text_model, job.folder)
+        self._unit = store.weight_unit
+        job.open_space(self._unit)
+        store.check_edges(slice(None))
+        is_first = None if store.sides is None else np.asarray(pc.equal(store.sides, store.sides[0]))
+        trial = Trial.draw(store.starts, store.neighbours, is_first, seed)
+        anchors = self._fit_in(job.space, features, trial, seed)
+        self._anchors = Structure(text_keys(store.ids, store.sides).combine_chunks(), job.whole(anchors))
+        return self._vectors_in(job.space, anchors, features)
+
+    def _transform(self, graph: Graph) -> Tensor:
+        space = WholeSpace(in_units(graph.adjacency, self._unit), resolve_device(self.device))
+        anchors = self._anchors_in(space, node_keys(graph))
+        vectors = space.whole(self._vectors_in(space, anchors, self._featurizer.transform(graph)))
+        is_new = match_ids(node_keys(graph), self._anchors.keys) < 0
+        warn_of_strangers(graph.ids[is_new & ~vectors.any(1).cpu().numpy()], stacklevel=4)
+        return vectors
+
+    def _transform_blocks(self, job: Job) -> RowMatrix:
+        job.open_space(self._unit)
+        anchors = self._anchors_in(job.space, text_keys(job.store.ids, job.store.sides).combine_chunks())
+        features = self._content and transformed_features(job.store, self._featurizer, job.folder)
+        return self._vectors_in(job.space, anchors, features)
+
+    def _fit_in(self, space: Space, features: Matrix | None, trial: Trial | None, seed: int) -> RowMatrix:
+        """Gives each node's anchor. The sum of its neighbours' anchors is a node's place."""
+        generator, width = torch.Generator().manual_seed(seed), self._most_width()
+        visible = space.for_links(_NO_PAIRS if trial is None else trial.hidden)
+        self._content, content = None, []
+        if features is not None and (n_content := min(int(_CONTENT_SHARE * width), features.shape[1])):
+            self._content = fit_columns(visible, features, n_content, generator)
+            width, content = width - n_content, [self._content_in(visible, features)]
+        spectrum = Spectrum.find(visible, width, generator)
+        spectrum = spectrum.leading(visible, max(int(spectrum.values.count_nonzero()), 1))
+        self._weighting = Weighting(len(spectrum.values))
+        if trial is not None:
+            self._weighting = choose_weighting(visible, trial, spectrum.values, spectrum.directions, *content)
+            visible = space.for_links(_NO_PAIRS)
+            spectrum = spectrum.leading(visible, self._weighting.rank).refined(visible)
+        del content
+        self._describe(is_chosen=trial is not None)
+        # An eigenvector is its own product with the matrix, over its eigenvalue.
+        factors = self._weighting.strengths(spectrum.values, space.n_nodes) / spectrum.values.clamp_min(1e-30)
+        return space.keep(
+            space.map(
+                lambda block, degrees: block * factors * _scales(degrees),
+                spectrum.directions,
+                visible.degrees,
+            )
+        )
+
+    def _vectors_in(self, space: Space, anchors: RowMatrix, features: Matrix | None) -> RowMatrix:
+        space = space.for_links(_NO_PAIRS)
+        sums = space.smooth(replace(Operator.neighbour_sum(), power=0), anchors)
+        content = [] if self._content is None else [self._content_in(space, features)]
+
+        def vectors(degrees: Tensor, sums: Tensor, *content: Tensor) -> Tensor:
+            block = self._weighting.vectors(degrees, sums * _scales(degrees), *content)
+            return torch.nn.functional.pad(block, (0, self._width - block.shape[1]))
+
+        return space.map(vectors, space.degrees, sums, *content)
+
+    def _content_in(self, space: Space, features: Matrix | None) -> RowMatrix:
+        assert self._content is not None
+        assert features is not None
+        return smoothed_columns(space, self._content(space, space.rows_of(features)))
+
+    def _anchors_in(self, space: Space, keys: pa.Array) -> RowMatrix:
+        """A new node has no anchor: it takes its place from known nodes, and gives none."""
+        known = match_ids(keys, self._anchors.keys)
+
+        def anchors(rows: NDArray[np.int64]) -> Tensor:
+            return torch.from_numpy(self._anchors.positions[rows] * (rows >= 0)[:, None]).to(space.device)
+
+        return space.map(anchors, RowMatrix(lambda rows: known[rows]))
+
+    def _describe(self, *, is_chosen: bool) -> None:
+        weighting, content = self._weighting, self._content
+        used = weighting.rank + (0 if content is None else content.projection.weight.shape[1])
+        self._width = used if self.n_components == "auto" else self._most_width()
+        self.notes_ = self._featurizer.notes
+        self.summary_ = (
+            f"{'no features, so only the edges are used' if content is None else self._featurizer.summary}; "
+            f"{'hidden edges chose' if is_chosen else 'too few edges to hide, so'} rank {weighting.rank}, "
+            f"decay {weighting.decay:g}, degree power {weighting.degree_power:g}"
+            + ("" if content is None else f", column weight {weighting.column_weight:g}")
+        )
+
+    def _most_width(self) -> int:
+        return _MOST_WIDTH if self.n_components == "auto" else int(self.n_components)
+
+    def _needs(self, size: Size) -> Needs:
+        width = self._most_width()
+        # The trial's rows and the moments are float64, and are held a few times.
+        fixed = 40 * size.n_features * width + 48 * width**2 + 32 * min(size.n_nodes, 13_000) * width
+        return Needs(width, 3 * width, 4 * width, width, fixed + 40 * size.n_nodes, stored=width)
+
+    def _whole_bytes(self, size: Size) -> int:
+        return 24 * size.n_nodes * self._most_width() + 200 * size.n_edges + 2 * size.feature_bytes
+
+    def _state(self) -> dict[str, Any]:
+        content = self._content and {
+            name: part.cpu().numpy() for name, part in asdict(self._content.projection).items()
+        }
+        return {
+            "features": self._featurizer.state(),
+            "weight_unit": self._unit,
+            "anchors": self._anchors.state(),
+            "weighting": asdict(self._weighting),
+            "content": content,
+            "width": self._width,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._featurizer, self._unit = Featurizer.from_state(state["features"]), float(state["weight_unit"])
+        self._anchors, self._weighting = (
+            Structure.from_state(state["anchors"]),
+            Weighting(**state["weighting"]),
+        )
+        self._content, used = None, self._anchors.positions.shape[1]
+        if state["content"] is not None:
+            projection = Projection(**{name: torch.tensor(part) for name, part in state["content"].items()})
+            check_shape("content mean", projection.mean, self._featurizer.width)
+            check_shape("content weight", projection.weight, len(projection.mean), projection.weight.shape[1])
+            self._content = CanonicalMap(None, projection, torch.empty(0), 1.0)
+            used += projection.weight.shape[1]
+        self._width = check_integer("The saved width", state["width"], used, MAX_WIDTH)
+        self.notes_ = self._featurizer.notes
+
+
+def _scales(degrees: Tensor) -> Tensor:
+    return torch.where(degrees > 0, degrees**-POWER, 0)
