@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import canonode as cn
-from canonode.answers import search, shared_neighbours
+from canonode.answers import search
 from canonode.answers.lookup import closest_ids
 from canonode.errors import MissingExtraError
 from canonode.vectors.vector_files import Vectors
@@ -85,7 +85,7 @@ def test_each_side_can_bring_its_own_names(purchases):
     users = pa.table({"user": [2, 1], "name": ["Bo", "Ada"]})
     items = pa.table({"item": [1, 2, 3], "name": ["tea", "jam", "pie"]})
     table = cn.suggest_links(matrix, graph, node=1, side="user", nodes=[users, items], show="name")
-    assert rows(table, "name", "suggestion_name") == [("Ada", "pie"), ("Ada", "jam")]
+    assert rows(table, "name", "suggestion_name") == [("Ada", "jam"), ("Ada", "pie")]
 
 
 @pytest.mark.parametrize(
@@ -117,34 +117,6 @@ def test_bad_questions_are_refused(named, options, message):
 def test_the_meant_id_comes_first_among_many(typed, meant):
     known = pa.array([*(f"user_{n}" for n in range(40_000)), *map(str, range(5000)), "Ada Lovelace"])
     assert closest_ids(typed, known)[0] == meant
-
-
-@pytest.mark.parametrize("paths_at_once", [200, 10**6])
-def test_suggestions_are_the_best_of_those_not_linked_in_either_direction(monkeypatch, paths_at_once):
-    monkeypatch.setattr(shared_neighbours, "_HUB_DEGREE", 20)
-    monkeypatch.setattr(shared_neighbours, "_PATHS_AT_ONCE", paths_at_once)
-    rng = np.random.default_rng(0)
-    links, matrix = rng.random((50, 50)) < 0.03, rng.normal(size=(50, 4))
-    links[0], links[1, 3:] = True, True
-    graph, order = cn.Graph.from_arrays(links * rng.uniform(1, 9, (50, 50))), rng.permutation(50)
-    units, linked = matrix / np.linalg.norm(matrix, axis=1, keepdims=True), graph.adjacency.toarray() > 0
-    degrees = linked.sum(1)
-    scores = units @ units.T + 2 * np.sqrt(linked * ((degrees <= 20) / degrees) @ linked)
-    free = ~(links | links.T | np.eye(50, dtype=bool))
-    expected = [(a, b) for a in range(50) for b in [b for b in np.argsort(-scores[a]) if free[a, b]][:5]]
-    for vectors in (matrix, Vectors(order.astype(str).astype(object), matrix[order])):
-        table = cn.suggest_links(vectors, graph, 5)
-        ends = tuple(table[end].to_numpy().astype(int) for end in ("id", "suggestion"))
-        assert sorted(zip(*ends, strict=True), key=lambda pair: pair[0]) == expected
-        np.testing.assert_allclose(table["score"], scores[ends], atol=1e-5)
-        np.testing.assert_allclose(table["cosine"], (units @ units.T)[ends], atol=1e-5)
-
-
-@pytest.mark.filterwarnings("ignore:Left out")
-@pytest.mark.parametrize("matrix", [np.zeros((3, 2)), np.array([[1, 0], [1, 0], [0, 0]])])
-def test_a_shared_neighbour_does_not_bring_back_a_zero_vector(matrix):
-    path = cn.Graph.from_arrays(np.eye(3, k=1))
-    assert len(cn.suggest_links(matrix, path)) == 0
 
 
 def test_bipartite_suggestions_cross_the_sides(purchases):

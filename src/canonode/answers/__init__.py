@@ -1,1 +1,1 @@
-"""Answers from vectors, as tables keyed by id: nearest nodes, clusters, missing links and labels."""
+"""Answers from vectors, as tables keyed by id: nearest nodes, clusters and labels."""

@@ -34,9 +34,7 @@ def rows_on(nodes: Vectors, side: str | None, name: str = "side") -> NDArray[np.
     if side is None:
         return np.arange(len(nodes.ids))
     if not (names := side_names(nodes)):
-        raise InputError(
-            f"These vectors are not of a bipartite graph, so have no sides. Drop {option(name)}."
-        )
+        raise InputError(f"These nodes are not of a bipartite graph, so have no sides. Drop {option(name)}.")
     fitting = [side] if side in names else [n for n in names if n.casefold() == str(side).casefold()]
     if not fitting:
         raise InputError(f"There is no side {shown(side)}. Give {option(name)} one of {listed(names)}.")
@@ -48,6 +46,16 @@ def rows_by_side(nodes: Vectors) -> list[NDArray[np.int64]]:
     return [rows_on(nodes, name) for name in side_names(nodes)] or [rows_on(nodes, None)]
 
 
+def as_ids(node: Any) -> pa.Array:
+    """One id or several, as text."""
+    if getattr(node, "ndim", None) == 0:
+        node = node.item()
+    is_several = isinstance(node, Iterable) and not isinstance(node, str | bytes)
+    given = node.to_pylist() if hasattr(node, "to_pylist") else node if is_several else [node]
+    given = given.tolist() if hasattr(given, "tolist") else given
+    return pa.array([as_text(item) or "" for item in given], pa.large_string())
+
+
 def rows_asked(
     nodes: Vectors, node: Any, side: str | None, names: Sequence[NamedColumn] = ()
 ) -> NDArray[np.int64]:
@@ -57,12 +65,7 @@ def rows_asked(
     """
     if node is None:
         return rows_on(nodes, side)
-    if getattr(node, "ndim", None) == 0:
-        node = node.item()
-    is_several = isinstance(node, Iterable) and not isinstance(node, str | bytes)
-    given = node.to_pylist() if hasattr(node, "to_pylist") else node if is_several else [node]
-    asked = pa.array([as_text(item) or "" for item in given], pa.large_string()).unique()
-    known = as_keys(pa.array(nodes.ids))
+    asked, known = as_ids(node).unique(), as_keys(pa.array(nodes.ids))
     groups = rows_by_side(nodes) if side is None else [rows_on(nodes, side)]
     found = np.column_stack([np.append(rows, -1)[match_ids(asked, known.take(rows))] for rows in groups])
     if len(lost := np.flatnonzero((found < 0).all(1))):
@@ -72,8 +75,9 @@ def rows_asked(
         hint = (
             f"The closest: {listed(matches)}" if matches else f"Ids look like {listed(known[:3].to_pylist())}"
         )
+        lacking = "vector for" if nodes.vectors.shape[1] else "node with"
         raise InputError(
-            f"There is no vector for the id {shown(unknown)}{where}. {hint}.{_as_name(unknown, nodes, names)}"
+            f"There is no {lacking} the id {shown(unknown)}{where}. {hint}.{_as_name(unknown, nodes, names)}"
         )
     return found[found >= 0]
 
