@@ -17,14 +17,18 @@ if TYPE_CHECKING:
     from canonode import evaluation, nn
     from canonode.answers.clustering import clusters
     from canonode.answers.labelling import predict_labels
-    from canonode.answers.pairs import similar, suggest_links
+    from canonode.answers.pairs import similar
     from canonode.bench.studies import run_bench
     from canonode.graph.record import Graph, Split
+    from canonode.links.hiding import hold_out
+    from canonode.links.quality import ListQuality, ListScore
+    from canonode.links.suggestions import suggest_links
     from canonode.methods.base import Embedder
     from canonode.methods.cca_ssg.estimator import CCASSG
     from canonode.methods.classical.cca import CCA
     from canonode.methods.classical.soft_cca import SoftCCA
     from canonode.methods.graph_cca.estimator import GraphCCA
+    from canonode.methods.recommender.estimator import Recommender
     from canonode.methods.registry import embed, load, make_model
     from canonode.pipeline.inspecting import inspect_graph
     from canonode.pipeline.preparing import PreparedStore, prepare
@@ -40,13 +44,17 @@ _HOMES = {
     "Embedder": "methods.base",
     "Graph": "graph.record",
     "GraphCCA": "methods.graph_cca.estimator",
+    "ListQuality": "links.quality",
+    "ListScore": "links.quality",
     "PreparedStore": "pipeline.preparing",
+    "Recommender": "methods.recommender.estimator",
     "SoftCCA": "methods.classical.soft_cca",
     "Split": "graph.record",
     "Vectors": "vectors.vector_files",
     "clusters": "answers.clustering",
     "embed": "methods.registry",
     "embed_to": "pipeline.to_file",
+    "hold_out": "links.hiding",
     "inspect_graph": "pipeline.inspecting",
     "load": "methods.registry",
     "make_model": "methods.registry",
@@ -56,7 +64,7 @@ _HOMES = {
     "read_vectors": "vectors.vector_files",
     "run_bench": "bench.studies",
     "similar": "answers.pairs",
-    "suggest_links": "answers.pairs",
+    "suggest_links": "links.suggestions",
     "to_frame": "vectors.vector_files",
     "write_report": "report.page",
     "write_vectors": "vectors.vector_files",
@@ -71,9 +79,12 @@ __all__ = [
     "Graph",
     "GraphCCA",
     "InputError",
+    "ListQuality",
+    "ListScore",
     "LostRankError",
     "MissingExtraError",
     "PreparedStore",
+    "Recommender",
     "SoftCCA",
     "Split",
     "TrainingError",
@@ -83,6 +94,7 @@ __all__ = [
     "embed",
     "embed_to",
     "evaluation",
+    "hold_out",
     "inspect_graph",
     "load",
     "make_model",

@@ -24,6 +24,7 @@ SETTINGS = {
     "cca-ssg": {"epochs": 20},
     "cca-ssg/mlp": {"epochs": 20, "encoder": "mlp"},
     "cca-ssg/batches": {"epochs": 3, "batch_size": 128, "fanout": 4},
+    "link-cca": {},
     "dgi": {"epochs": 3},
     "mvgrl": {"epochs": 3},
     "mvgrl/sparse": {"epochs": 3, "threshold": 0.01},

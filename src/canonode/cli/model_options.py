@@ -33,7 +33,7 @@ class ModelOptions:
         str,
         typer.Option(
             metavar="NAME",
-            help="auto, graph-cca, cca-ssg, dgi, mvgrl, grace, gca, bgrl, gae, deepwalk, "
+            help="auto, graph-cca, link-cca, cca-ssg, dgi, mvgrl, grace, gca, bgrl, gae, deepwalk, "
             "deepwalk+features or raw.",
         ),
     ] = "auto"

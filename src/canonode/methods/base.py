@@ -42,18 +42,47 @@ class Method(BaseEstimator, ABC):  # type: ignore[misc]
         """Refuse to start without an optional package that fitting needs. A saved model does not need it."""
 
 
-class Embedder(Method):
+class Model(Method):
+    """An estimator that is fitted to a graph, and can be saved."""
+
+    _method: ClassVar[str]
+    _fitted_parameters: dict[str, Any]
+    summary_: str
+    notes_: tuple[str, ...]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, which `canonode.load` opens."""
+        self._require_fit()
+        parameters = {name: _plain(value) for name, value in self._fitted_parameters.items()}
+        # The device belongs to this machine and not to the model.
+        parameters |= {"device": "auto"} if "device" in parameters else {}
+        write_model(
+            path,
+            {"method": self._method, "parameters": parameters, "summary": self.summary_, **self._state()},
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "summary_")
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """The fitted state as JSON values and arrays."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+class Embedder(Model):
     """An estimator that gives each node of a graph a vector.
 
     Attributes:
         summary_: One line on what the fit read from the graph.
         notes_: Which node columns were left out, and why.
     """
-
-    _method: ClassVar[str]
-    _fitted_parameters: dict[str, Any]
-    summary_: str
-    notes_: tuple[str, ...]
 
     @classmethod
     def from_recipe(cls, name: str, **overrides: Any) -> Self:
@@ -88,20 +117,6 @@ class Embedder(Method):
         with own_torch_modes():
             return finite_vectors(self._transform(as_graph(graph)))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, which `canonode.load` opens."""
-        self._require_fit()
-        parameters = {name: _plain(value) for name, value in self._fitted_parameters.items()}
-        # The device belongs to this machine and not to the model.
-        parameters["device"] = "auto"
-        write_model(
-            path,
-            {"method": self._method, "parameters": parameters, "summary": self.summary_, **self._state()},
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "summary_")
-
     def _unfitted_copy(self) -> Self:
         return type(self)(**self.get_params(deep=False))
 
@@ -121,10 +136,6 @@ class Embedder(Method):
         self.__dict__.update(fresh.__dict__)
         return vectors
 
-    def _require_fit(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
-
     def _whole_bytes(self, size: Size) -> int:
         """The memory for working on a graph in memory, beside the graph. Here just the vectors."""
         width = getattr(self, "n_components", None)
@@ -136,13 +147,6 @@ class Embedder(Method):
 
     @abstractmethod
     def _transform(self, graph: Graph) -> torch.Tensor: ...
-
-    @abstractmethod
-    def _state(self) -> dict[str, Any]:
-        """The fitted state as JSON values and arrays."""
-
-    @abstractmethod
-    def _restore(self, state: dict[str, Any]) -> None: ...
 
 
 class Scalable(Embedder):

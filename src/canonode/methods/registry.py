@@ -9,7 +9,7 @@ from sklearn.base import clone
 from canonode.errors import CanonodeError, InputError
 from canonode.files.model_file import read_model
 from canonode.graph.record import Graph
-from canonode.methods.base import Embedder, VectorArray
+from canonode.methods.base import Embedder, Model, VectorArray
 from canonode.methods.baselines.bgrl import BGRL
 from canonode.methods.baselines.deepwalk import DeepWalk, DeepWalkWithFeatures
 from canonode.methods.baselines.dgi import DGI
@@ -20,11 +20,14 @@ from canonode.methods.baselines.mvgrl import MVGRL
 from canonode.methods.baselines.raw import RawFeatures
 from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.graph_cca.estimator import GraphCCA
+from canonode.methods.link_cca.estimator import LinkCCA
+from canonode.methods.recommender.estimator import Recommender
 from canonode.parameters import check_choice, check_names
 
 _ESTIMATORS = (
     CCASSG,
     GraphCCA,
+    LinkCCA,
     DGI,
     MVGRL,
     GRACE,
@@ -56,8 +59,8 @@ def embed(graph: Graph, method: str = "auto", **parameters: Any) -> VectorArray:
     return make_model(method, **parameters).fit_transform(graph)
 
 
-def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -> Embedder:
-    """Open a saved model. If it was trained with your own module, pass one built the same way."""
+def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -> Any:
+    """Open a saved `Embedder` or `Recommender`. For one with your own module, pass one built the same way."""
     state = read_model(path)
     try:
         model = _unfitted(state, encoder)
@@ -74,7 +77,7 @@ def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -
     return model
 
 
-def _unfitted(state: dict[str, Any], encoder: torch.nn.Module | None) -> Embedder:
+def _unfitted(state: dict[str, Any], encoder: torch.nn.Module | None) -> Model:
     parameters = dict(state["parameters"])
     if parameters.get("encoder", "") is None:
         if encoder is None:
@@ -84,13 +87,19 @@ def _unfitted(state: dict[str, Any], encoder: torch.nn.Module | None) -> Embedde
         parameters["encoder"] = encoder
     elif encoder is not None:
         raise InputError("This model was not trained with a user's module. Leave the encoder argument out.")
-    return METHODS[state["method"]](**parameters)
+    kind = Recommender if state["method"] == Recommender._method else METHODS[state["method"]]
+    return kind(**parameters)
 
 
 def unfitted_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
     """The model behind a name, or an unfitted copy of an estimator, with these parameters."""
     if isinstance(method, str):
         return make_model(method, **parameters)
+    if isinstance(method, Recommender):
+        raise InputError(
+            "This model is a recommender, which gives no vectors. Ask it with canonode recommend --model "
+            "FILE, or its recommend method. For vectors that rank links, use the method 'link-cca'."
+        )
     if not isinstance(method, Embedder):
         raise InputError(
             f"method is a {type(method).__name__}. Give a name such as 'auto', or a Canonode estimator, such "

@@ -1,0 +1,148 @@
+"""`Recommender`: suggested links from the graph alone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+
+from canonode.answers.descriptions import Descriptions, Shown
+from canonode.answers.lookup import rows_asked
+from canonode.answers.pairs import MOST_RESULTS, pair_table
+from canonode.features.featurizer import Featurizer
+from canonode.graph.record import Graph, graph_of
+from canonode.kernels.smoothing import damped, in_units, typical_weight
+from canonode.links.choices import Choices
+from canonode.links.given_pairs import links_to_find, rows_of_pairs
+from canonode.links.pair_scores import first_side
+from canonode.links.quality import ListQuality, measure_lists
+from canonode.methods.base import Model, draw_seed, own_torch_modes
+from canonode.methods.node_inputs import check_input_parameters
+from canonode.methods.recommender.content import Content
+from canonode.methods.recommender.evidence import Evidence
+from canonode.methods.recommender.lessons import FEWEST_EDGES, learn
+from canonode.methods.recommender.saving import restored, state_of
+from canonode.methods.recommender.scoring import Scorer
+from canonode.parameters import check_integer
+from canonode.reading.graph_reader import as_graph
+from canonode.vectors.vector_files import Vectors
+
+
+class Recommender(Model):
+    """Suggests links for one kind of node or two, with nothing to tune.
+
+    It gathers candidates by short walks, by the directions of link-cca and by the node columns. A small
+    network ranks them, which it fits on edges that it hides from itself.
+
+    Args:
+        text_model: A sentence-transformers model for text columns, in place of TF-IDF.
+        random_state: The seed. None draws a new one.
+
+    Attributes:
+        quality_: How well it found hidden edges that it did not learn from, beside two simple rules. None
+            for a graph with too few edges to hide any.
+        summary_: One line on what the fit used.
+        notes_: Which node columns were left out, and whether a fixed rule ranks.
+
+    Example:
+        >>> Recommender(random_state=0).fit(graph).recommend(k=3, node="P1001")  # doctest: +SKIP
+    """
+
+    _method = "recommender"
+    # Words in the names of the signals to leave out, which only the ablation benchmark sets.
+    _without: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, *, text_model: str | None = None, random_state: int | None = None) -> None:
+        self.text_model = text_model
+        self.random_state = random_state
+
+    def fit(self, graph: Graph, y: None = None) -> Self:
+        """Learn from the edges, their weights and the node columns. `y` is ignored, as are the labels."""
+        self._check_parameters()
+        graph, seed = as_graph(graph), draw_seed(self.random_state)
+        featurizer, features = Featurizer.fit(graph, "auto", self.text_model and str(self.text_model))
+        edges = in_units(graph.adjacency.sorted_indices(), typical_weight(graph.adjacency))
+        edges.data = damped(edges.data).clip(1e-6)
+        choices, generator = Choices(edges, first_side(graph)), torch.Generator().manual_seed(seed)
+        with own_torch_modes():
+            content = None if features is None else Content.of(features, generator)
+            ranker, quality, spectrum = learn(choices, content, seed, self._without)
+            scorer = Scorer(Evidence.gather(choices, content, generator, spectrum), ranker)
+        self._graph = graph_of(replace(graph, features=None, labels=None, classes=None, split=None), edges)
+        self._scorer, self.quality_, self.notes_ = scorer, quality, featurizer.notes
+        if ranker is None:
+            self.notes_ += (
+                f"The graph is too small to learn from, which takes about {FEWEST_EDGES} edges. A fixed rule "
+                "ranks by shared neighbours, like columns and popularity.",
+            )
+        self._fitted_parameters = self.get_params(deep=False)
+        used = "no features, so only the edges are used" if content is None else featurizer.summary
+        self.summary_ = f"{used}; ranked by {'a model of the hidden edges' if ranker else 'a fixed rule'}"
+        return self
+
+    def recommend(
+        self, k: int = 10, node: Any = None, side: str | None = None, *, nodes: Any = None, show: Shown = ()
+    ) -> pa.Table:
+        """Links that do not exist yet, as a table of `id`, `rank`, `suggestion` and `score`.
+
+        Args:
+            k: The number of suggestions for each node.
+            node: An id or several. None asks about every node.
+            side: In a bipartite graph, the side of the nodes asked about. None is both.
+            nodes: A node table or several, with the columns to show. None takes those of the fitted graph.
+            show: A column or several to put beside each id.
+        """
+        k, named = check_integer("k", k, 1, MOST_RESULTS), self._named_nodes()
+        columns = Descriptions.of(named, self._graph, nodes, show)
+        asked = rows_asked(named, node, side, columns.shown)
+        with own_torch_modes():
+            found, scores = self._scorer.suggest(asked, min(k, self._graph.n_nodes))
+        return pair_table(columns, asked, "suggestion", found, False, score=scores)
+
+    def score_pairs(self, sources: Any, targets: Any) -> NDArray[np.float32]:
+        """The score that `recommend` gives each pair, for two equally long sequences of ids.
+
+        In a bipartite graph the sources are on the first side, such as users. Otherwise the order of a
+        pair's ends does not matter. Scores run from 0 to 1, and mean little for a link that exists.
+        """
+        rows = rows_of_pairs(self._named_nodes(), sources, targets)
+        with own_torch_modes():
+            return self._scorer.score(*rows)
+
+    def evaluate(self, test: Any, k: int = 10, side: str | None = None) -> ListQuality:
+        """Recall and NDCG of k suggestions, on links that the fit has not seen.
+
+        Args:
+            test: A `Graph` of those links, or an edge table as `read_graph` takes it.
+            k: The number of suggestions for each node.
+            side: In a bipartite graph, the side that gets the suggestions. None is the first.
+        """
+        k = check_integer("k", k, 1, MOST_RESULTS)
+        truth, notes = links_to_find(self._named_nodes(), self._graph.adjacency, test, side)
+        with own_torch_modes():
+            quality = measure_lists(
+                self._scorer.evidence.choices, truth, k, lambda rows, k: self._scorer.suggest(rows, k)[0]
+            )
+        return replace(quality, notes=notes)
+
+    def _named_nodes(self) -> Vectors:
+        """The nodes, in the form in which the answers look up ids."""
+        self._require_fit()
+        return Vectors(self._graph.ids, np.empty((self._graph.n_nodes, 0), np.float32), self._graph.sides)
+
+    def _check_parameters(self) -> None:
+        check_input_parameters("auto", self.text_model)
+
+    def _state(self) -> dict[str, Any]:
+        quality = self.quality_ and self.quality_.to_dict()
+        return {**state_of(self._graph, self._scorer), "quality": quality, "notes": self.notes_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        with own_torch_modes():
+            self._graph, self._scorer = restored(state)
+        self.quality_ = state["quality"] and ListQuality.from_dict(state["quality"])
+        self.notes_ = tuple(state["notes"])
