@@ -34,7 +34,10 @@ def percentages(pattern, text):
 
 
 def test_recommendations_are_new_and_from_the_same_department(output_of):
-    skus = re.findall(r"P\d{4}", output_of("recommendations.py"))
+    output = output_of("recommendations.py")
+    recommender, popularity, _ = percentages(r"(\d+)%", output)
+    assert recommender > popularity
+    skus = re.findall(r"P\d{4}", output)
     pairs = [(skus[at], other) for at in range(0, len(skus), 4) for other in skus[at + 1 : at + 4]]
     with Path("canonode-demo/products.csv").open() as file:
         department = {row["sku"]: row["department"] for row in csv.DictReader(file)}

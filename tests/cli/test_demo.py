@@ -35,7 +35,7 @@ def test_the_tables_are_seeded_and_hold_each_kind_of_column():
     ]
 
 
-def test_the_demo_finds_the_groups_and_prints_a_command_that_repeats_it(run):
+def test_the_demo_finds_the_groups_and_prints_commands_that_repeat_it(run):
     out = run("demo", "-o", "my shop/demo").out
     graph = cn.read_graph("my shop/demo/bought_together.csv", "my shop/demo/products.csv", label="department")
     output = Path("my shop/demo/vectors.parquet")
@@ -51,10 +51,15 @@ def test_the_demo_finds_the_groups_and_prints_a_command_that_repeats_it(run):
     assert report.samefile("my shop/demo/report.html")
     written = report.read_bytes()
     report.unlink()
-    command = shlex.split(out.partition("your own tables:\n")[2].splitlines()[0])
-    run(*command[command.index("embed") :])
+    embed, recommend = map(shlex.split, out.partition("your own tables:\n")[2].splitlines()[:2])
+    run(*embed[embed.index("embed") :])
     np.testing.assert_array_equal(cn.read_vectors(output).vectors, vectors)
     assert report.read_bytes() == written
+
+    again = run(*recommend[recommend.index("recommend") :])
+    offered = re.findall(r"P\d{4}", out.partition("To offer")[2])[1:4]
+    assert re.findall(r"P\d{4}", again.out)[1::2] == offered != []
+    assert re.search(r"Recall@10 .* popularity .*", again.err)[0] in out
 
 
 def test_the_demo_runs_again_over_its_own_files(run):

@@ -32,6 +32,7 @@ AnswerOutput = Annotated[
     typer.Option("-o", "--output", metavar="OUT", help="Write the table as .parquet, .csv or .tsv."),
 ]
 Count = Annotated[int, typer.Option("-k", metavar="N", help="How many for each node.")]
+For = Annotated[str | None, typer.Option("--for", metavar="ID", help="A node. Else every node.")]
 Side = Annotated[str | None, typer.Option(metavar="NAME", help="Ask about one side of a bipartite graph.")]
 Exact = Annotated[
     bool | None,
@@ -55,11 +56,7 @@ class AnswerRequest:
     show: list[str] | None
 
     def check(self, *inputs: str) -> None:
-        from canonode.vectors.vector_blocks import TABLE_ENDINGS, checked_ending
-
-        if self.output is not None:
-            checked_ending(self.output, TABLE_ENDINGS)
-            check_output(self.output, [self.vectors, *(self.nodes or ()), *inputs])
+        check_answer_output(self.output, [self.vectors, *(self.nodes or ()), *inputs])
 
     def ask(
         self, title: str, question: Callable[..., "pa.Table"], *arguments: Any, **options: Any
@@ -69,18 +66,30 @@ class AnswerRequest:
                 self.vectors, *arguments, **{"nodes": self.nodes, "show": self.show or (), **options}
             )
 
-    def deliver(self, table: "pa.Table", in_full: bool = False) -> None:
-        from canonode.answers.answer_files import write_table
 
-        if self.output is not None:
-            with stage("Writing"):
-                write_table(self.output, table)
-            result(f"Wrote {counted(len(table), 'row')} to {self.output}")
-            return
-        is_cut = not in_full and len(table) > _ROWS_ON_A_TERMINAL and sys.stdout and sys.stdout.isatty()
-        _print(table[:_ROWS_ON_A_TERMINAL] if is_cut else table)
-        if is_cut:
-            remark(f"These are the first of {len(table):,} rows. For all, pass -o FILE or use a pipe.")
+def check_answer_output(output: str | None, inputs: list[str]) -> None:
+    from canonode.vectors.vector_blocks import TABLE_ENDINGS, checked_ending
+
+    if output is not None:
+        checked_ending(output, TABLE_ENDINGS)
+        check_output(output, inputs)
+
+
+def deliver(
+    table: "pa.Table", output: str | None, in_full: bool = False, announce: Callable[[str], None] = result
+) -> None:
+    """Write the table, or print it: on a terminal only its start, unless `in_full`."""
+    from canonode.answers.answer_files import write_table
+
+    if output is not None:
+        with stage("Writing"):
+            write_table(output, table)
+        announce(f"Wrote {counted(len(table), 'row')} to {output}")
+        return
+    is_cut = not in_full and len(table) > _ROWS_ON_A_TERMINAL and sys.stdout and sys.stdout.isatty()
+    _print(table[:_ROWS_ON_A_TERMINAL] if is_cut else table)
+    if is_cut:
+        remark(f"These are the first of {len(table):,} rows. For all, pass -o FILE or use a pipe.")
 
 
 @app.command(
@@ -112,7 +121,7 @@ def similar(
         if node and node.startswith("--") and repr(node) in str(error):
             raise InputError(f"No such option or id: {node}. See: canonode similar --help") from error
         raise
-    request.deliver(table, in_full=node is not None)
+    deliver(table, output, in_full=node is not None)
 
 
 @app.command(epilog="Example: canonode clusters vectors.parquet --nodes products.csv --show title")
@@ -133,7 +142,7 @@ def clusters(
     request = AnswerRequest(vectors, output, nodes, show)
     request.check()
     table = request.ask("Clustering", cn.clusters, k=k, side=side, random_state=seed)
-    request.deliver(table)
+    deliver(table, output)
     groups = table["cluster"].to_numpy()
     sizes, typical_first = np.bincount(groups), np.lexsort((-table["cosine"].to_numpy(), groups))
     names = table.column(table.column_names.index("cluster") - len(show) if show else "id")
@@ -150,23 +159,21 @@ def links(
     vectors: VectorsArgument,
     files: GraphOptions,
     k: Count = 10,
-    node: Annotated[str | None, typer.Option("--for", metavar="ID", help="A node. Else every node.")] = None,
+    node: For = None,
     output: AnswerOutput = None,
     show: Show = None,
     side: Side = None,
     exact: Exact = None,
 ) -> None:
-    """Suggest links that do not exist yet, for one node or for each."""
+    """Suggest links that do not exist yet, from given vectors. See also: recommend."""
     request = AnswerRequest(vectors, output, files.nodes, show)
     request.check(*files.files)
     graph = files.read_aloud()
-    # The graph's columns were read with the user's dialect, but lack the label and what was ignored.
-    held = [] if graph.columns is None else graph.columns.column_names
-    nodes = None if set(show or ()) <= set(held) else files.nodes
+    nodes = files.tables_to_show(graph, show)
     table = request.ask(
         "Searching", cn.suggest_links, graph, node=node, nodes=nodes, k=k, side=side, exact=exact
     )
-    request.deliver(table, in_full=node is not None)
+    deliver(table, output, in_full=node is not None)
 
 
 @app.command(epilog="Example: canonode labels vectors.parquet --labels known.csv --label topic -o topics.csv")
@@ -186,7 +193,7 @@ def labels(
     request = AnswerRequest(vectors, output, nodes, show)
     request.check(labels)
     table = request.ask("Predicting", cn.predict_labels, labels, label=label, node_id=node_id, side=side)
-    request.deliver(table)
+    deliver(table, output)
     remark(detail_of(table, "summary"))
 
 

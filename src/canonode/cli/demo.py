@@ -1,4 +1,4 @@
-"""`demo`: write a shop's tables, embed them, show which products came out alike, and report."""
+"""`demo`: write a shop's tables, embed them, show alike products and suggested links, and report."""
 
 import csv
 import json
@@ -14,7 +14,8 @@ import typer
 
 import canonode as cn
 from canonode.cli.lines import remark, result, results_table
-from canonode.cli.progress import callbacks
+from canonode.cli.progress import callbacks, stage
+from canonode.cli.recommending import quality_line
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
 
@@ -23,6 +24,7 @@ app = typer.Typer()
 _LABEL = "department"
 _SHOWN_PRODUCTS = 3
 _NEIGHBOURS = 4
+_SUGGESTIONS = 3
 
 
 @app.command()
@@ -31,7 +33,7 @@ def demo(
         str, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the demo's files.")
     ] = "canonode-demo",
 ) -> None:
-    """Generate a small shop's tables, embed them, show similar products, and write a report."""
+    """Generate a small shop's tables, embed them, show similar and suggested products, and write a report."""
     from canonode.datasets.shop import generate_tables
 
     folder = Path(folder_name).expanduser()
@@ -48,10 +50,16 @@ def demo(
     with callbacks("Starting") as showing:
         cn.embed_to(edges, output, nodes=nodes, label=_LABEL, report=report, random_state=0, **showing)
     _print_neighbours(products, output)
+    sku = min(products)
+    _print_suggestions(products, cn.read_graph(edges, nodes, label=_LABEL), sku)
     result()
-    result("The same, as a command to try on your own tables:")
-    arguments = ["embed", str(edges), "--nodes", str(nodes), "--label", _LABEL, "-o", str(output)]
-    result(f"  {shlex.join([*_program(), *arguments, '--report', str(report)])}")
+    result("The same, as commands to try on your own tables:")
+    graph = [str(edges), "--nodes", str(nodes), "--label", _LABEL]
+    for arguments in (
+        ["embed", *graph, "-o", str(output), "--report", str(report)],
+        ["recommend", *graph, "--for", sku, "-k", str(_SUGGESTIONS), "--show", "title"],
+    ):
+        result(f"  {shlex.join([*_program(), *arguments])}")
     result()
     result("Open the report in a browser:")
     result(str(report.absolute()))
@@ -121,6 +129,21 @@ def _print_neighbours(products: dict[str, dict[str, str]], vectors: Path) -> Non
         f"The model never saw the departments. Of each product's {_NEIGHBOURS} nearest, {agreement:.0%} are "
         f"in its own; chance would give {1 / len(first_of_each):.0%}."
     )
+
+
+def _print_suggestions(products: dict[str, dict[str, str]], graph: "cn.Graph", sku: str) -> None:
+    with stage("Learning what to suggest"):
+        recommender = cn.Recommender(random_state=0).fit(graph)
+    result()
+    result(f"To offer with {sku} {products[sku]['title']}, though never yet bought with it:")
+    results_table(
+        [
+            (f"{row['score']:.2f}", *(products[row["suggestion"]][key] for key in ("sku", "title", _LABEL)))
+            for row in recommender.recommend(_SUGGESTIONS, sku).to_pylist()
+        ]
+    )
+    result()
+    result(quality_line(recommender.quality_))
 
 
 def _program() -> list[str]:

@@ -89,3 +89,9 @@ class GraphOptions:
         graph = self.read()
         remark_on_reading(graph.sources, graph.notes)
         return graph
+
+    def tables_to_show(self, graph: "cn.Graph", show: list[str] | None) -> list[str] | None:
+        """None where the graph's own columns will do."""
+        # They were read with the user's dialect, but lack the label and what was ignored.
+        held = [] if graph.columns is None else graph.columns.column_names
+        return None if set(show or ()) <= set(held) else self.nodes

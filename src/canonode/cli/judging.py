@@ -1,6 +1,5 @@
 """`evaluate` and `check`: the commands that judge vectors, in a table or as JSON."""
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,7 +7,7 @@ import typer
 import canonode as cn
 from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark_on_reading, result, results_table
+from canonode.cli.lines import remark_on_reading, result, result_json, results_table
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.progress import stage
 from canonode.parameters import check_number
@@ -79,7 +78,7 @@ def evaluate(
         )
     remark_on_reading(evaluation.sources, evaluation.notes)
     if as_json:
-        _print_json(evaluation.to_dict())
+        result_json(evaluation.to_dict())
         return
     for line in _protocol(evaluation):
         result(line)
@@ -113,7 +112,7 @@ def check(
             graph, model, hidden=hidden, random_state=model.get_params()["random_state"], on_epoch=show_epoch
         )
     if as_json:
-        _print_json(verdict.to_dict())
+        result_json(verdict.to_dict())
         return
     result(verdict.headline)
     if verdict.scores:
@@ -140,8 +139,3 @@ def _protocol(evaluation: "Evaluation") -> list[str]:
 def _shown(spread: "Spread") -> str:
     form = ",.0f" if abs(spread.mean) >= 1000 else ".3f"
     return f"{spread.mean:z{form}} ± {spread.std:{form}}"
-
-
-def _print_json(values: dict[str, Any]) -> None:
-    for line in json.dumps(values, indent=2).splitlines():
-        result(line)

@@ -1,9 +1,10 @@
 """Lines for the terminal, in which users' text is never markup or a control sequence."""
 
+import json
 import re
 import sys
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 from canonode.wording import reading_lines
 
@@ -13,6 +14,11 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def result(line: str = "") -> None:
     _write(line, sys.stdout)
+
+
+def result_json(values: dict[str, Any]) -> None:
+    for line in json.dumps(values, indent=2).splitlines():
+        result(line)
 
 
 def remark(line: str) -> None:

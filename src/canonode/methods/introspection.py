@@ -10,6 +10,7 @@ import numpy as np
 from canonode.errors import MissingExtraError
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, EpochCallback, Method, VectorArray, draw_seed
+from canonode.methods.recommender.estimator import Recommender
 from canonode.methods.training.trained import Trained, Traits
 from canonode.scale.memory_plan import Size
 from canonode.tables.options import option
@@ -35,6 +36,10 @@ def fit_quietly(model: Embedder, graph: Graph, on_epoch: EpochCallback | None = 
 def fitted_parameters(model: Embedder) -> dict[str, Any]:
     """Those of the fit, whatever was set since."""
     return model._fitted_parameters
+
+
+def fitted_graph(recommender: Recommender) -> Graph:
+    return recommender._graph
 
 
 def columns_read(model: Embedder) -> list[str] | None:
