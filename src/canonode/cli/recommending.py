@@ -28,7 +28,7 @@ class GraphUnlessSaved(GraphOptions):
 
     edges: Annotated[
         str,
-        typer.Argument(metavar="[EDGES]", help="An edge table, a graph file or a store.", show_default=False),
+        typer.Argument(metavar="EDGES", help="An edge table, a graph file or a store.", show_default=False),
     ] = ""
 
 
