@@ -145,7 +145,7 @@ def test_the_plan_follows_the_memory_that_is_available(refused, store, monkeypat
     [
         ("--memory 6", "--memory .* is '6'.* 6GB"),
         ("--memory 100MB", r"needs at least \d+ MB .* 100 MB allowed"),
-        ("--memory 100MB --method dgi", "'dgi'.* 100 MB allowed.* 'auto' or 'cca-ssg'"),
+        ("--memory 100MB --method dgi", "'dgi'.* 100 MB allowed.* 'auto', 'link-cca' or 'cca-ssg'"),
         ("--checkpoint new --method dgi", "'dgi'.* cannot use --checkpoint"),
         ("--checkpoint edges.csv", "--checkpoint .* is 'edges.csv', which is not a folder"),
         ("--checkpoint out.npz", "needs the place of the output out.npz"),

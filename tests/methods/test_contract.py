@@ -38,7 +38,7 @@ SETTINGS = {
     "deepwalk+features": WALKS,
     "raw": {"feature_scaling": "auto"},
 }
-EDGE_AWARE = ["auto", "cca-ssg"]
+EDGE_AWARE = ["auto", "cca-ssg", "link-cca"]
 NEED_FEATURES = ["deepwalk+features", "raw"]
 INDUCTIVE = [name for name in SETTINGS if not name.startswith("deepwalk")]
 

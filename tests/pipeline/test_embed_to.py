@@ -214,15 +214,62 @@ assert bool(told) == (rank == "0") and sys.excepthook is hook and not dist.is_in
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs gloo on the loopback interface")
-def test_two_ranks_make_two_calls_and_each_gets_the_model(graph, store):
-    Path("script.py").write_text(ON_RANKS)
+def run_on_two_ranks(script):
+    if os.name != "posix":
+        pytest.skip("needs gloo on the loopback interface")
+    Path("script.py").write_text(script)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     subprocess.run([*torchrun, *meeting, "script.py"], check=True, timeout=200)
+
+
+def test_two_ranks_make_two_calls_and_each_gets_the_model(graph, store):
+    run_on_two_ranks(ON_RANKS)
     expected = cn.embed(graph, **SMALL)
     for found in (vectors_in("fitted.npz"), vectors_in("applied.npz"), cn.load("model1").transform(graph)):
         np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+LINKS_ON_RANKS = """
+import os
+import canonode as cn
+
+for name, checkpoint in (("columns", None), ("ratings", "kept")):
+    settings = {"n_components": 21, "random_state": 0, "device": "cpu"}
+    model = cn.embed_to(name, f"{name}.npz", "link-cca", checkpoint=checkpoint, **settings)
+    model.save(f"{name}{os.environ['RANK']}")
+cn.embed_to("grown", "grown.npz", model)
+"""
+
+
+def test_link_cca_on_two_ranks_gives_the_dot_products_of_one(planted):
+    edges = planted().adjacency.tocoo()
+    ratings = pd.DataFrame(
+        {"user": edges.row // 2, "item": edges.col, "weight": 1 + edges.col * edges.row % 5}
+    )
+    older = ratings[(ratings.user % 10 > 0) & (ratings.item % 10 > 0)]
+    graphs = {"columns": planted(), "ratings": cn.read_graph(older, bipartite=True)}
+    grown = cn.read_graph(ratings, bipartite=True)
+    for name, graph in (*graphs.items(), ("grown", grown)):
+        cn.prepare(graph, to=name)
+    run_on_two_ranks(LINKS_ON_RANKS)
+    for name, graph in graphs.items():
+        found, expected = (
+            vectors_in(f"{name}.npz"),
+            cn.embed(graph, "link-cca", n_components=21, random_state=0),
+        )
+        np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-2)
+        np.testing.assert_allclose(cn.load(f"{name}1").transform(graph), found, atol=1e-4)
+    np.testing.assert_allclose(vectors_in("grown.npz"), cn.load("ratings1").transform(grown), atol=1e-4)
+
+
+@pytest.mark.parametrize("source", [["edges.csv", "--nodes", "nodes.csv", "--label", "group"], ["store"]])
+def test_the_commands_fit_report_on_and_apply_link_cca(store, source):
+    outputs = ["-o", "fitted.npz", "--save-model", "model", "--report", "report.html"]
+    assert main(["embed", *source, "--method", "link-cca", *outputs]) == 0
+    assert "hidden links" in Path("report.html").read_text(encoding="utf-8")
+    assert main(["transform", "model", *source, "-o", "applied.npz"]) == 0
+    np.testing.assert_allclose(vectors_in("applied.npz"), vectors_in("fitted.npz"), atol=1e-4)
 
 
 def test_a_process_group_of_the_users_is_left_alone(store, monkeypatch):

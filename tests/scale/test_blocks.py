@@ -1,4 +1,4 @@
-"""The default method in row blocks, against the same method in memory."""
+"""The closed-form methods in row blocks, against the same methods in memory."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from scipy import sparse
 import canonode as cn
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.smoothing import Operator
+from canonode.methods.link_cca.estimator import LinkCCA
 from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
 from canonode.scale import edge_share as edges
 from canonode.scale.blocks import BlockLayout
@@ -86,6 +87,52 @@ def test_a_model_moves_between_blocks_and_one_piece(graph_with, job_for, tmp_pat
     np.testing.assert_allclose(blocks, model.transform(grown), atol=1e-4)
 
 
+def with_sides(graph):
+    is_user = np.arange(graph.n_nodes) // 4 % 3 == 0
+    across = sparse.csr_array(graph.adjacency.toarray() * (is_user[:, None] != is_user))
+    return replace(graph, adjacency=across, sides=np.where(is_user, "user", "item").astype(object))
+
+
+def assert_same_products(found, expected):
+    """Directions of equal strength may turn, which no dot product shows."""
+    products = expected @ expected.T
+    np.testing.assert_allclose(found @ found.T, products, atol=1e-3 * products.max())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("is_bipartite", [False, True])
+@pytest.mark.parametrize(
+    ("features", "n_nodes"), [("few", 700), ("sparse", 700), ("none", 700), ("none", 40)]
+)
+def test_link_cca_in_blocks_gives_the_dot_products_of_one_piece(
+    graph_with, job_for, features, n_nodes, is_bipartite, device
+):
+    graph = graph_with(features, n_nodes)
+    graph = with_sides(graph) if is_bipartite else graph
+    job = job_for(graph, device, layout=CRAMPED._replace(panel_width=12, room=4 * N_NODES * 12))
+    model, reference = (LinkCCA(n_components=30, device=on, random_state=3) for on in (device, "cpu"))
+    found = whole(job, fit_store(model, job))
+    assert_same_products(found, reference.fit_transform(graph))
+    assert model.summary_ == reference.summary_
+    np.testing.assert_allclose(model.transform(graph), found, atol=1e-4)
+
+
+@pytest.mark.parametrize("features", ["dense", "none"])
+def test_link_cca_places_new_nodes_in_blocks_as_in_one_piece(
+    graph_with, job_for, tmp_path, features, recwarn
+):
+    model, grown = LinkCCA(n_components=16, random_state=0), with_sides(graph_with(features, 240))
+    fit_store(model, job_for(with_sides(graph_with(features, 200))))
+    model.save(tmp_path / "model")
+    grown = replace(grown, adjacency=grown.adjacency.sign())
+    job = job_for(grown)
+    blocks = whole(job, transform_store(cn.load(tmp_path / "model"), job))
+    np.testing.assert_allclose(blocks, model.transform(grown), atol=1e-4)
+    told = [str(warning.message) for warning in recwarn]
+    assert told == (told[:1] * 2 if features == "none" else [])
+    assert features != "none" or "have no link" in told[0]
+
+
 @pytest.mark.parametrize(
     ("operator", "loop", "powers"),
     [
@@ -145,18 +192,21 @@ class Stopping(Checkpoint):
         super().save(name, state)
 
 
-@pytest.mark.parametrize(("features", "n_saves"), [("dense", 6), ("none", 19)])
+@pytest.mark.parametrize(
+    ("method", "features", "n_saves"),
+    [(cn.GraphCCA, "dense", 6), (cn.GraphCCA, "none", 19), (LinkCCA, "dense", 7), (LinkCCA, "none", 5)],
+)
 def test_a_run_that_is_stopped_again_and_again_ends_the_same(
-    graph_with, job_for, tmp_path, features, n_saves
+    graph_with, job_for, tmp_path, method, features, n_saves
 ):
     job = job_for(graph_with(features, 200))
-    expected = whole(job, fit_store(cn.GraphCCA(n_components=8, random_state=0), job))
+    expected = whole(job, fit_store(method(n_components=8, random_state=0), job))
     for attempt in range(40):
         # A resumed run may have other memory, and so other panels.
         layout = CRAMPED._replace(panel_width=[112, 64][attempt % 2])
         job = Job(job.store, job.ranks, layout, tmp_path, Stopping(tmp_path / "checkpoint", n_saves))
         try:
-            vectors = fit_store(cn.GraphCCA(n_components=8, random_state=0), job)
+            vectors = fit_store(method(n_components=8, random_state=0), job)
             break
         except StoppedError:
             continue

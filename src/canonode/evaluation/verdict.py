@@ -13,9 +13,10 @@ from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph
 from canonode.links.hiding import HeldOut, hide_edges
 from canonode.links.pair_scores import LinkScore, Ranking, Scores, common_neighbours, pair_scores
-from canonode.methods.base import Embedder, EpochCallback, draw_seed
+from canonode.methods.base import Embedder, EpochCallback, VectorArray, draw_seed
 from canonode.methods.cca_ssg.estimator import CCASSG
 from canonode.methods.introspection import fit_quietly, method_name
+from canonode.methods.link_cca.estimator import LinkCCA
 from canonode.methods.registry import unfitted_model
 from canonode.methods.soundness import warn_if_collapsed
 from canonode.parameters import check_number
@@ -102,7 +103,7 @@ def _judge(
         warn_if_collapsed(tested)
     collapse, rankings = measure_collapse(tested), {}
     if len(held.non_edges):
-        scores = {VECTORS: pair_scores(vectors, held.pairs, held.graph)}
+        scores = {VECTORS: _own_scores(model, vectors, held)}
         del vectors, tested
         settings = model.get_params(deep=False)
         scores |= baseline_scores(held, seed, settings.get("text_model"), settings.get("device", "auto"))
@@ -116,6 +117,13 @@ def _judge(
         n_scored=len(held.edges),
         n_non_edges=len(held.non_edges),
     )
+
+
+def _own_scores(model: Embedder, vectors: VectorArray, held: HeldOut) -> Scores:
+    """Grade the very score that the method's users get."""
+    if isinstance(model, LinkCCA):
+        return np.array([vectors[one] @ vectors[other] for one, other in held.pairs], np.float64)
+    return pair_scores(vectors, held.pairs, held.graph)
 
 
 def baseline_scores(

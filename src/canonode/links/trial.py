@@ -26,7 +26,7 @@ class Trial:
         hidden: The edges, as rows of the graph.
         nodes: The ascending rows whose vectors `merit` needs. The other fields count places in it.
         stands_for: How many of the graph's nodes each of the `others` stands for.
-        linked: Pairs of a hidden edge and a place in `others` that its source is linked to, or is itself.
+        is_rival: For each hidden edge, which of the `others` are neither its source nor linked to that.
         weights: Each edge's, such that each source counts about as much as another.
     """
 
@@ -35,7 +35,7 @@ class Trial:
     ends: Pairs
     others: NDArray[np.int64]
     stands_for: NDArray[np.float32]
-    linked: Pairs
+    is_rival: NDArray[np.bool_]
     weights: NDArray[np.float64]
 
     @classmethod
@@ -46,10 +46,8 @@ class Trial:
         rng, count = np.random.default_rng(seed), min(int(HIDDEN_SHARE * len(neighbours) / 2), _MOST_EDGES)
         if count < _FEWEST_EDGES:
             return None
-        hidden, degrees = (
-            first_side_first(sample_edges(starts, neighbours, count, rng), is_first),
-            np.diff(starts),
-        )
+        hidden = first_side_first(sample_edges(starts, neighbours, count, rng), is_first)
+        degrees = np.diff(starts)
         # Well-linked nodes are the likelier to come first, and so the more worth drawing.
         chances = (degrees + 1.0) if is_first is None else np.where(is_first, 0, degrees + 1.0)
         few = np.count_nonzero(chances) <= _MOST_OTHERS
@@ -57,8 +55,11 @@ class Trial:
         others = np.flatnonzero(rng.random(len(chances)) < chances)
         place_of = np.full(len(chances), -1, np.int32)
         place_of[others] = np.arange(len(others))
-        taken = [place_of[np.append(neighbours[starts[row] : starts[row + 1]], row)] for row in hidden[:, 0]]
-        linked = np.stack([np.repeat(np.arange(len(taken)), list(map(len, taken))), np.concatenate(taken)], 1)
+        sources, source_of = np.unique(hidden[:, 0], return_inverse=True)
+        # The last column takes the nodes that were not drawn.
+        is_rival = np.ones((len(sources), len(others) + 1), bool)
+        for marks, row in zip(is_rival, sources, strict=True):
+            marks[place_of[np.append(neighbours[starts[row] : starts[row + 1]], row)]] = False
         nodes = np.union1d(hidden, others)
         return cls(
             hidden,
@@ -66,7 +67,7 @@ class Trial:
             np.searchsorted(nodes, hidden),
             np.searchsorted(nodes, others),
             (1 / chances[others]).astype(np.float32),
-            linked[linked[:, 1] >= 0],
+            is_rival[source_of, :-1],
             1 / np.maximum(HIDDEN_SHARE * degrees[hidden[:, 0]], 1),
         )
 
@@ -78,7 +79,5 @@ class Trial:
             sources, targets = vectors[self.ends[block].T]
             # A tie counts against the edge, so that vectors of zeros earn nothing.
             is_ahead = sources @ others.T >= np.einsum("ij,ij->i", sources, targets)[:, None]
-            edges, linked = self.linked[slice(*np.searchsorted(self.linked[:, 0], [start, block.stop]))].T
-            is_ahead[edges - start, linked] = False
-            places[block] = is_ahead.astype(np.float32) @ self.stands_for
+            places[block] = (is_ahead & self.is_rival[block]).astype(np.float32) @ self.stands_for
         return float(np.average(_HALF_PLACE / (_HALF_PLACE + places), weights=self.weights))

@@ -112,7 +112,7 @@ def warn_of_strangers(ids: NDArray[Any], stacklevel: int) -> None:
     if len(ids):
         warnings.warn(
             f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, have no link to any id that the "
-            "model has placed. It was fitted without features, so their vectors do not say where they "
+            "model has placed, and no features that it reads, so their vectors do not say where they "
             "belong. Link them to known nodes, or fit again.",
             CanonodeWarning,
             stacklevel=stacklevel,

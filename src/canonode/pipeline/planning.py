@@ -19,6 +19,7 @@ from canonode.tables.options import option
 from canonode.vectors.vector_blocks import bytes_for_a_number
 
 _PLACING_BYTES_AN_EDGE = 60
+_SCALABLE = "'auto', 'link-cca' or 'cca-ssg'"
 
 
 def plan_in_memory(model: Embedder, run: Run) -> str | None:
@@ -27,7 +28,7 @@ def plan_in_memory(model: Embedder, run: Run) -> str | None:
     if not isinstance(model, Scalable) and (is_shared or run.checkpoint is not None):
         raise InputError(
             f"The method {name!r} works in memory, so it cannot use "
-            f"{'several ranks' if is_shared else option('checkpoint')}. Use 'auto' or 'cca-ssg'"
+            f"{'several ranks' if is_shared else option('checkpoint')}. Use {_SCALABLE}"
             f"{', or unset WORLD_SIZE to work alone' if is_shared else ''}."
         )
     if is_shared and not run.graph.is_store:
@@ -45,7 +46,7 @@ def plan_in_memory(model: Embedder, run: Run) -> str | None:
     budget.require(
         BASELINE_BYTES + need,
         f"The method {name!r}, on about {size.n_nodes:,} nodes,",
-        "use 'auto' or 'cca-ssg', which work in row blocks",
+        f"use {_SCALABLE}, which work in row blocks",
     )
     if isinstance(model, Scalable):
         return f"Plan: in memory, within {budget}."

@@ -111,6 +111,21 @@ class BlockSpace(Space):
 
         return torch.from_numpy(self._shelf.remember(add_up)).to(self.device)
 
+    def take(self, matrix: RowMatrix, wanted: NDArray[np.int64]) -> Tensor:
+        def collect() -> Any:
+            found = self._first_row(matrix)
+            found = found.new_zeros((len(wanted), found.shape[1]))
+            for rows in self.blocks:
+                first, end = np.searchsorted(wanted, [rows.start, rows.stop])
+                if first < end:
+                    found[first:end] = matrix.block(rows)[wanted[first:end] - rows.start]
+            return self._ranks.sum_(found).cpu().numpy()
+
+        return torch.from_numpy(self._shelf.remember(collect)).to(self.device)
+
+    def agreed(self, choice: int) -> int:
+        return int(self._shelf.remember(lambda: np.asarray(self._ranks.gather(choice)[0])).item())
+
     def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         def sums_above_products(block: Tensor) -> Tensor:
             # Each block is centred on its own mean, which keeps float32 exact enough in a single pass.

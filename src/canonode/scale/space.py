@@ -67,6 +67,14 @@ class Space(ABC):
         """In float64 and for all nodes, a function that is a sum over rows."""
 
     @abstractmethod
+    def take(self, matrix: RowMatrix, wanted: NDArray[np.int64]) -> Tensor:
+        """Some ascending rows of a float32 matrix, on every rank."""
+
+    @abstractmethod
+    def agreed(self, choice: int) -> int:
+        """The first rank's choice in the first attempt, as another may round and so choose differently."""
+
+    @abstractmethod
     def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         """The column means, and the covariance in float64."""
 
@@ -114,6 +122,12 @@ class WholeSpace(Space):
 
     def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         return function(*map(self.whole, matrices)).double()
+
+    def take(self, matrix: RowMatrix, wanted: NDArray[np.int64]) -> Tensor:
+        return self.whole(matrix)[wanted]
+
+    def agreed(self, choice: int) -> int:
+        return choice
 
     def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
         return covariance(self.whole(matrix))

@@ -27,7 +27,7 @@ from canonode.methods.link_cca.weighting import Weighting, choose_weighting
 from canonode.methods.node_inputs import check_input_parameters
 from canonode.methods.structure import Structure, warn_of_strangers
 from canonode.nn.encoders import MAX_WIDTH
-from canonode.parameters import check_integer, check_shape
+from canonode.parameters import check_between, check_integer, check_number, check_shape
 from canonode.scale.featurizing import fitted_features, transformed_features
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Needs, Size
@@ -81,11 +81,11 @@ class LinkCCA(Scalable):
     def _fit(self, graph: Graph, seed: int, on_epoch: EpochCallback | None) -> Tensor:
         self._featurizer, features = Featurizer.fit(graph, "auto", self.text_model and str(self.text_model))
         self._unit, edges = typical_weight(graph.adjacency), graph.adjacency.sorted_indices()
-        space = WholeSpace(in_units(edges, self._unit), resolve_device(self.device))
         trial = Trial.draw(edges.indptr, edges.indices, first_side(graph), seed)
-        anchors = self._fit_in(space, features, trial, seed)
+        space = WholeSpace(in_units(edges, self._unit), resolve_device(self.device))
+        anchors, vectors = self._fit_in(space, features, trial, seed)
         self._anchors = Structure(node_keys(graph), space.whole(anchors).cpu().numpy())
-        return space.whole(self._vectors_in(space, anchors, features))
+        return space.whole(vectors)
 
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         store, text_model = job.store, self.text_model and str(self.text_model)
@@ -95,26 +95,31 @@ class LinkCCA(Scalable):
         store.check_edges(slice(None))
         is_first = None if store.sides is None else np.asarray(pc.equal(store.sides, store.sides[0]))
         trial = Trial.draw(store.starts, store.neighbours, is_first, seed)
-        anchors = self._fit_in(job.space, features, trial, seed)
+        anchors, vectors = self._fit_in(job.space, features, trial, seed)
         self._anchors = Structure(text_keys(store.ids, store.sides).combine_chunks(), job.whole(anchors))
-        return self._vectors_in(job.space, anchors, features)
+        return vectors
 
     def _transform(self, graph: Graph) -> Tensor:
         space = WholeSpace(in_units(graph.adjacency, self._unit), resolve_device(self.device))
-        anchors = self._anchors_in(space, node_keys(graph))
-        vectors = space.whole(self._vectors_in(space, anchors, self._featurizer.transform(graph)))
-        is_new = match_ids(node_keys(graph), self._anchors.keys) < 0
-        warn_of_strangers(graph.ids[is_new & ~vectors.any(1).cpu().numpy()], stacklevel=4)
-        return vectors
+        vectors, strangers = self._transform_in(space, node_keys(graph), self._featurizer.transform(graph))
+        warn_of_strangers(graph.ids[strangers], stacklevel=4)
+        return space.whole(vectors)
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
+        store = job.store
+        features = (
+            None if self._content is None else transformed_features(store, self._featurizer, job.folder)
+        )
         job.open_space(self._unit)
-        anchors = self._anchors_in(job.space, text_keys(job.store.ids, job.store.sides).combine_chunks())
-        features = self._content and transformed_features(job.store, self._featurizer, job.folder)
-        return self._vectors_in(job.space, anchors, features)
+        keys = text_keys(store.ids, store.sides).combine_chunks()
+        vectors, strangers = self._transform_in(job.space, keys, features)
+        warn_of_strangers(np.asarray(store.ids.take(strangers)), stacklevel=4)
+        return vectors
 
-    def _fit_in(self, space: Space, features: Matrix | None, trial: Trial | None, seed: int) -> RowMatrix:
-        """Gives each node's anchor. The sum of its neighbours' anchors is a node's place."""
+    def _fit_in(
+        self, space: Space, features: Matrix | None, trial: Trial | None, seed: int
+    ) -> tuple[RowMatrix, RowMatrix]:
+        """Gives the anchors and the vectors. The sum of its neighbours' anchors is a node's place."""
         generator, width = torch.Generator().manual_seed(seed), self._most_width()
         visible = space.for_links(_NO_PAIRS if trial is None else trial.hidden)
         self._content, content = None, []
@@ -132,38 +137,47 @@ class LinkCCA(Scalable):
         self._describe(is_chosen=trial is not None)
         # An eigenvector is its own product with the matrix, over its eigenvalue.
         factors = self._weighting.strengths(spectrum.values, space.n_nodes) / spectrum.values.clamp_min(1e-30)
-        return space.keep(
-            space.map(
-                lambda block, degrees: block * factors * _scales(degrees),
-                spectrum.directions,
-                visible.degrees,
-            )
+        directions, degrees = spectrum.directions, visible.degrees
+        anchors = space.keep(
+            space.map(lambda block, own: block * factors * _scales(own), directions, degrees)
         )
+        del spectrum, directions
+        return anchors, self._vectors_in(visible, _places(visible, anchors), features)
 
-    def _vectors_in(self, space: Space, anchors: RowMatrix, features: Matrix | None) -> RowMatrix:
-        space = space.for_links(_NO_PAIRS)
-        sums = space.smooth(replace(Operator.neighbour_sum(), power=0), anchors)
+    def _transform_in(
+        self, space: Space, keys: pa.Array, features: Matrix | None
+    ) -> tuple[RowMatrix, NDArray[np.int64]]:
+        """Gives the vectors, and the rows of the new nodes that got only zeros."""
+        space, known = space.for_links(_NO_PAIRS), match_ids(keys, self._anchors.keys)
+        new = np.flatnonzero(known < 0)
+
+        def anchors(rows: NDArray[np.int64]) -> Tensor:
+            """A new node has none: it takes its place from known nodes, and gives none."""
+            return torch.from_numpy(self._anchors.positions[rows] * (rows >= 0)[:, None]).to(space.device)
+
+        places = _places(space, space.map(anchors, space.rows_of(known)))
+        if not len(new):
+            return self._vectors_in(space, places, features), new
+        # A node whose neighbours are all new takes the mean of their places.
+        means = space.smooth(Operator.neighbour_mean(), places)
+        places = space.map(lambda own, mean: own.where(own.any(1, keepdim=True), mean), places, means)
+        vectors = self._vectors_in(space, places, features)
+        is_placed = space.take(space.map(lambda block: block.any(1, keepdim=True).float(), vectors), new)
+        return vectors, new[is_placed.cpu().numpy()[:, 0] == 0]
+
+    def _vectors_in(self, space: Space, places: RowMatrix, features: Matrix | None) -> RowMatrix:
         content = [] if self._content is None else [self._content_in(space, features)]
 
-        def vectors(degrees: Tensor, sums: Tensor, *content: Tensor) -> Tensor:
-            block = self._weighting.vectors(degrees, sums * _scales(degrees), *content)
+        def vectors(*parts: Tensor) -> Tensor:
+            block = self._weighting.vectors(*parts)
             return torch.nn.functional.pad(block, (0, self._width - block.shape[1]))
 
-        return space.map(vectors, space.degrees, sums, *content)
+        return space.map(vectors, space.degrees, places, *content)
 
     def _content_in(self, space: Space, features: Matrix | None) -> RowMatrix:
         assert self._content is not None
         assert features is not None
         return smoothed_columns(space, self._content(space, space.rows_of(features)))
-
-    def _anchors_in(self, space: Space, keys: pa.Array) -> RowMatrix:
-        """A new node has no anchor: it takes its place from known nodes, and gives none."""
-        known = match_ids(keys, self._anchors.keys)
-
-        def anchors(rows: NDArray[np.int64]) -> Tensor:
-            return torch.from_numpy(self._anchors.positions[rows] * (rows >= 0)[:, None]).to(space.device)
-
-        return space.map(anchors, RowMatrix(lambda rows: known[rows]))
 
     def _describe(self, *, is_chosen: bool) -> None:
         weighting, content = self._weighting, self._content
@@ -190,25 +204,25 @@ class LinkCCA(Scalable):
         return 24 * size.n_nodes * self._most_width() + 200 * size.n_edges + 2 * size.feature_bytes
 
     def _state(self) -> dict[str, Any]:
-        content = self._content and {
-            name: part.cpu().numpy() for name, part in asdict(self._content.projection).items()
-        }
+        content = None if self._content is None else vars(self._content.projection)
         return {
             "features": self._featurizer.state(),
             "weight_unit": self._unit,
             "anchors": self._anchors.state(),
             "weighting": asdict(self._weighting),
-            "content": content,
+            "content": content and {name: part.cpu().numpy() for name, part in content.items()},
             "width": self._width,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._featurizer, self._unit = Featurizer.from_state(state["features"]), float(state["weight_unit"])
-        self._anchors, self._weighting = (
-            Structure.from_state(state["anchors"]),
-            Weighting(**state["weighting"]),
-        )
-        self._content, used = None, self._anchors.positions.shape[1]
+        self._featurizer = Featurizer.from_state(state["features"])
+        self._unit = check_number("The saved unit of weight", state["weight_unit"], positive=True)
+        self._anchors = Structure.from_state(state["anchors"])
+        self._weighting = Weighting(**state["weighting"])
+        self._content, used = None, self._weighting.rank
+        check_shape("table of positions", self._anchors.positions, len(self._anchors.keys), used)
+        check_between("The saved degree power", self._weighting.degree_power, -1, 1)
+        check_number("The saved column weight", self._weighting.column_weight)
         if state["content"] is not None:
             projection = Projection(**{name: torch.tensor(part) for name, part in state["content"].items()})
             check_shape("content mean", projection.mean, self._featurizer.width)
@@ -217,6 +231,11 @@ class LinkCCA(Scalable):
             used += projection.weight.shape[1]
         self._width = check_integer("The saved width", state["width"], used, MAX_WIDTH)
         self.notes_ = self._featurizer.notes
+
+
+def _places(space: Space, anchors: RowMatrix) -> RowMatrix:
+    sums = space.smooth(replace(Operator.neighbour_sum(), power=0), anchors)
+    return space.map(lambda block, degrees: block * _scales(degrees), sums, space.degrees)
 
 
 def _scales(degrees: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ POWER = 3 / 8
 _ROUNDS, _STEPS = 2, 5
 _SCALING_STEPS = 6
 _PROBED_COLUMNS = 16
+_NORMALS_IN_A_RUN = 16
 # Relative to the largest. A weaker direction is rounding error, or one in which the ends disagree.
 _WEAKEST = 1e-2
 
@@ -40,8 +41,14 @@ class Spectrum:
     def find(cls, space: Space, rank: int, generator: torch.Generator) -> Spectrum:
         """By subspace iteration, with a Chebyshev filter that keeps only the positive end of the spectrum."""
         width = min(rank, space.n_nodes)
-        start = space.drawn(lambda n: torch.randn(n, width, generator=generator, dtype=torch.float32))
-        return cls._iterated(space, start, 0.0, _ROUNDS)
+
+        def draw(n_rows: int) -> Tensor:
+            # Torch draws normal numbers in runs, and a broken run would make a row depend on its block.
+            padded = width + -width % _NORMALS_IN_A_RUN
+            rows = torch.randn(n_rows, padded, generator=generator, dtype=torch.float32)
+            return rows[:, :width].contiguous()
+
+        return cls._iterated(space, space.drawn(draw), 0.0, _ROUNDS)
 
     def leading(self, space: Space, rank: int) -> Spectrum:
         if rank == len(self.values):

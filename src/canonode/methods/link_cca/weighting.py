@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from canonode.links.trial import Trial
@@ -18,7 +16,6 @@ _LEAST_RANK = 8
 _DECAYS = (1.0, 2.0)
 _DEGREE_POWERS = (0.0, 0.125, 0.25, 0.375, 0.5)
 _COLUMN_WEIGHTS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
-_ROW_NUMBERS = RowMatrix(lambda rows: np.arange(rows.start, rows.stop))
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def choose_weighting(space: Space, trial: Trial, values: Tensor, *matrices: RowM
     if len(matrices) > 1:
         mixing = [{"column_weight": weight} for weight in _COLUMN_WEIGHTS]
         stages = [mixing, *stages, mixing]
-    rows = [_rows(space, matrix, trial.nodes) for matrix in (space.degrees, *matrices)]
+    rows = [space.take(matrix, trial.nodes) for matrix in (space.degrees, *matrices)]
 
     def merit(weighting: Weighting) -> float:
         directions = rows[1][:, : weighting.rank] * weighting.strengths(values, space.n_nodes)
@@ -70,26 +67,5 @@ def choose_weighting(space: Space, trial: Trial, values: Tensor, *matrices: RowM
     best = Weighting(len(values))
     for stage in stages:
         options = [replace(best, **changes) for changes in stage]
-        best = options[int(_agreed(space, lambda: list(map(merit, options)), len(options)).argmax())]  # noqa: B023
+        best = options[space.agreed(int(np.argmax([merit(option) for option in options])))]
     return best
-
-
-def _rows(space: Space, matrix: RowMatrix, wanted: NDArray[np.int64]) -> Tensor:
-    """Some ascending rows, on every rank. They are a sum to which each block adds those that it holds."""
-
-    def held(numbers: NDArray[np.int64], block: Tensor) -> Tensor:
-        inside = slice(*np.searchsorted(wanted, [numbers[0], numbers[-1] + 1]))
-        found = block.new_zeros((len(wanted), block.shape[1]))
-        found[inside] = block[wanted[inside] - numbers[0]]
-        return found
-
-    return space.total(held, _ROW_NUMBERS, matrix).float()
-
-
-def _agreed(space: Space, compute: Callable[[], list[float]], count: int) -> Tensor:
-    """Computed with the first row only, since ranks that rounded differently could choose differently."""
-
-    def once(numbers: NDArray[np.int64]) -> Tensor:
-        return torch.tensor([0.0] * count if numbers[0] else compute(), device=space.device)
-
-    return space.total(once, _ROW_NUMBERS)
