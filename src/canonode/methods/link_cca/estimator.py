@@ -196,8 +196,8 @@ class LinkCCA(Scalable):
 
     def _needs(self, size: Size) -> Needs:
         width = self._most_width()
-        # The trial's rows and the moments are float64, and are held a few times.
-        fixed = 40 * size.n_features * width + 48 * width**2 + 32 * min(size.n_nodes, 13_000) * width
+        # A few copies of the basis and the moments, which are float64, and of the trial's rows.
+        fixed = 40 * size.n_features * width + 48 * width**2 + 20 * min(size.n_nodes, 13_000) * width
         return Needs(width, 3 * width, 4 * width, width, fixed + 40 * size.n_nodes, stored=width)
 
     def _whole_bytes(self, size: Size) -> int:
