@@ -1,7 +1,6 @@
-"""Measure the answers on the default method's vectors: the searches, the clusters, the links or the labels.
+"""Measure the answers on the default method's vectors: the searches, the clusters or the labels.
 
 python benchmarks/neighbours.py search --datasets facebook
-python benchmarks/neighbours.py votes --edges ratings.csv
 """
 
 import time
@@ -9,15 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.metrics import normalized_mutual_info_score
 from tables import parser_for, print_header, print_row
 
 import canonode as cn
 from canonode.answers.nearest import nearest_rows
 from canonode.evaluation import load_dataset, split_nodes
-from canonode.graph.edges import without_pairs
-from canonode.links.hiding import sample_edges
 from canonode.vectors.vector_files import Vectors
 
 K = 10
@@ -47,41 +43,6 @@ def clusters(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:
     print_row(name, n_classes, chosen.max() + 1, *scores)
 
 
-def links(name: str, graph: cn.Graph, _: NDArray[np.float32]) -> None:
-    """Hide a tenth of the edges before fitting, and count those that come back among each end's best K."""
-    edges = sparse.triu(graph.adjacency, format="coo")
-    is_hidden = np.random.default_rng(0).random(edges.nnz) < 0.1
-    hidden, kept = (
-        sparse.csr_array((mask * 1.0, edges.coords), edges.shape) for mask in (is_hidden, ~is_hidden)
-    )
-    hidden, rest = (hidden + hidden.T).toarray(), replace(graph, adjacency=kept + kept.T)
-    table = cn.suggest_links(cn.embed(rest, random_state=0), rest, K)
-    row_of = {node: row for row, node in enumerate(graph.ids.tolist())}
-    ours = hidden[tuple([row_of[node] for node in table[end].to_pylist()] for end in ("id", "suggestion"))]
-    shared = (rest.adjacency @ rest.adjacency).toarray() + np.random.default_rng(0).random(hidden.shape)
-    shared[(rest.adjacency + sparse.eye_array(graph.n_nodes)).nonzero()] = -1
-    theirs = np.take_along_axis(hidden, np.argpartition(-shared, K)[:, :K], 1)
-    print_row(name, *(f"{found.sum() / hidden.sum():.1%}" for found in (ours, theirs)))
-
-
-def votes(path: str) -> None:
-    """As `links`, for a bipartite edge file. Each side is asked about the other."""
-    graph = cn.read_graph(path, bipartite=True)
-    edges = graph.adjacency
-    pairs = sample_edges(edges.indptr, edges.indices, graph.n_edges // 10, np.random.default_rng(0))
-    rest = replace(graph, adjacency=without_pairs(edges, pairs), ids=np.arange(graph.n_nodes))
-    hidden, degrees = (edges - rest.adjacency).astype(bool), np.diff(rest.adjacency.indptr)
-    vectors = cn.embed(rest, random_state=0)
-    for side in dict.fromkeys(graph.sides):
-        own, others = np.flatnonzero(graph.sides == side), np.flatnonzero(graph.sides != side)
-        table = cn.suggest_links(vectors, rest, K, side=side)
-        ours = hidden[table["id"].to_numpy(), table["suggestion"].to_numpy()].sum()
-        popular = others[np.argsort(-degrees[others], kind="stable")[: K + degrees[own].max()]]
-        is_free = ~rest.adjacency[own][:, popular].astype(bool).toarray()
-        theirs = hidden[own][:, popular].toarray()[is_free & (is_free.cumsum(1) <= K)].sum()
-        print_row(path, side, *(f"{found / len(pairs):.1%}" for found in (ours, theirs)))
-
-
 def labels(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:
     nodes = split_nodes(graph).validation
     pool = np.setdiff1d(np.flatnonzero(graph.labels >= 0), nodes)
@@ -105,8 +66,6 @@ def labels(name: str, graph: cn.Graph, vectors: NDArray[np.float32]) -> None:
 HEADERS = {
     search: ("nodes", "dimensions", "exact, s", "approximate, s", "recall"),
     clusters: ("classes", "clusters chosen", "NMI", "NMI with k given"),
-    links: ("suggested links", "most common neighbours"),
-    votes: ("side asked about", "suggested links", "most popular"),
     labels: ("labels a class", "accuracy", "mean confidence", "calibration error"),
 }
 
@@ -116,15 +75,10 @@ def main() -> None:
     parser = parser_for(__doc__, ["cora", "photo"])
     parser.add_argument("answer", choices=measures)
     parser.add_argument("--vectors", help="A file of vectors to search, in place of the data sets.")
-    parser.add_argument("--edges", nargs="+", default=[], help="Bipartite edge files, for `votes`.")
     options = parser.parse_args()
     print_header("graph", *HEADERS[measures[options.answer]])
     if options.vectors:
         search(options.vectors, None, cn.read_vectors(options.vectors).vectors)
-        return
-    if options.answer == "votes":
-        for path in options.edges or parser.error("votes needs --edges"):
-            votes(path)
         return
     for name in options.datasets:
         graph = load_dataset(name)

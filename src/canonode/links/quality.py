@@ -66,7 +66,7 @@ def measure_lists(
     """`truth` has a row of links for each node. Columns past the last node cannot be found."""
     asked = np.flatnonzero(np.diff(truth.indptr))
     width = min(k, len(choices.degrees))
-    lists = {"recommender": suggest(asked, width), **_baseline_lists(choices, asked, width)}
+    lists = {"recommender": suggest(asked, width), **baseline_lists(choices, asked, width)}
     scores = {name: list_score(found, truth[asked], k) for name, found in lists.items()}
     return ListQuality(k=k, n_nodes=len(asked), n_links=int(truth.nnz), scores=scores)
 
@@ -86,7 +86,7 @@ def list_score(lists: NDArray[np.int64], truth: sparse.csr_array, k: int) -> Lis
     )
 
 
-def _baseline_lists(choices: Choices, asked: NDArray[np.int64], k: int) -> dict[str, NDArray[np.int64]]:
+def baseline_lists(choices: Choices, asked: NDArray[np.int64], k: int) -> dict[str, NDArray[np.int64]]:
     """Two sides share no neighbours, so there the nodes that share most with a node count for their own."""
     walks = Walks(choices.adjacency.astype(bool).astype(np.float32))
     lists = {name: np.full((len(asked), k), -1) for name in ("popularity", "common neighbours")}

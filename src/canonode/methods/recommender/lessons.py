@@ -55,12 +55,14 @@ def learn(graph: Choices, content: Content | None, seed: int, without: tuple[str
     is_graded = np.zeros(n_nodes, bool)
     is_graded[rng.permutation(askers)[: min(len(askers) // 2, _MOST_GRADED) if learns else None]] = True
     examples: list[PairSample] = []
+    was_newcomer = np.zeros(n_nodes, bool)
     for number, hidden in enumerate(
         np.split(sample_edges(edges.indptr, edges.indices, n_folds * count, rng), n_folds)
     ):
         fold = _Fold.hide(graph, hidden, content, _NEWCOMER_SHARE * learns, rng, generator)
+        was_newcomer |= fold.is_newcomer
         if learns:
-            # Only the last fold is graded. Its edges were visible in the others, but were no examples there.
+            # Only the last fold is graded. In the others its edges were no examples, but for newcomers'.
             is_used = (graph.degrees > 0) & ~(is_graded & (number == n_folds - 1))
             examples += fold.examples(is_used, max(_MOST_ASKED // n_folds, _MOST_GRADED), rng)
     ranker = None
@@ -69,7 +71,7 @@ def learn(graph: Choices, content: Content | None, seed: int, without: tuple[str
         ranker = Ranker.fit(examples, names, generator)
     directions = fold.evidence.directions
     spectrum = Spectrum(RowMatrix(directions.__getitem__), fold.evidence.values)
-    return Lesson(ranker, fold.grade(ranker, is_graded), spectrum)
+    return Lesson(ranker, fold.grade(ranker, is_graded & ~was_newcomer, ~was_newcomer), spectrum)
 
 
 @dataclass(frozen=True)
@@ -139,9 +141,11 @@ class _Fold:
 
         return for_each_block(examples_of, evidence.blocks(asked, np.diff(self.hidden.indptr)[asked]))
 
-    def grade(self, ranker: Ranker | None, is_graded: NDArray[np.bool_]) -> ListQuality | None:
+    def grade(
+        self, ranker: Ranker | None, is_source: NDArray[np.bool_], is_target: NDArray[np.bool_]
+    ) -> ListQuality | None:
         truth, scorer = self.hidden.astype(bool), Scorer(self.evidence, ranker)
-        truth.data = (is_graded & ~self.is_newcomer)[owners_of(truth)] & ~self.is_newcomer[truth.indices]
+        truth.data = is_source[owners_of(truth)] & is_target[truth.indices]
         truth.eliminate_zeros()
         if not truth.nnz:
             return None
