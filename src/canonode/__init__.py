@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from canonode.methods.classical.cca import CCA
     from canonode.methods.classical.soft_cca import SoftCCA
     from canonode.methods.graph_cca.estimator import GraphCCA
+    from canonode.methods.link_cca.estimator import LinkCCA
     from canonode.methods.recommender.estimator import Recommender
     from canonode.methods.registry import embed, load, make_model
     from canonode.pipeline.inspecting import inspect_graph
@@ -44,6 +45,7 @@ _HOMES = {
     "Embedder": "methods.base",
     "Graph": "graph.record",
     "GraphCCA": "methods.graph_cca.estimator",
+    "LinkCCA": "methods.link_cca.estimator",
     "ListQuality": "links.quality",
     "ListScore": "links.quality",
     "PreparedStore": "pipeline.preparing",
@@ -79,6 +81,7 @@ __all__ = [
     "Graph",
     "GraphCCA",
     "InputError",
+    "LinkCCA",
     "ListQuality",
     "ListScore",
     "LostRankError",

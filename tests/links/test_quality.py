@@ -84,10 +84,14 @@ def model():
     return cn.Recommender(random_state=0).fit(cn.read_graph(edges, bipartite=True))
 
 
-@pytest.mark.parametrize("columns", [["user", "item"], ["item", "user"], ["source", "target"], ["item", "buyer"]])
+@pytest.mark.parametrize(
+    "columns", [["user", "item"], ["item", "user"], ["source", "target"], ["item", "buyer"]]
+)
 def test_test_links_join_by_id_and_side_and_strangers_count_as_missed(model, columns):
     test = pd.DataFrame({"user": ["1", "1", "1", "9"], "item": ["a", "b", "z", "a"]})
-    quality = model.evaluate(test.assign(source=test["user"], buyer=test["user"], target=test["item"])[columns], k=5)
+    quality = model.evaluate(
+        test.assign(source=test["user"], buyer=test["user"], target=test["item"])[columns], k=5
+    )
     assert (quality.k, quality.n_nodes, quality.n_links) == (5, 1, 2)
     assert quality.scores["recommender"] == pytest.approx((0.5, 1 / (1 + 1 / np.log2(3))))
     assert "Left out 1 test link that the graph has" in quality.notes[0]

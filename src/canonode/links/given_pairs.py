@@ -76,7 +76,9 @@ def _rows_in(nodes: Vectors, test: Graph) -> NDArray[np.int64]:
             f"The test links have the sides {listed(its) or 'none'}, but the graph has "
             f"{listed(own) or 'none'}. Read both with {option('bipartite', True)}, or neither."
         )
-    groups = rows_by_side(others)[:: -1 if len(own) == 2 and (its[:1] == own[1:] or its[1:] == own[:1]) else 1]
+    groups = rows_by_side(others)[
+        :: -1 if len(own) == 2 and (its[:1] == own[1:] or its[1:] == own[:1]) else 1
+    ]
     keys, known, found = as_keys(pa.array(test.ids)), as_keys(pa.array(nodes.ids)), np.full(test.n_nodes, -1)
     for theirs, ours in zip(groups, rows_by_side(nodes), strict=False):
         found[theirs] = np.append(ours, -1)[match_ids(keys.take(theirs), known.take(ours))]

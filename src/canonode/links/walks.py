@@ -11,8 +11,8 @@ from scipy import sparse
 from canonode.links.shortlists import largest, owners_of
 
 # The most walks of two edges for each entry of the adjacency, and the same in mean degrees.
-_MOST_WALKS, _MOST_WALKS_IN_DEGREES = 500, 10
-_FREE_WALKS = 10**7
+_MOST_WALKS, _MOST_WALKS_IN_DEGREES = 500, 4
+_FREE_WALKS = 3 * 10**7
 _TINY = np.float32(1e-9)
 
 

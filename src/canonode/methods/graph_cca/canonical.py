@@ -100,14 +100,20 @@ class CanonicalMap:
         mean = (space.total(_FeatureRows.column_sums, features) / space.n_nodes).float()
         if kinks is not None:
             basis = _lift_basis(space, features, mean, n_features)
-        elif n_features <= width:
-            basis = torch.eye(n_features, dtype=torch.float32, device=space.device)
         else:
             basis = _smooth_basis(space, features, mean, width, generator)
         directions, correlations, trust = _solve(space, _centred_in(space, features, mean, basis), generator)
         return cls(
             kinks, Projection(mean, matmul(basis, directions) if solve else basis), correlations, trust
         )
+
+    @classmethod
+    def principal(cls, space: Space, matrix: Matrix, width: int, generator: torch.Generator) -> CanonicalMap:
+        """Just the main directions of the features, smoothed over the space's edges if it has any."""
+        features = space.map(lambda block: _FeatureRows(block, space.device), space.rows_of(matrix))
+        mean = (space.total(_FeatureRows.column_sums, features) / space.n_nodes).float()
+        basis = _smooth_basis(space, features, mean, width, generator)
+        return cls(None, Projection(mean, basis), torch.empty(0), 1.0)
 
     def __call__(self, space: Space, matrix: RowMatrix) -> RowMatrix:
         mean, weight = self.projection.mean.to(space.device), self.projection.weight.to(space.device)
@@ -155,6 +161,8 @@ def _smooth_basis(
     space: Space, features: RowMatrix, mean: Tensor, width: int, generator: torch.Generator
 ) -> Tensor:
     """The main directions of the lightly smoothed features, by randomised power iteration."""
+    if len(mean) <= width:
+        return torch.eye(len(mean), dtype=torch.float32, device=space.device)
     basis = torch.randn(len(mean), width, generator=generator, dtype=torch.float32).to(space.device)
     for _ in range(_POWER_ITERATIONS):
         values = _centred_in(space, features, mean, basis)

@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-import torch
-
-from canonode.graph.record import Matrix
 from canonode.kernels.algebra import unit_rows
 from canonode.kernels.smoothing import Operator
-from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.scale.space import RowMatrix, Space
 
 _STEPS = 2
-
-
-def fit_columns(space: Space, features: Matrix, width: int, generator: torch.Generator) -> CanonicalMap:
-    """The main directions of the features, smoothed over the space's edges if it has any."""
-    rows = space.rows_of(features)
-    return CanonicalMap.fit(space, rows, features.shape[1], width, generator, lift=False, solve=False)
 
 
 def smoothed_columns(space: Space, coordinates: RowMatrix) -> RowMatrix:

@@ -21,7 +21,7 @@ from canonode.links.pair_scores import first_side
 from canonode.links.trial import Trial
 from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
-from canonode.methods.link_cca.columns import fit_columns, smoothed_columns
+from canonode.methods.link_cca.columns import smoothed_columns
 from canonode.methods.link_cca.spectrum import POWER, Spectrum
 from canonode.methods.link_cca.weighting import Weighting, choose_weighting
 from canonode.methods.node_inputs import check_input_parameters
@@ -36,6 +36,8 @@ from canonode.tables.ids import match_ids
 
 _MOST_WIDTH = 512
 _CONTENT_SHARE = 0.5
+# So few hidden edges hardly turn the directions, and still place their own ends.
+_NEGLIGIBLE_SHARE = 0.01
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
@@ -124,7 +126,7 @@ class LinkCCA(Scalable):
         visible = space.for_links(_NO_PAIRS if trial is None else trial.hidden)
         self._content, content = None, []
         if features is not None and (n_content := min(int(_CONTENT_SHARE * width), features.shape[1])):
-            self._content = fit_columns(visible, features, n_content, generator)
+            self._content = CanonicalMap.principal(visible, features, n_content, generator)
             width, content = width - n_content, [self._content_in(visible, features)]
         spectrum = Spectrum.find(visible, width, generator)
         spectrum = spectrum.leading(visible, max(int(spectrum.values.count_nonzero()), 1))
@@ -132,7 +134,9 @@ class LinkCCA(Scalable):
         if trial is not None:
             self._weighting = choose_weighting(visible, trial, spectrum.values, spectrum.directions, *content)
             visible = space.for_links(_NO_PAIRS)
-            spectrum = spectrum.leading(visible, self._weighting.rank).refined(visible)
+            spectrum = spectrum.leading(visible, self._weighting.rank)
+            if len(trial.hidden) > _NEGLIGIBLE_SHARE * space.n_edges:
+                spectrum = spectrum.refined(visible)
         del content
         self._describe(is_chosen=trial is not None)
         # An eigenvector is its own product with the matrix, over its eigenvalue.

@@ -13,7 +13,8 @@ from canonode.links.trial import Trial
 from canonode.scale.space import RowMatrix, Space
 
 _LEAST_RANK = 8
-_DECAYS = (1.0, 2.0)
+_RANK_TOLERANCE = 0.01
+_DECAYS = (2.0, 1.0)
 _DEGREE_POWERS = (0.0, 0.125, 0.25, 0.375, 0.5)
 _COLUMN_WEIGHTS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
@@ -67,5 +68,8 @@ def choose_weighting(space: Space, trial: Trial, values: Tensor, *matrices: RowM
     best = Weighting(len(values))
     for stage in stages:
         options = [replace(best, **changes) for changes in stage]
-        best = options[space.agreed(int(np.argmax([merit(option) for option in options])))]
+        merits = np.array([merit(option) for option in options])
+        # A lead within the trial's noise pays neither for more dimensions nor for a slower decay.
+        is_good = merits >= merits.max() * (1 - _RANK_TOLERANCE * ("rank" in stage[0]))
+        best = options[space.agreed(int(is_good.argmax()))]
     return best

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from canonode.graph.record import Matrix
 from canonode.links.shortlists import blocks_of
-from canonode.methods.link_cca.columns import fit_columns, smoothed_columns
+from canonode.methods.graph_cca.canonical import CanonicalMap
+from canonode.methods.link_cca.columns import smoothed_columns
 from canonode.methods.recommender.products import pair_products
 from canonode.scale.space import WholeSpace
 
@@ -37,7 +38,7 @@ class Content:
     def of(cls, features: Matrix, generator: torch.Generator) -> Content:
         space = WholeSpace(sparse.csr_array((features.shape[0],) * 2, dtype=np.float32), _CPU)
         coordinates = space.whole(
-            fit_columns(space, features, _WIDTH, generator)(space, space.rows_of(features))
+            CanonicalMap.principal(space, features, _WIDTH, generator)(space, space.rows_of(features))
         )
         if isinstance(features, np.ndarray) or features.shape[1] <= _WIDTH:
             return cls(coordinates, None)

@@ -10,7 +10,7 @@ from torch import Tensor
 from canonode.links.choices import Choices
 from canonode.scale.workers import in_parallel
 
-_PAIRS_AT_ONCE = 512
+_PAIRS_AT_ONCE = 256
 _ROWS_AT_ONCE = 512
 _CELL_NODES, _CELL_POOL = 1024, 16_384
 
@@ -19,13 +19,11 @@ def pair_products(
     vectors: Tensor, one: NDArray[np.int64], other: NDArray[np.int64], weights: Tensor | None = None
 ) -> NDArray[np.float32]:
     """A row for each pair, and a column for each column of `weights`, which weighs the dimensions."""
-    weights = vectors.new_ones((vectors.shape[1], 1)) if weights is None else weights
-    runs = (torch.from_numpy(rows).split(_PAIRS_AT_ONCE) for rows in (one, other))
-    parts = [
-        vectors.index_select(0, a).mul_(vectors.index_select(0, b)) @ weights
-        for a, b in zip(*runs, strict=True)
-    ]
-    return torch.cat(parts).numpy()
+    # The flat side of a product goes on the left, where it takes half the time.
+    flat = vectors.new_ones((1, vectors.shape[1])) if weights is None else weights.T.contiguous()
+    runs = zip(*(torch.from_numpy(rows).split(_PAIRS_AT_ONCE) for rows in (one, other)), strict=True)
+    parts = [flat @ vectors.index_select(0, a).mul_(vectors.index_select(0, b)).T for a, b in runs]
+    return torch.cat(parts, 1).T.numpy()
 
 
 def best_products(
