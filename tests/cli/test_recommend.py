@@ -104,7 +104,7 @@ def test_options_for_the_node_table_do_not_reach_the_test_file(run, tables):
     more = ["--ignore", "size", "--role", "about=text", "--encoding", "utf-8", "--encoding", "cp1252"]
     outcome = run("recommend", *tables, *more, "--test", "test.csv", "--for", "n0", "-k", 1)
     assert outcome.out.splitlines()[1].split()[:2] == ["n0", "1"]
-    assert "test links of 2 nodes" in outcome.out
+    assert "2 test links of 2 nodes" in outcome.out
     assert "'stranger'" in outcome.err
 
 

@@ -98,8 +98,24 @@ def test_test_links_join_by_id_and_side_and_strangers_count_as_missed(model, col
     assert "lacks an end of 2 test links" in quality.notes[1]
 
 
+def test_a_test_is_read_by_the_graphs_sides_among_other_columns_or_from_a_store(model, tmp_path):
+    test = pd.DataFrame({"source": ["web"], "target": ["sale"], "item": ["b"], "user": [1]})
+    test[["user", "item"]].to_csv(tmp_path / "test.csv", index=False)
+    store = cn.prepare(tmp_path / "test.csv", to=tmp_path / "store", bipartite=True)
+    assert model.evaluate(test) == model.evaluate(store)
+    assert model.evaluate(test).scores["recommender"] == (1, 1)
+
+
+def test_a_link_between_two_scored_nodes_is_counted_once():
+    model = cn.Recommender(random_state=0).fit(cn.Graph.from_arrays(np.eye(4, k=1)))
+    quality = model.evaluate(pd.DataFrame({"source": [0, 1], "target": [2, 99]}))
+    assert (quality.n_nodes, quality.n_links) == (3, 2)
+
+
 def test_a_test_with_nothing_to_find_is_refused(model):
     with pytest.raises(cn.InputError, match=r"No test link is left.*has already"):
         model.evaluate(pd.DataFrame({"user": [1, 2], "item": ["a", "b"]}))
+    with pytest.raises(cn.InputError, match="headers 'user', 'item' or in that order"):
+        model.evaluate([("b", 1), ("a", 1)])
     with pytest.raises(cn.InputError, match="sides none, but the graph has 'user', 'item'"):
         model.evaluate(cn.Graph.from_arrays(np.ones((2, 2))))

@@ -218,6 +218,20 @@ def test_a_small_graph_gets_a_fixed_rule_and_a_note():
     assert model.quality_.scores["recommender"].recall == 1
 
 
+def test_under_the_fixed_rule_a_node_that_nothing_is_known_of_comes_last():
+    """The hub 0 is linked to 1, 2 and 3, and 1 to 4. The nodes 5 and 6 are a pair, and 7 is alone."""
+    edges = np.zeros((8, 8))
+    edges[0, 1:4] = edges[1, 4] = edges[5, 6] = 1
+    model = fit(cn.Graph.from_arrays(edges))
+    assert model.recommend(node=0)["suggestion"].to_pylist() == [4, 5, 6, 7]
+    assert model.recommend(2, node=7)["suggestion"].to_pylist() == [0, 1]
+
+
+def test_a_large_graph_that_teaches_nothing_is_not_called_small():
+    (note,) = fit(cn.read_graph(pd.DataFrame({"source": 0, "target": range(1, 400)}))).notes_
+    assert note.startswith("There is nothing to learn from")
+
+
 def awkward_graphs():
     rng = np.random.default_rng(0)
     star = np.zeros((400, 400))

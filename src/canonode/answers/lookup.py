@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from canonode.answers.answer_tables import NamedColumn
 from canonode.errors import InputError
+from canonode.graph.record import Graph
 from canonode.tables.cells import as_text, is_text
 from canonode.tables.ids import as_keys, match_ids
 from canonode.tables.options import option
@@ -23,6 +24,11 @@ _MATCHES = 5
 _SHORTLIST = 500
 _MOST_PIECES = 12
 _LONGEST_COMPARED = 200
+
+
+def without_vectors(nodes: Graph | Vectors) -> Vectors:
+    """Only the ids and sides, to look up nodes that have no vectors."""
+    return Vectors(nodes.ids, np.empty((len(nodes.ids), 0), np.float32), nodes.sides)
 
 
 def side_names(nodes: Vectors) -> list[str]:

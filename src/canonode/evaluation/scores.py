@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from canonode.answers.grouping import BLAS_THREADS
+from canonode.answers.lookup import without_vectors
 from canonode.errors import InputError
 from canonode.evaluation import tasks
 from canonode.evaluation.probes import centred_rows
@@ -168,7 +169,7 @@ def _open_labels(
 ) -> tuple[pa.Array, str | None, tuple[str, ...], list[str]]:
     """The value for each row, the column's name, a line on its source, and notes."""
     if keyed is None and isinstance(given, Graph) and given.n_nodes == n_nodes:
-        keyed = Vectors(given.ids, np.zeros((n_nodes, 0), np.float32), given.sides)
+        keyed = without_vectors(given)
     is_table = (
         isinstance(given, str | os.PathLike | Graph | Mapping) or _is_table(given) or column is not None
     )

@@ -68,7 +68,9 @@ def measure_lists(
     width = min(k, len(choices.degrees))
     lists = {"recommender": suggest(asked, width), **baseline_lists(choices, asked, width)}
     scores = {name: list_score(found, truth[asked], k) for name, found in lists.items()}
-    return ListQuality(k=k, n_nodes=len(asked), n_links=int(truth.nnz), scores=scores)
+    among_known = truth[:, : truth.shape[0]]
+    n_twice = among_known.multiply(among_known.T).nnz // 2
+    return ListQuality(k=k, n_nodes=len(asked), n_links=int(truth.nnz - n_twice), scores=scores)
 
 
 def hits_in(lists: NDArray[np.int64], truth: sparse.csr_array) -> NDArray[np.bool_]:

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from canonode.answers.descriptions import Descriptions, Shown
-from canonode.answers.lookup import rows_asked
+from canonode.answers.lookup import rows_asked, side_names, without_vectors
 from canonode.graph.record import Graph
 from canonode.links.given_pairs import links_to_find
 from canonode.reading.assembly import assemble
@@ -19,16 +17,18 @@ from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store
 from canonode.tables.options import Options
 from canonode.tables.table import Table, columns_named
-from canonode.vectors.vector_files import Vectors
 
 EDGE_OPTIONS = ("source", "target", "weight", "ignore", "header", "delimiter", "encoding", "decimal", "sheet")
 
 
 def read_test(test: Any, graph: Graph, arguments: Mapping[str, Any]) -> Graph:
-    """Read test links as `read_graph` read the graph's edges with `arguments`. They may lack the weights."""
+    """Read test links as `read_graph` read the graph's edges with `arguments`. They may lack the weights.
+
+    Unless `arguments` name the ends, they are the columns headed like the graph's sides, if there are such.
+    """
     if is_store(test):
         return read_graph(test)
-    like = input_options(arguments)[1][0]
+    like, sides = input_options(arguments)[1][0], side_names(without_vectors(graph))
 
     def from_table(table: Table, options: Options) -> ParsedGraph:
         asked = str(like.weight).lower()
@@ -36,6 +36,9 @@ def read_test(test: Any, graph: Graph, arguments: Mapping[str, Any]) -> Graph:
         # In two columns, a position such as -1 could only be one of the ends.
         has_it = len(table.names) > 2 if is_position else columns_named([table], asked)
         weight = like.weight if like.weight is None or has_it else False
+        has_sides = len(sides) == 2 and all(columns_named([table], name) for name in sides)
+        if has_sides and like.source is None and like.target is None:
+            options = replace(options, source=sides[0], target=sides[1])
         return parse_edge_table(table, replace(options, weight=weight))
 
     own = {name: getattr(like, name) for name in EDGE_OPTIONS if name != "weight"}
@@ -49,7 +52,7 @@ def check_questions(
     graph: Graph, test: Graph | None, *, node: Any, side: str | None, nodes: Any, show: Shown
 ) -> None:
     """Refuse now what `recommend` and `evaluate` would refuse after a fit to the graph."""
-    named = Vectors(graph.ids, np.empty((graph.n_nodes, 0), np.float32), graph.sides)
+    named = without_vectors(graph)
     rows_asked(named, node, side, Descriptions.of(named, graph, nodes, show).shown)
     if test is not None:
-        links_to_find(named, graph.adjacency, test, side)
+        links_to_find(graph, test, side)

@@ -50,7 +50,8 @@ def by_vote(
 def _ballots(links: sparse.csr_array) -> sparse.csr_array:
     """The strengths of each node's strongest edges. Among equal ones, an earlier column is a little ahead."""
     weights = links.data.astype(np.float64)
-    # The median edge counts 1 in any unit, and one huge count or price does not decide the vote.
+    # The median edge counts 1 in any unit, and one huge count or price does not decide the vote. This is
+    # `kernels.smoothing.damped`, whose import would bring in torch.
     strengths = np.log1p(weights / np.median(weights)) / np.log(2) if links.nnz else weights
     strengths *= 1 - _TIE_BREAK * links.indices / links.shape[1]
     return largest(sparse.csr_array((strengths, links.indices, links.indptr), links.shape), _VOTES_EACH)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from canonode.answers.descriptions import Descriptions, Shown
-from canonode.answers.lookup import rows_asked
+from canonode.answers.lookup import rows_asked, without_vectors
 from canonode.answers.pairs import MOST_RESULTS, pair_table
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph, graph_of
@@ -20,6 +20,7 @@ from canonode.links.choices import Choices
 from canonode.links.given_pairs import links_to_find, rows_of_pairs
 from canonode.links.pair_scores import first_side
 from canonode.links.quality import ListQuality, measure_lists
+from canonode.links.questions import read_test
 from canonode.methods.base import Model, draw_seed, own_torch_modes
 from canonode.methods.node_inputs import check_input_parameters
 from canonode.methods.recommender.content import Content
@@ -29,7 +30,6 @@ from canonode.methods.recommender.saving import restored, state_of
 from canonode.methods.recommender.scoring import Scorer
 from canonode.parameters import check_integer
 from canonode.reading.graph_reader import as_graph
-from canonode.vectors.vector_files import Vectors
 
 
 class Recommender(Model):
@@ -75,9 +75,13 @@ class Recommender(Model):
         self._graph = graph_of(replace(graph, features=None, labels=None, classes=None, split=None), edges)
         self._scorer, self.quality_, self.notes_ = scorer, quality, featurizer.notes
         if ranker is None:
+            reason = (
+                f"The graph is too small to learn from, which takes about {FEWEST_EDGES} edges."
+                if graph.n_edges < FEWEST_EDGES
+                else "There is nothing to learn from, since hiding an edge left one of its ends with none."
+            )
             self.notes_ += (
-                f"The graph is too small to learn from, which takes about {FEWEST_EDGES} edges. A fixed rule "
-                "ranks by shared neighbours, like columns and popularity.",
+                f"{reason} A fixed rule ranks by shared neighbours, similar columns and popularity.",
             )
         self._fitted_parameters = self.get_params(deep=False)
         used = "no features, so only the edges are used" if content is None else featurizer.summary
@@ -96,7 +100,8 @@ class Recommender(Model):
             nodes: A node table or several, with the columns to show. None takes those of the fitted graph.
             show: A column or several to put beside each id.
         """
-        k, named = check_integer("k", k, 1, MOST_RESULTS), self._named_nodes()
+        self._require_fit()
+        k, named = check_integer("k", k, 1, MOST_RESULTS), without_vectors(self._graph)
         columns = Descriptions.of(named, self._graph, nodes, show)
         asked = rows_asked(named, node, side, columns.shown)
         with own_torch_modes():
@@ -109,7 +114,8 @@ class Recommender(Model):
         In a bipartite graph the sources are on the first side, such as users. Otherwise the order of a
         pair's ends does not matter. Scores run from 0 to 1, and mean little for a link that exists.
         """
-        rows = rows_of_pairs(self._named_nodes(), sources, targets)
+        self._require_fit()
+        rows = rows_of_pairs(self._graph, sources, targets)
         with own_torch_modes():
             return self._scorer.score(*rows)
 
@@ -117,22 +123,19 @@ class Recommender(Model):
         """Recall and NDCG of k suggestions, on links that the fit has not seen.
 
         Args:
-            test: A `Graph` of those links, or an edge table as `read_graph` takes it.
+            test: A `Graph` of those links, or an edge table or a store as `read_graph` takes it.
             k: The number of suggestions for each node.
             side: In a bipartite graph, the side that gets the suggestions. None is the first.
         """
+        self._require_fit()
         k = check_integer("k", k, 1, MOST_RESULTS)
-        truth, notes = links_to_find(self._named_nodes(), self._graph.adjacency, test, side)
+        unseen = test if isinstance(test, Graph) else read_test(test, self._graph, {})
+        truth, notes = links_to_find(self._graph, unseen, side)
         with own_torch_modes():
             quality = measure_lists(
                 self._scorer.evidence.choices, truth, k, lambda rows, k: self._scorer.suggest(rows, k)[0]
             )
         return replace(quality, notes=notes)
-
-    def _named_nodes(self) -> Vectors:
-        """The nodes, in the form in which the answers look up ids."""
-        self._require_fit()
-        return Vectors(self._graph.ids, np.empty((self._graph.n_nodes, 0), np.float32), self._graph.sides)
 
     def _check_parameters(self) -> None:
         check_input_parameters("auto", self.text_model)

@@ -75,7 +75,7 @@ class Ranker:
 
 
 def fixed_rule(signals: Signals) -> NDArray[np.float32]:
-    """Shared neighbours, votes and like columns add up, and popularity decides the rest."""
+    """Shared neighbours, votes and similar columns add up, and popularity decides the rest."""
     total = np.float32(0.01) * np.log1p(signals["first degree"] + signals["second degree"])
     total += (
         np.sqrt(signals.get("allocation", 0), dtype=np.float32)

@@ -54,12 +54,14 @@ class Scorer:
     def _scores(
         self, rows: NDArray[np.int64], walked: dict[str, sparse.csr_array], pairs: sparse.csr_array
     ) -> NDArray[np.float32]:
-        """All that can be said of a blank node is that its first edge is likelier to go where many do."""
         evidence, one, other = self.evidence, rows[owners_of(pairs)], pairs.indices
-        scores = (self.ranker or fixed_rule)(evidence.signals(rows, walked, pairs))
+        signals = evidence.signals(rows, walked, pairs)
+        if self.ranker is None:
+            return fixed_rule(signals)
+        # The ranker has met no blank node. Its first edge is likelier to go where many do.
         degrees, n_ends = evidence.choices.degrees, max(evidence.choices.adjacency.nnz, 1)
         popularity = ((degrees[one] + degrees[other]) / n_ends).astype(np.float32)
-        return np.where(evidence.is_blank(one) | evidence.is_blank(other), popularity, scores)
+        return np.where(evidence.is_blank(one) | evidence.is_blank(other), popularity, self.ranker(signals))
 
 
 def for_each_block(work: Callable[[slice], Any], blocks: list[slice]) -> list[Any]:
