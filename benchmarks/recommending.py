@@ -30,6 +30,7 @@ from canonode.methods.recommender import lessons
 
 ROWS_AT_ONCE = 1024
 EDGES_A_NODE = 10
+ROUNDS = 3
 ABLATIONS = {
     "whole": (),
     "no directions": ("spectral",),
@@ -48,14 +49,15 @@ def recommend(task: Task, kind: type = cn.Recommender) -> np.ndarray:
 def link_cca(task: Task) -> np.ndarray:
     """An exact search by dot product, as a vector database would do it."""
     graph, asked = task.graph, task.asked
-    vectors = torch.from_numpy(cn.embed(graph, "link-cca", random_state=0))
+    vectors = cn.embed(graph, "link-cca", random_state=0)
     first = 0 if task.side is None else int(np.sum(graph.sides == task.side))
     taken, lists = (graph.adjacency + sparse.eye_array(graph.n_nodes)).tocsr()[:, first:], []
-    scores = torch.empty(ROWS_AT_ONCE, graph.n_nodes - first)
+    scores = np.empty((ROWS_AT_ONCE, graph.n_nodes - first), np.float32)
     for rows in np.split(asked, range(ROWS_AT_ONCE, len(asked), ROWS_AT_ONCE)):
-        block = torch.mm(vectors[rows], vectors[first:].T, out=scores[: len(rows)])
-        block.numpy()[taken[rows].nonzero()] = -np.inf
-        lists.append(first + block.topk(task.k).indices.numpy())
+        # NumPy's product, which the search of ALS uses too.
+        block = np.matmul(vectors[rows], vectors[first:].T, out=scores[: len(rows)])
+        block[taken[rows].nonzero()] = -np.inf
+        lists.append(first + torch.from_numpy(block).topk(task.k).indices.numpy())
     return np.concatenate(lists)
 
 
@@ -140,11 +142,11 @@ def _in_a_new_process(work, *arguments):
 
 
 def speed(*_: object) -> None:
-    """The fit, and then 20 items for every user of Gowalla. The memory is that of the whole process."""
+    """The fit, and then 20 items for every user of Gowalla: medians, with the whole process's memory."""
     print_header("method", "seconds", "over ALS", "peak GB", "recall@20")
-    runs = {
-        method.__name__: _in_a_new_process(_timed, method, "gowalla") for method in (als, link_cca, recommend)
-    }
+    methods = (als, link_cca, recommend)
+    rounds = [[_in_a_new_process(_timed, method, "gowalla") for method in methods] for _ in range(ROUNDS)]
+    runs = {method.__name__: run for method, run in zip(methods, np.median(rounds, 0), strict=True)}
     for name, (seconds, size, found) in runs.items():
         print_row(
             name, f"{seconds:.1f}", f"{seconds / runs['als'][0]:.2f}", f"{size / 1e9:.2f}", f"{found:.2f}"

@@ -16,6 +16,7 @@ from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph, Matrix, node_keys, text_keys
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
+from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Operator, in_units, typical_weight
 from canonode.links.pair_scores import first_side
 from canonode.links.trial import Trial
@@ -85,7 +86,8 @@ class LinkCCA(Scalable):
         self._unit, edges = typical_weight(graph.adjacency), graph.adjacency.sorted_indices()
         trial = Trial.draw(edges.indptr, edges.indices, first_side(graph), seed)
         space = WholeSpace(in_units(edges, self._unit), resolve_device(self.device))
-        anchors, vectors = self._fit_in(space, features, trial, seed)
+        with reusing_memory():
+            anchors, vectors = self._fit_in(space, features, trial, seed)
         self._anchors = Structure(node_keys(graph), space.whole(anchors).cpu().numpy())
         return space.whole(vectors)
 
@@ -174,7 +176,8 @@ class LinkCCA(Scalable):
 
         def vectors(*parts: Tensor) -> Tensor:
             block = self._weighting.vectors(*parts)
-            return torch.nn.functional.pad(block, (0, self._width - block.shape[1]))
+            spare = self._width - block.shape[1]
+            return torch.nn.functional.pad(block, (0, spare)) if spare else block
 
         return space.map(vectors, space.degrees, places, *content)
 
