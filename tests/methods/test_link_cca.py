@@ -245,3 +245,11 @@ def test_a_damaged_model_file_is_refused(planted, tmp_path, path, value, message
     write_model(tmp_path / "odd", state)
     with pytest.raises(cn.InputError, match=f"odd.*{message}"):
         cn.load(tmp_path / "odd")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_graph_of_mostly_isolated_nodes_gives_zeros_to_those_alone(seed):
+    ends = np.random.default_rng(0).integers(60, size=(2, 600))
+    graph = cn.Graph.from_arrays(sparse.coo_array((np.ones(600), ends), (500, 500)))
+    vectors = cn.embed(graph, "link-cca", random_state=seed)
+    assert np.array_equal(vectors.any(1), np.arange(500) < 60)

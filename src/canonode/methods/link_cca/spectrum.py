@@ -111,7 +111,10 @@ def _gram(block: Tensor) -> Tensor:
 def _whitening(gram: Tensor) -> Tensor:
     """The columns differ in length by orders of magnitude, so the ridge is relative to each."""
     scales = gram.diagonal().clamp_min(1e-60).rsqrt()
-    return scales[:, None] * inverse_root(gram * scales * scales[:, None], 1e-5)
+    cosines = gram * scales * scales[:, None]
+    # With more columns than linked nodes, rounding makes the least eigenvalue negative.
+    rounding = max(-float(torch.linalg.eigvalsh(cosines)[0]), 0)
+    return scales[:, None] * inverse_root(cosines, 1e-5 + 2 * rounding)
 
 
 def _times(space: Space, columns: RowMatrix, weight: Tensor) -> RowMatrix:
