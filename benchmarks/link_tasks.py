@@ -13,7 +13,6 @@ import canonode as cn
 from canonode.evaluation import load_dataset
 from canonode.links.given_pairs import links_to_find
 from canonode.links.quality import hits_in
-from canonode.vectors.vector_files import Vectors
 
 TWO_KINDS = ["gowalla", "lastfm", "amazon_electronics", "movielens", "movielens+films"]
 ONE_KIND = [
@@ -73,8 +72,8 @@ def load_task(name: str, validation: bool = False) -> Task:
         graph, test = (
             cn.hold_out(graph, 0.1) if validation else (graph, data_path(f"links/{name}/test.parquet"))
         )
-    nodes = Vectors(graph.ids, np.empty((graph.n_nodes, 0)), graph.sides)
-    truth = links_to_find(nodes, graph.adjacency, test, None)[0]
+    unseen = test if isinstance(test, cn.Graph) else cn.read_graph(test, bipartite=True)
+    truth = links_to_find(graph, unseen, None)[0]
     side = None if graph.sides is None else graph.sides[0]
     return Task(replace(graph, ids=np.arange(graph.n_nodes)), truth, 20 if side else 10, side)
 
