@@ -5,6 +5,7 @@ from canonode.evaluation.collapse import Collapse
 from canonode.evaluation.probes import ProbeScore, paper_probe, split_nodes, standard_probe
 from canonode.evaluation.scores import Evaluation, Spread, evaluate
 from canonode.evaluation.theory import Measurements, measure_model, measure_views, record_training
+from canonode.evaluation.uses import Use
 from canonode.evaluation.verdict import Verdict, check
 from canonode.graph.record import Split
 from canonode.links.pair_scores import LinkScore
@@ -18,6 +19,7 @@ __all__ = [
     "ProbeScore",
     "Split",
     "Spread",
+    "Use",
     "Verdict",
     "check",
     "evaluate",

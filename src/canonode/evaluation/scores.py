@@ -31,7 +31,7 @@ from canonode.tables.options import ColumnKey
 from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors
 
 FORMAT_VERSION = 1
-_FEW_TEST_NODES = 30
+FEW_TEST_NODES = 30
 
 
 class Spread(NamedTuple):
@@ -116,7 +116,7 @@ def evaluate(
     notes += targets.notes
     if targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:
         notes.append(f"Each clustering is of a random {tasks.MOST_CLUSTERED:,} nodes.")
-    if 0 < sizes[2] < _FEW_TEST_NODES:
+    if 0 < sizes[2] < FEW_TEST_NODES:
         notes.append(f"Each split tests only {sizes[2]} nodes, so the scores are rough.")
 
     def spreads(column: int) -> dict[str, Spread]:

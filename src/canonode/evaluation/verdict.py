@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade, is_nearly_complete
+from canonode.evaluation.label_trial import judge_label
+from canonode.evaluation.uses import Use
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph
 from canonode.links.hiding import HeldOut, hide_edges
@@ -40,6 +42,8 @@ class Verdict:
         margins: For each baseline, the difference in AUC that sampling error could explain.
         n_scored: How many of the `n_hidden` edges were scored.
         n_non_edges: How many unconnected pairs were scored.
+        uses: A `Use` each for similar nodes, suggesting links and, if the graph has one, the label.
+        recalls: Recall@10 of the hidden edges, under the names in `scores`.
     """
 
     grade: str
@@ -52,6 +56,8 @@ class Verdict:
     n_hidden: int
     n_scored: int
     n_non_edges: int
+    uses: tuple[Use, ...] = ()
+    recalls: dict[str, float] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The same as JSON values."""
@@ -62,6 +68,8 @@ class Verdict:
             "scores": {name: score._asdict() for name, score in self.scores.items()},
             "margins": dict(self.margins),
             "collapse": self.collapse._asdict(),
+            "uses": [use._asdict() for use in self.uses],
+            "recalls": dict(self.recalls),
         }
 
 
@@ -87,9 +95,15 @@ def check(
     return _judge(as_graph(graph), _unfitted(method, seed, parameters), share, seed, on_epoch, warns=True)
 
 
-def check_quietly(graph: Graph, model: Embedder) -> Verdict:
-    """`check` without the warning of a collapse, which would be taken for that of the model's own fit."""
-    return _judge(graph, _unfitted(model, 0, {}), _HIDDEN, 0, None, warns=False)
+def check_quietly(graph: Graph, model: Embedder, label: Use | None = None) -> Verdict:
+    """`check` without the warning of a collapse, which would be taken for that of the model's own fit.
+
+    A caller that has probed the label already passes its `label_use`, and it is not probed again.
+    """
+    if label is not None:
+        graph = replace(graph, labels=None)
+    verdict = _judge(graph, _unfitted(model, 0, {}), _HIDDEN, 0, None, warns=False)
+    return verdict if label is None else replace(verdict, uses=(*verdict.uses, label))
 
 
 def _judge(
@@ -102,6 +116,8 @@ def _judge(
     if warns:
         warn_if_collapsed(tested)
     collapse, rankings = measure_collapse(tested), {}
+    text_model = model.get_params(deep=False).get("text_model")
+    label = judge_label(graph, vectors, Featurizer.fit(graph, "auto", text_model and str(text_model))[1])
     if len(held.non_edges):
         scores = {VECTORS: _own_scores(model, vectors, held)}
         del vectors, tested
@@ -116,6 +132,7 @@ def _judge(
         n_hidden=held.n_hidden,
         n_scored=len(held.edges),
         n_non_edges=len(held.non_edges),
+        uses=() if label is None else (label,),
     )
 
 
