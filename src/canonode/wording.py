@@ -9,6 +9,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def numerals(values: Sequence[float], digits: int) -> list[str]:
+    """Amounts of one kind, with fractions rounded. They get commas only if they are too large to be years."""
+    comma = "," * (max(map(abs, values), default=0) >= 10_000)
+    return [
+        f"{value:{comma}}"
+        if isinstance(value, int)
+        else f"{value:{comma}.{max(digits, min(len(f'{abs(value):.0f}'), 15))}g}"
+        for value in values
+    ]
+
+
 def shown(value: object) -> str:
     text = "blank" if value is None else repr(value)
     return text if len(text) <= 80 else f"{text[:76]}...{text[-1]}"

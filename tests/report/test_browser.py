@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 import canonode as cn
+from canonode.report import map_places, subject
 from canonode.report.page import write_report
 
 HOSTILE = [
@@ -129,7 +130,7 @@ def test_hovering_names_a_node_and_clicking_lists_its_true_neighbours(page, made
     node = loneliest(page, made, HOSTILE[0])
     page.mouse.move(*spot(page, node))
     assert page.text_content("#tip .name") == made.names[node]
-    assert f"Id: {made.ids[node]} · Label: {HOSTILE[0]}" in page.text_content("#tip")
+    assert f"Id: {made.ids[node]} · kind: {HOSTILE[0]}" in page.text_content("#tip")
     page.mouse.click(*spot(page, node))
     nearest = np.argsort(-made.cosines[node])[1:11]
     assert page.locator("#neighbours .what").all_text_contents() == [made.names[other] for other in nearest]
@@ -170,7 +171,7 @@ def test_colours_follow_the_legend(page, made):
     page.click("#legend button")
     assert (colour(page, commonest), colour(page, other)) == (BLUE, [230, 233, 238])
     page.click("#colourings >> text=Cluster")
-    assert page.text_content("#legend .what").startswith("1 · around ")
+    assert page.text_content("#legend .entry").startswith("0 · around ")
     page.click("#colourings >> text=Links")
     assert "median" in page.text_content("#legend")
     assert colour(page, commonest) != BLUE
@@ -234,3 +235,226 @@ def test_huge_integer_ids_are_not_rounded(browser, tmp_path):
             map(str, ids)
         )
         assert page.text_content("#about .name") == "18446744073709551610"
+
+
+HEBREW = "ראשית " + "שם ארוך מאוד " * 12 + "סוף"
+LONG_ID = "https://example.org/" + "p" * 400 + "/end"
+LAPTOP, UPRIGHT, SIDEWAYS, SMALL_SIDEWAYS = (1366, 650), (390, 750), (844, 390), (667, 375)
+
+
+def quick_report(path, graph, **limits):
+    """Gives the vectors. The places are hardly laid out, since t-SNE would take most of the time."""
+    model = cn.GraphCCA(n_components=8, random_state=0).fit(graph)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(map_places, "_LANDMARKS", 11)
+        for name, limit in limits.items():
+            patch.setattr(subject, name, limit)
+        write_report(path, model, graph)
+    return model.transform(graph)
+
+
+@pytest.fixture(scope="module")
+def shop(browser, tmp_path_factory):
+    """An open report on 120 users and 45 items with a long tail, its graph and its vectors."""
+    rng, items = np.random.default_rng(0), [*map(str, range(44)), LONG_ID]
+    bought = [*items, *(items[int(45 * draw**3)] for draw in rng.random(435))]
+    titles = [f"Lamp {'abcdefghi'[n % 9]}{'klmno'[n // 9]} of brass" for n in range(45)]
+    titles[:2] = [HEBREW, "A story " + "that goes on " * 20 + "about a zebra"]
+    users = ["Ann Lee"] * 70 + [f"Person {n}" for n in range(50)]
+    graph = cn.read_graph(
+        {"user": [str(n % 120) for n in range(480)], "item": bought},
+        [
+            {"user": list(map(str, range(120))), "name": users, "town": [f"t{n % 15}" for n in range(120)]},
+            {"item": items, "title": titles},
+        ],
+        source="user",
+        target="item",
+        bipartite=True,
+        label="town",
+    )
+    path = tmp_path_factory.mktemp("shop") / "report.html"
+    vectors = quick_report(path, graph)
+    with visit(browser, path.as_uri()) as page:
+        yield page, graph, vectors
+
+
+@pytest.fixture
+def shop_page(shop):
+    page = shop[0]
+    page.evaluate("choose(null); colourBy(colourings[0]); moveTo(0, 0, 1); byId('matches').hidden = true")
+    resize(page, LAPTOP)
+    return page
+
+
+def resize(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.evaluate("scrollTo(0, 0)")
+
+
+def find(page, typed):
+    page.fill("#search", typed)
+    page.press("#search", "Enter")
+
+
+def edges_of(page, selector):
+    """Left, top, right and bottom in the window."""
+    box = page.locator(selector).last.bounding_box()
+    return np.array([box["x"], box["y"], box["x"] + box["width"], box["y"] + box["height"]])
+
+
+def lies_within(inner, outer):
+    return bool(np.all(inner[:2] >= np.subtract(outer[:2], 1)) and np.all(inner[2:] <= np.add(outer[2:], 1)))
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.id")
+
+
+def test_with_two_sides_the_nearest_and_the_clusters_are_those_of_the_commands(shop, shop_page):
+    page, graph, vectors = shop
+    listed = page.evaluate("data.ids.map((_, row) => neighboursOf(row).map(({ node }) => data.ids[node]))")
+    similar = cn.similar(vectors, graph=graph)["neighbour"].to_pylist()
+    assert [node for nearest in listed for node in nearest] == similar
+    find(page, "Lamp ck")
+    assert "Nearest on its side, item, as in canonode similar" in page.inner_text("#node")
+    assert not any(
+        name.startswith(("Ann", "Person")) for name in page.locator("#neighbours .what").all_inner_texts()
+    )
+    assert page.locator("#hubs .tag").all_text_contents()[:2] == ["item", "item"]
+    shown = page.evaluate("[...colourings[1].codes].map((code) => Number(colourings[1].values[code]))")
+    assert shown == cn.clusters(vectors, graph=graph)["cluster"].to_pylist()
+
+
+def test_search_reaches_every_equal_name_and_shows_its_id(shop_page):
+    page = shop_page
+    page.fill("#search", "ann lee")
+    assert page.text_content("#matches p") == "70 matches"
+    page.click("#matches .more")
+    assert sorted(page.locator("#matches .tag").all_text_contents()) == sorted(
+        f"user id {n}" for n in range(70)
+    )
+    page.click("#matches >> text=user id 69")
+    assert "Id: 69 · town: t9 ·" in page.text_content("#about")
+    namesakes = page.locator("#neighbours button", has_text="Ann Lee")
+    assert namesakes.locator(".tag").count() == namesakes.count() > 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [("brass  CK lamp", "Lamp ck of brass"), ("zebra", "A story that"), ("7 person", "Person 7")],
+)
+def test_search_reads_whole_names_of_both_sides_in_any_order(shop_page, typed, name):
+    find(shop_page, typed)
+    assert shop_page.inner_text("#about .name").startswith(name)
+
+
+@pytest.mark.parametrize("size", [LAPTOP, UPRIGHT, SIDEWAYS, SMALL_SIDEWAYS])
+def test_what_a_search_finds_is_in_the_window_and_in_its_card(shop_page, size):
+    page, window = shop_page, np.array([0, 0, *size])
+    for typed in ("ann", LONG_ID):
+        resize(page, size)
+        page.fill("#search", typed)
+        assert lies_within(edges_of(page, "#matches"), window)
+        page.press("#search", "Enter")
+        assert lies_within(edges_of(page, "#about"), window)
+        if size[1] > 600:
+            assert lies_within(edges_of(page, "#neighbours"), window)
+        page.locator("#neighbours li").last.scroll_into_view_if_needed()
+        assert lies_within(edges_of(page, "#neighbours li"), edges_of(page, "#explorer"))
+        assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+
+
+def test_on_a_phone_the_legend_stands_apart_under_the_name_of_its_column(shop_page):
+    page = shop_page
+    resize(page, UPRIGHT)
+    find(page, "zebra")
+    assert page.inner_text(".legend strong") == "Colours: town"
+    assert (
+        edges_of(page, "#neighbours")[3] < edges_of(page, ".legend strong")[1] < edges_of(page, "#legend")[1]
+    )
+    assert page.inner_text("#colourings button") == "town"
+    assert page.inner_text("#label-scores h2") == "Predicting the label, town"
+
+
+def test_tab_and_escape_close_things_and_the_focus_goes_back(shop_page):
+    page = shop_page
+    page.fill("#search", "ann")
+    page.keyboard.press("Tab")
+    assert (page.is_hidden("#matches"), focused(page)) == (True, "stage")
+    find(page, "zebra")
+    page.fill("#search", "lamp")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Escape")
+    assert (page.is_hidden("#matches"), page.is_visible("#node"), focused(page)) == (True, True, "search")
+    page.focus("#neighbours button")
+    page.keyboard.press("Escape")
+    assert (page.is_hidden("#node"), page.is_hidden("#matches"), focused(page)) == (True, True, "search")
+    page.press("#hubs button >> nth=2", "Enter")
+    page.press("#close", "Enter")
+    assert page.evaluate("document.activeElement === byId('hubs').children[2]")
+
+
+def test_a_double_click_takes_one_step_and_back_undoes_it(shop_page):
+    page = shop_page
+    find(page, "zebra")
+    first, nearest = page.evaluate("[state.chosen, neighboursOf(state.chosen)[0].node]")
+    page.dblclick("#neighbours button")
+    assert page.evaluate("state.chosen") == nearest
+    page.dblclick("#stage", position={"x": 4, "y": 4})
+    assert page.evaluate("[state.chosen, view.zoom]") == [nearest, 2]
+    for earlier in (first, None):
+        page.go_back()
+        page.wait_for_function("(node) => state.chosen === node", arg=earlier)
+    page.go_forward()
+    page.wait_for_selector("#about >> text=zebra")
+
+
+def test_a_right_to_left_name_keeps_its_beginning(shop_page):
+    page = shop_page
+    shows_beginning = """(row) => {
+        const range = new Range(), box = row.getBoundingClientRect();
+        range.setStart(row.firstChild, 0);
+        range.setEnd(row.firstChild, 5);
+        const word = range.getBoundingClientRect();
+        return row.scrollWidth > row.clientWidth && word.left >= box.left && word.right <= box.right + 1;
+    }"""
+    page.click("#colourings >> text=Cluster")
+    page.fill("#search", "סוף")
+    for part in ("#hubs", "#legend", "#matches"):
+        assert page.locator(f"{part} .what", has_text="ראשית").evaluate(shows_beginning)
+
+
+def test_a_grey_class_gets_a_colour_when_it_is_shown_alone(shop_page):
+    page = shop_page
+    node, swatch = (
+        page.evaluate("state.colouring.codes.indexOf(14)"),
+        page.locator("#legend button i").nth(14),
+    )
+    grey = swatch.evaluate("(swatch) => swatch.style.background")
+    swatch.click()
+    red, green, _ = colour(page, node).expected
+    assert red - green > 100
+    assert swatch.evaluate("(swatch) => swatch.style.background") != grey
+    page.keyboard.press("Escape")
+    assert swatch.evaluate("(swatch) => swatch.style.background") == grey
+
+
+def test_a_sample_opens_no_other_node_for_a_missing_id_and_numbers_read_well(browser, planted, tmp_path):
+    edges = planted(120).adjacency.tocoo()
+    nodes = {
+        "id": np.arange(120),
+        "year": 1994 + np.arange(120) % 2 * 20,
+        "share": np.arange(120) * 0.001 + 0.4,
+    }
+    graph = cn.read_graph({"source": edges.row, "target": edges.col}, nodes, label="share")
+    quick_report(tmp_path / "report.html", graph, MOST_SHOWN=80)
+    with visit(browser, (tmp_path / "report.html").as_uri()) as page:
+        ids = page.evaluate("data.ids")
+        find(page, next(str(n) for n in range(1, 12) if str(n) not in ids))
+        assert page.is_hidden("#node")
+        assert "No node in this sample has exactly that id" in page.inner_text("#matches")
+        noisy = next(node for node in ids if len(str(nodes["share"][int(node)])) > 15)
+        find(page, noisy)
+        assert f"share: {(400 + int(noisy)) / 1000} ·" in page.inner_text("#about")
+        assert "Nearest, in this sample only" in page.inner_text("#node")
+        assert "1994 to 2014" in page.inner_text("#read")

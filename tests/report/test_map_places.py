@@ -4,10 +4,11 @@ import pytest
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import NearestNeighbors
 
+import canonode as cn
 from canonode.report import map_places as layout
 from canonode.report.charts import curve
 from canonode.report.curves import spectrum_curve
-from canonode.report.names import find_names
+from canonode.report.names import find_names, label_column
 
 
 def test_groups_stay_apart_though_most_nodes_are_placed_by_landmarks(monkeypatch):
@@ -56,3 +57,12 @@ def test_names_come_from_the_likeliest_column():
     assert find_names(pa.table(others)) is None
     assert find_names(pa.table(others | {"who": people})) == [name or "" for name in people]
     assert find_names(pa.table({"who": people, "Title": list("abcd")})) == list("abcd")
+    sides = {"login": ["ada", "alan", None, None], "title": [None, None, "Emma", "Ulysses"]}
+    assert find_names(pa.table(sides)) == ["ada", "alan", "Emma", "Ulysses"]
+
+
+@pytest.mark.parametrize("header", ["topic", "the page's kind, in short"])
+def test_the_labels_column_is_known_from_what_was_read(header):
+    tables = {"source": [1, 2], "target": [2, 3]}, {"id": [1, 2, 3], header: list("aab")}
+    assert label_column(cn.read_graph(*tables, label=header).sources) == header
+    assert label_column(cn.read_graph(*tables).sources) == ""

@@ -12,7 +12,9 @@ from canonode.evaluation.verdict import check
 from canonode.methods.registry import METHODS
 from canonode.report import map_places as layout
 from canonode.report import subject
+from canonode.report.map_data import _colouring, _nearest
 from canonode.report.page import write_report
+from canonode.vectors.vector_files import Vectors
 
 
 @pytest.fixture(autouse=True)
@@ -87,10 +89,20 @@ def test_numbers_get_a_ramp_and_a_regression_even_without_features(planted, repo
     label = data["colourings"]["Label"]
     assert label["ordered"]
     assert label["codes"][0] == -1
-    assert label["values"] == sorted(amounts[1:], key=float)
+    assert list(map(float, label["values"])) == pytest.approx(sorted(map(float, amounts[1:])))
     assert "R²" in text
     assert "from the edges alone" in text
     assert "Features alone" not in text
+
+
+@pytest.mark.parametrize(("first", "text"), [(1994, "1994"), (250_000, "250,000"), (1234567.25, "1,234,567")])
+def test_amounts_get_commas_and_years_do_not(first, text):
+    assert _colouring("Label", pa.array([first, first + 20]), ordered=True)["values"][0] == text
+
+
+def test_a_vector_of_zeros_neither_has_nor_is_a_neighbour():
+    vectors = np.array([[1, 0], [0, 0], [-1, 1]], np.float32)
+    assert _nearest(Vectors(np.arange(3), vectors, None)).rows.tolist() == [[2, -1], [-1, -1], [0, -1]]
 
 
 def test_labels_that_cannot_be_scored_still_colour_the_map(planted, report):
@@ -117,7 +129,7 @@ def test_a_tiny_graph_says_why_there_is_no_verdict(report, adjacency):
     text, data = report(cn.Graph.from_arrays(adjacency, np.eye(len(adjacency))))
     assert "No verdict The vectors cannot be judged this way, because" in text
     assert "AUC" not in text
-    assert data["nearest"].shape == (len(adjacency), len(adjacency) - 1)
+    assert np.all(np.count_nonzero(data["nearest"] < len(adjacency), axis=1) == len(adjacency) - 1)
 
 
 def test_collapsed_vectors_are_called_so(planted, report):

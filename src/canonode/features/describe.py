@@ -11,7 +11,7 @@ from canonode.features.feature_plan import make_plan
 from canonode.features.roles import Reading
 from canonode.features.samples import NodeData
 from canonode.graph.record import Graph
-from canonode.wording import counted
+from canonode.wording import counted, numerals
 
 _LONG_RUN = 6
 _TERM_NOUNS = {"category": "values", "tags": "tags", "text": "terms"}
@@ -84,7 +84,7 @@ def _detail(reading: Reading) -> str:
     elif _shown_role(reading) == "boolean":
         detail = f"{np.count_nonzero(values == 1):,} true"
     else:
-        detail = f"{np.nanmin(values):,.7g} to {np.nanmax(values):,.7g}"
+        detail = " to ".join(numerals([float(np.nanmin(values)), float(np.nanmax(values))], 7))
     return _with_gaps(detail, _gaps(reading)) + f"; it {reading.remark}" * _has_unread(reading)
 
 

@@ -11,12 +11,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.answers.grouping import cluster_rows
-from canonode.answers.nearest import nearest_rows
+from canonode.answers.lookup import rows_by_side
+from canonode.answers.nearest import NearestRows
+from canonode.answers.search import Scope, search
 from canonode.report.label_scores import labels_of
 from canonode.report.map_places import lay_out
-from canonode.report.names import find_names
+from canonode.report.names import find_names, label_column
 from canonode.report.parts import RowNumbers, degrees_of
 from canonode.report.subject import Subject
+from canonode.vectors.vector_files import Vectors
+from canonode.wording import numerals
 
 _NEIGHBOURS = 10
 _HUBS = 5
@@ -30,11 +34,12 @@ def map_data(subject: Subject, *, has_numeric_label: bool) -> dict[str, Any]:
     by_links = np.argsort(-degrees, kind="stable")
     colourings = [_clusters(cluster_rows(vectors), by_links, names)]
     if labels is not None:
-        colourings.insert(0, _colouring("Label", labels, ordered=has_numeric_label))
+        column = {"column": label_column(subject.source.sources)}
+        colourings.insert(0, _colouring("Label", labels, ordered=has_numeric_label) | column)
     if graph.sides is not None:
         colourings.append(_colouring("Side", pa.array(graph.sides), ordered=False))
     colourings.append(_colouring("Links", pa.array(degrees), ordered=True))
-    nearest, cosines = nearest_rows(vectors, _NEIGHBOURS)
+    nearest, cosines = _nearest(Vectors(graph.ids, vectors, graph.sides))
     return {
         "ids": ids,
         "names": names,
@@ -42,9 +47,19 @@ def map_data(subject: Subject, *, has_numeric_label: bool) -> dict[str, Any]:
         "isSample": subject.is_sampled,
         "places": _packed(lay_out(vectors), "<f4"),
         "nearest": _packed(nearest, "<u2"),
-        "hundredths": _packed(np.round(100 * cosines), "i1"),
+        "hundredths": _packed(np.round(100 * cosines.clip(-1)), "i1"),
         "colourings": colourings,
     }
+
+
+def _nearest(nodes: Vectors) -> NearestRows:
+    """As `similar` finds them: on each node's own side, and none for a vector of zeros."""
+    asked = np.flatnonzero(nodes.vectors.any(axis=1))
+    scopes = [Scope(rows, rows) for rows in rows_by_side(nodes)]
+    found = search(nodes.vectors, _NEIGHBOURS, asked, scopes, exact=True)[0]
+    nearest = NearestRows.none(len(nodes.ids), found.rows.shape[1])
+    nearest.rows[asked], nearest.cosines[asked] = found
+    return nearest
 
 
 def _colouring(title: str, cells: pa.Array, *, ordered: bool) -> dict[str, Any]:
@@ -52,17 +67,21 @@ def _colouring(title: str, cells: pa.Array, *, ordered: bool) -> dict[str, Any]:
     counts = pc.value_counts(cells.drop_null())
     counts = pa.table({"value": counts.field("values"), "count": counts.field("counts")})
     values = counts.sort_by([("count", "descending")] * (not ordered) + [("value", "ascending")])["value"]
-    texts = [f"{value:,}" if ordered else str(value) for value in values.to_pylist()]
+    if ordered or pa.types.is_floating(values.type):
+        # Classes keep the digits that tell them apart, and lose only the noise of binary fractions.
+        texts = numerals(values.to_pylist(), 6 if ordered else 14)
+    else:
+        texts = list(map(str, values.to_pylist()))
     codes = pc.index_in(cells, values.combine_chunks()).fill_null(-1).to_numpy()
     return {"title": title, "ordered": ordered, "values": texts, "codes": _packed(codes, "<i4")}
 
 
 def _clusters(groups: NDArray[np.int64], by_links: RowNumbers, names: list[str] | None) -> dict[str, Any]:
     """A cluster is known by the name of its most linked node."""
-    colouring = _colouring("Cluster", pa.array(groups + 1), ordered=False)
+    colouring = _colouring("Cluster", pa.array(groups), ordered=False)
     if names is not None:
         hubs = by_links[np.unique(groups[by_links], return_index=True)[1]]
-        colouring["remarks"] = [names[hub] and f"around {names[hub]}" for hub in hubs]
+        colouring["hubs"] = hubs.tolist()
     return colouring
 
 

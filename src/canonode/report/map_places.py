@@ -65,7 +65,7 @@ def _landmark_places(units: VectorArray, rng: np.random.Generator) -> NDArray[np
 
 
 def _nearest(queries: VectorArray, pool: VectorArray, k: int) -> tuple[NDArray[np.int64], VectorArray]:
-    """Rows of `pool` and their cosines. Ties do not matter here, so it is faster than `nearest_rows`."""
+    """Rows of `pool` and their cosines. Ties do not matter here, so it is faster than `exact_search`."""
     columns = torch.from_numpy(pool).T
     found = [
         matmul(torch.from_numpy(queries[block]), columns).topk(k)

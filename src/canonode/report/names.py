@@ -1,21 +1,25 @@
-"""The node column, if any, that a reader would know the nodes by."""
+"""The names that a reader would know the nodes and the label by."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.tables.cells import is_text, plain
+from canonode.tables.table import folded
 
 _HEADER = re.compile(r"name|title|label|caption|handle|login", re.IGNORECASE)
-_LONGEST_SHOWN = 120
+# For all names together, so that a column of whole articles cannot make the page too large to open.
+_MOST_CHARACTERS = 30_000_000
 _LONGEST_USUAL = 60
+_LABEL = re.compile(r""", label (?:(['"])(.+?)\1|(column \d+))(?=, |$)""")
 
 
 def find_names(columns: pa.Table | None) -> list[str] | None:
-    """Each node's name, or "" where it has none."""
+    """Each node's name from the likeliest column that has one, or "". Sides often have a column each."""
     if columns is None:
         return None
     candidates = [
@@ -25,8 +29,16 @@ def find_names(columns: pa.Table | None) -> list[str] | None:
     ]
     if not candidates:
         return None
-    names = (name or "" for name in max(candidates)[2].to_pylist())
-    return [name if len(name) <= _LONGEST_SHOWN else f"{name[: _LONGEST_SHOWN - 1]}…" for name in names]
+    names, longest = [""] * columns.num_rows, _MOST_CHARACTERS // columns.num_rows
+    for *_, cells in sorted(candidates, reverse=True):
+        names = [name or cell or "" for name, cell in zip(names, cells.to_pylist(), strict=True)]
+    return [name if len(name) <= longest else f"{name[: longest - 1]}…" for name in names]
+
+
+def label_column(sources: Sequence[str]) -> str:
+    """The label's header, or "". Graphs and stores keep it only in their lines on what was read."""
+    found = next(filter(None, map(_LABEL.search, sources)), None)
+    return found[2] or found[3] if found else ""
 
 
 def _likeness(header: str, cells: pa.ChunkedArray) -> float:
@@ -39,7 +51,8 @@ def _likeness(header: str, cells: pa.ChunkedArray) -> float:
 
     distinct = float(pc.count_distinct(cells).as_py() / len(cells))
     if _HEADER.search(header):
-        return 1 + distinct if distinct > 0.5 and share(r"\pL") > 0.5 else 0
+        is_distinct = distinct > 0.5 or folded(header) == "name"
+        return 1 + distinct if is_distinct and share(r"\pL") > 0.5 else 0
     is_short = pc.mean(pc.utf8_length(cells)).as_py() <= _LONGEST_USUAL
     is_worded = share(r"\pL\pL") > 0.9 and share(r"[|;\[{]|\d{4}|\S,\S") < 0.2
     return distinct if distinct > 0.9 and is_short and is_worded else 0

@@ -21,6 +21,7 @@ from canonode.reading.graph_reader import as_graph
 from canonode.report.curves import learning_curve, spectrum_curve
 from canonode.report.label_scores import score_labels
 from canonode.report.map_data import map_data
+from canonode.report.names import label_column
 from canonode.report.opinion import form_opinion
 from canonode.report.provenance import describe_inputs
 from canonode.report.subject import Subject
@@ -29,7 +30,7 @@ from canonode.wording import counted
 
 _STYLES = ("page.css", "map.css")
 # They share one scope, and each may use those before it.
-_SCRIPTS = ("nodes.js", "drawing.js", "panels.js", "gestures.js", "search.js")
+_SCRIPTS = ("nodes.js", "drawing.js", "legend.js", "choice.js", "gestures.js", "search.js")
 
 
 def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) -> None:
@@ -75,7 +76,8 @@ def _content(subject: Subject) -> dict[str, Any]:
     data = map_data(subject, has_numeric_label=labels is not None and labels.is_numeric)
     sampling = (
         f"The map, its search and the spectrum use a sample of {len(subject.rows):,} of the "
-        f"{source.n_nodes:,} nodes."
+        f"{source.n_nodes:,} nodes, so the nearest nodes and the clusters differ from those of canonode "
+        "similar and canonode clusters."
     )
     return {
         "facts": [
@@ -86,13 +88,13 @@ def _content(subject: Subject) -> dict[str, Any]:
         ],
         "opinion": opinion,
         "data": data,
-        "dimensions": dimensions,
         "sampling": sampling * subject.is_sampled,
         "prompt": "Search by id" if data["names"] is None else "Search by name or id",
         "inputs": describe_inputs(subject),
         "columns": describe_columns(subject.shown),
         "curves": list(filter(None, [learning_curve(subject.model), spectrum_curve(subject.vectors)])),
         "labels": labels,
+        "label_column": label_column(source.sources),
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from canonode.methods.base import Embedder
 from canonode.methods.introspection import fitted_parameters, method_name
+from canonode.report.names import label_column
 from canonode.report.parts import degrees_of
 from canonode.report.subject import Subject
 from canonode.wording import counted, listed
@@ -26,11 +27,12 @@ def describe_inputs(subject: Subject) -> dict[str, list[str]]:
         sides = Counter(subject.shown.sides.tolist())
         graph.append(f"Two kinds of node: {' and '.join(map(str, sides))}")
     n_labelled = 0 if source.labels is None else int(np.count_nonzero(source.labels >= 0))
+    known = f"The column {column}, known" if (column := label_column(source.sources)) else "Known"
     unused = [f"The model does not read {listed(subject.unused)}, so no score here uses that."]
     return {
         "Inputs": list(source.sources),
         "Graph": graph,
-        "Label": [f"Known for {counted(n_labelled, 'node')}, and never shown to the model"]
+        "Label": [f"{known} for {counted(n_labelled, 'node')}, and never shown to the model"]
         * bool(n_labelled),
         "Notes": [*source.notes, *model.notes_, *unused * bool(subject.unused)],
         "Model": [_settings(model), model.summary_],

@@ -32,11 +32,19 @@ stage.addEventListener("pointermove", (event) => {
   if (other) zoomBy((apart(now, other) + 1) / (apart(before, other) + 1), (now.x + other.x) / 2, (now.y + other.y) / 2);
 });
 
-stage.addEventListener("pointerup", (event) => {
+for (const kind of ["pointerup", "pointercancel"]) {
+  stage.addEventListener(kind, (event) => pointers.delete(event.pointerId));
+}
+
+// A click beside the dots keeps the choice, since it may be the first of a double click.
+stage.addEventListener("click", (event) => {
+  if (isOnButton(event) || travelled >= 5) return;
   const { x, y } = pointOf(event);
-  if (pointers.delete(event.pointerId) && travelled < 5) choose(nodeAt(x, y, event.pointerType === "touch" ? 18 : 6));
+  const node = nodeAt(x, y, matchMedia("(pointer: coarse)").matches || event.pointerType === "touch" ? 18 : 6);
+  if (node === null) return;
+  opener = stage;
+  choose(node);
 });
-stage.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
 stage.addEventListener("pointerleave", () => hover(null));
 
 // The browser would take a pinch that drifts up or down for a scroll.
@@ -67,7 +75,6 @@ const KEYS = {
   "=": () => zoomBy(1.6),
   "-": () => zoomBy(1 / 1.6),
   0: () => moveTo(0, 0, 1),
-  Escape: () => choose(null),
 };
 stage.addEventListener("keydown", (event) => {
   if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -20,12 +20,14 @@ const nodes = {
 const nameOf = (node) => data.names?.[node] || data.ids[node];
 const grouped = (count) => count.toLocaleString("en");
 
+const NO_NODE = 0xffff;
+
 function neighboursOf(node) {
   const k = nodes.nearest.length / nodes.count;
   return Array.from({ length: k }, (_, rank) => ({
     node: nodes.nearest[node * k + rank],
     cosine: nodes.hundredths[node * k + rank] / 100,
-  }));
+  })).filter(({ node }) => node !== NO_NODE);
 }
 
 // The first six are Okabe and Ito's, which stay apart for colour-blind readers.
@@ -39,6 +41,7 @@ const RAMP = [
   "#1f988b", "#22a884", "#35b779", "#54c568", "#7ad151", "#a5db36", "#d2e21b",
 ];
 const OTHER = "#8e97a6";
+const SINGLED_OTHER = "#c2185b";
 const MISSING = "#cdd2da";
 
 // Each node has a code, or -1, that picks its value. Classes come commonest first, and numbers rising.
@@ -54,8 +57,13 @@ const colourings = data.colourings.map((given) => {
     below += count;
     return RAMP[Math.floor(((below - count / 2) / known) * RAMP.length)];
   });
-  return { ...given, codes, counts, known, colours, colourOf: (node) => colours[codes[node]] ?? MISSING };
+  // Alone, a grey class would be lost among the faded dots.
+  const colourAt = (code) => (code === state.singled && colours[code] === OTHER ? SINGLED_OTHER : colours[code]);
+  const colourOf = (node) => colourAt(codes[node]) ?? MISSING;
+  return { ...given, name: given.column || given.title, codes, counts, known, colourAt, colourOf };
 });
+const sides = colourings.find(({ title }) => title === "Side");
+const sideOf = (node) => sides?.values[sides.codes[node]];
 
 const state = { colouring: colourings[0], singled: null, chosen: null, hovered: null };
 
@@ -66,13 +74,16 @@ function element(tag, className, text = "") {
   return made;
 }
 
+// Users' text runs in its own direction, so a name that is too long loses its end and not its beginning.
+const usersText = (tag, className, text) => Object.assign(element(tag, className, text), { dir: "auto" });
+
 // A row of a swatch, a text and a remark. With an action, it is a button.
 function entry(colour, text, remark, action) {
   const row = element(action ? "button" : "div", "entry");
   const swatch = element("i", "");
   swatch.style.background = colour;
   row.title = text;
-  row.append(swatch, element("span", "what", text), element("span", "aside", remark));
+  row.append(swatch, usersText("span", "what", text), element("span", "aside", remark));
   if (action) row.addEventListener("click", action);
   return row;
 }
@@ -80,7 +91,11 @@ function entry(colour, text, remark, action) {
 function description(node) {
   const facts = colourings
     .filter(({ codes }) => codes[node] >= 0)
-    .map(({ title, values, codes }) => `${title}: ${values[codes[node]]}`);
-  if (data.names?.[node]) facts.unshift(`Id: ${data.ids[node]}`);
-  return [element("p", "name", nameOf(node)), element("p", "aside", facts.join(" · "))];
+    .map(({ name, values, codes }) => [name, values[codes[node]]]);
+  if (data.names?.[node]) facts.unshift(["Id", data.ids[node]]);
+  const line = element("p", "aside");
+  for (const [at, [name, value]] of facts.entries()) {
+    line.append(at ? " · " : "", usersText("span", "", name), ": ", usersText("span", "", value));
+  }
+  return [usersText("p", "name", nameOf(node)), line];
 }
