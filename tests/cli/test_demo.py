@@ -51,12 +51,14 @@ def test_the_demo_finds_the_groups_and_prints_commands_that_repeat_it(run):
     assert report.samefile("my shop/demo/report.html")
     written = report.read_bytes()
     report.unlink()
-    embed, recommend = map(shlex.split, out.partition("your own tables:\n")[2].splitlines()[:2])
-    run(*embed[embed.index("embed") :])
+    similar, recommend, labels, embed = map(shlex.split, re.findall(r"^    .*?canonode (.*)", out, re.M))
+    run(*embed)
     np.testing.assert_array_equal(cn.read_vectors(output).vectors, vectors)
     assert report.read_bytes() == written
 
-    again = run(*recommend[recommend.index("recommend") :])
+    assert re.findall(r"P\d{4}", run(*similar).out)[1:8:2] == list(graph.ids[nearest[0]])
+    assert "Learned 6 classes" in run(*labels).err
+    again = run(*recommend)
     offered = re.findall(r"P\d{4}", out.partition("To offer")[2])[1:4]
     assert re.findall(r"P\d{4}", again.out)[1::2] == offered != []
     assert re.search(r"Recall@10 .* popularity .*", again.err)[0] in out

@@ -1,4 +1,9 @@
 import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
 
 import canonode as cn
 from canonode.evaluation import check, evaluate
@@ -23,7 +28,40 @@ def test_check_prints_what_the_library_finds(run, tables, trained):
     assert json.loads(run(*arguments, "--json").out) == expected.to_dict()
     lines = run(*arguments).out.splitlines()
     assert lines[0] == expected.headline
-    assert lines[3].split() == ["vectors", *(f"{value:.3f}" for value in expected.scores["vectors"])]
+    (auc, precision), recall = expected.scores["vectors"], expected.recalls["vectors"]
+    assert lines[3].split() == ["vectors", *(f"{value:.3f}" for value in (auc, recall, precision))]
+    for use in expected.uses:
+        assert f"{use.name.capitalize()}: {use.rating} {use.reason}" in " ".join(" ".join(lines).split())
+
+
+@pytest.mark.parametrize("kind", ["plain", "dialect", "store", "bipartite"])
+def test_the_next_steps_run_as_they_are_printed(run, kind):
+    mark = "|" if kind == "dialect" else ","
+    pairs = [(f"u {i}", f"v {j}") for i in range(120) for j in range(i % 6, 60, 6) if (i * j + i + j) % 5]
+    nodes = [(f"u {i}", "abc"[i % 3] * (i > 2)) for i in range(120)]
+    Path("my edges.csv").write_text("\n".join(map(mark.join, [("source", "target"), *pairs])))
+    Path("nodes.csv").write_text("\n".join(map(mark.join, [("id", "my group"), *nodes])))
+    Path("vectors.parquet").write_text("mine")
+    graph = ["my edges.csv", "--nodes", "nodes.csv", "--label", "my group"]
+    graph += {"dialect": ["--delimiter", "|", "--header"], "bipartite": ["--bipartite"]}.get(kind, [])
+    if kind == "store":
+        run("prepare", *graph, "-o", "store")
+        graph = ["store"]
+    out = run("check", *graph, "--dim", 12).out
+    commands = [shlex.split(line) for line in re.findall(r"^    .*canonode (.*)", out, re.M)]
+    first = ["embed", "prepare"] if kind == "dialect" else ["embed"]
+    assert [command[0] for command in commands] == [*first, "similar", "recommend", "labels"]
+    printed = [run(*command).out for command in commands]
+    assert "vectors of 12 dimensions" in printed[0]
+    assert all("u 0" in answer for answer in printed[-3:])
+    assert Path("vectors.parquet").read_text() == "mine"
+
+
+def test_a_tiny_graph_gets_no_figures(run):
+    Path("edges.csv").write_text("source,target\na,b\nb,c\nc,a\nc,d\nd,e\ne,a\n")
+    outcome = run("check", "edges.csv")
+    assert "too small to judge" in outcome.out
+    assert not re.search("AUC|%|collapse", outcome.out + outcome.err)
 
 
 def test_bad_options_are_refused(refused, tables):

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,17 +7,21 @@ import pytest
 from scipy import sparse
 
 from canonode import CanonodeWarning, Graph, GraphCCA, InputError, embed
-from canonode.evaluation import check, load_dataset, verdict
+from canonode.evaluation import check, label_trial, load_dataset, verdict
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import grade
+from canonode.evaluation.link_trial import Finding, Findings
+from canonode.evaluation.uses import Use, link_uses
 from canonode.links.hiding import hide_edges
 from canonode.links.pair_scores import Ranking
+from canonode.links.recall import Recall
 
 
 def test_the_default_beats_every_baseline_on_cora(named_data):
     found = check(load_dataset("cora"))
     assert found.grade == "good"
     assert found.scores["vectors"].auc > 0.94
+    assert [use.rating in ("good", "usable") for use in found.uses] == [True] * 3
     assert set(found.margins) == {"features", "untrained encoder", "common neighbours"}
     assert json.loads(json.dumps(found.to_dict()))["n_hidden"] == 528
 
@@ -94,34 +99,150 @@ def test_dense_and_tiny_graphs_are_left_undecided(adjacency, reason):
     assert (found.grade, reason in found.headline) == ("undecided", True)
 
 
+@pytest.mark.parametrize("adjacency", [np.eye(5, k=1), np.ones((5, 5)), np.eye(5, k=1) + np.eye(5, k=4)])
+def test_five_nodes_are_too_small_to_judge_and_not_collapsed(adjacency):
+    found = check(replace(Graph.from_arrays(adjacency), labels=np.array([0, 0, 1, 1, 1])))
+    assert (found.grade, "too small to judge" in found.headline) == ("undecided", True)
+    assert [use.rating for use in found.uses] == ["unknown"] * 3
+    assert not re.search("%|collapse", " ".join([*found.details, *(use.reason for use in found.uses)]))
+
+
+def test_disjoint_pairs_do_not_pass():
+    found = check(Graph.from_arrays(sparse.kron(sparse.eye_array(2000), np.eye(2, k=1))), n_components=16)
+    assert (found.grade, found.n_hidden, found.n_scored) == ("undecided", 200, 0)
+    assert [use.rating for use in found.uses] == ["unknown"] * 2
+
+
+def test_disjoint_pairs_do_not_lift_a_random_graph(planted):
+    pairs = sparse.kron(sparse.eye_array(1000), np.eye(2, k=1))
+    found = check(
+        Graph.from_arrays(sparse.block_diag([planted(within=0.25).adjacency, pairs])), n_components=16
+    )
+    assert found.grade == "chance"
+
+
+@pytest.mark.filterwarnings("ignore:The vectors have collapsed")
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize(("seed", "density"), list(enumerate([0.015, 0.05, 0.3, 0.6, 0.9])))
+def test_random_graphs_of_any_density_do_not_pass(seed, density, bipartite):
+    rng, sides = np.random.default_rng(seed), np.array(["user", "item"] * 75, object)
+    edges = np.triu(rng.random((150, 150)) < density) * (sides[:, None] != sides if bipartite else 1)
+    graph = replace(Graph.from_arrays(edges), sides=sides if bipartite else None)
+    found = check(replace(graph, labels=rng.integers(3, size=150)), n_components=16, random_state=seed)
+    assert found.grade in ("chance", "undecided")
+    assert {use.rating for use in found.uses} <= {"poor", "unknown"}
+
+
+def test_degree_alone_is_a_guess_on_actor(named_data):
+    held = hide_edges(load_dataset("actor"), 0.1, 0)
+    products = np.diff(held.graph.adjacency.indptr)[held.pairs].prod(1)
+    assert Ranking.of(products, len(held.edges)).score.auc == pytest.approx(0.5, abs=0.01)
+
+
+def test_two_sides_are_judged_within_a_side():
+    """Each side has columns of its own, so every cosine across the sides is 0."""
+    rng, kinds = np.random.default_rng(0), np.arange(400) % 20
+    is_linked = (kinds[:, None] + 10 == kinds) & (rng.random((400, 400)) < 0.4)
+    features = np.eye(20)[kinds] * rng.uniform(1, 2, (400, 1))
+    graph = replace(
+        Graph.from_arrays(is_linked, features), sides=np.where(kinds < 10, "a", "b").astype(object)
+    )
+    found = check(graph, "raw")
+    assert found.scores["vectors"].auc > 0.9
+    assert "within a side" in found.uses[0].reason
+
+
 @pytest.mark.parametrize(
-    ("ours", "theirs", "word", "phrase"),
+    ("labels", "rating", "command"),
     [
-        (2, 1, "good", "better than every"),
-        (0.5, 0, "weak", "weakly"),
-        (2.01, 2, "no better", "no better than the node features"),
-        (1, 2, "no better", "worse than the node features"),
-        (0, 2, "chance", "guessing"),
+        (np.arange(400) % 4, "good", "`canonode labels"),
+        (np.arange(400) % 2, "good", "`canonode labels"),
+        (np.arange(400) % 4 + np.linspace(0, 0.1, 400), "good", "`canonode evaluate"),
+        (np.random.default_rng(0).integers(4, size=400), "poor", "Add node columns"),
+        (np.zeros(400), "unknown", "Label more"),
     ],
 )
-def test_only_a_lead_beyond_sampling_error_counts(planted, ours, theirs, word, phrase):
+def test_the_label_is_judged_apart(planted, labels, rating, command):
+    classes, codes = np.unique(labels, return_inverse=True)
+    found = check(replace(planted(within=0.95), labels=codes, classes=classes), n_components=16)
+    assert [use.name for use in found.uses] == ["similar nodes", "suggesting links", "predicting the label"]
+    assert (found.uses[2].rating, command in found.uses[2].next_step) == (rating, True)
+
+
+def test_a_label_that_the_features_predict_better_is_not_called_good(planted):
+    graph = planted(within=0.25, signal=0.9)
+    use = check(graph, "cca-ssg", epochs=0, n_components=16).uses[2]
+    assert use.rating != "good"
+    assert "from the features alone, which is better" in use.reason
+
+
+def test_a_label_is_judged_only_if_there_is_one_and_only_once(planted, monkeypatch):
+    graph, given = planted(60), Use("predicting the label", "good", "", "")
+    monkeypatch.delattr(label_trial, "probe")
+    assert len(check(replace(graph, labels=None), n_components=8).uses) == 2
+    assert verdict.check_quietly(graph, GraphCCA(n_components=8), given).uses[2:] == (given,)
+
+
+def recall_of(mean):
+    return Recall((np.random.default_rng(round(1000 * mean)).permutation(1000) < 1000 * mean) * 1.0, 1000)
+
+
+def findings(count, ours=2, theirs=1, recall=0.3, shared=0.1, suggested=0.3, popular=0.01):
+    noise = np.tile(np.random.default_rng(0).normal(size=count), 2).reshape(2, -1)
+    own, features, neighbours = (
+        Finding(
+            Ranking.of(np.roll(noise, step, 1).ravel() + np.repeat([shift, 0], count), count), recall_of(mean)
+        )
+        for step, (shift, mean) in enumerate([(ours, recall), (theirs, 0.1), (0, shared)])
+    )
+    baselines = {"features": features, "common neighbours": neighbours}
+    return Findings(own, own, baselines, recall_of(suggested), recall_of(popular))
+
+
+@pytest.mark.parametrize(
+    ("figures", "word", "phrase", "rating"),
+    [
+        ({}, "good", "better than every simple baseline.", "good"),
+        ({"shared": 0.31}, "good", "better than every simple baseline.", "good"),
+        ({"shared": 0.5}, "good", "fewer in a node's top ten than counting common", "usable"),
+        ({"ours": 0.5, "theirs": 0}, "weak", "weakly", "usable"),
+        ({"ours": 2.01, "theirs": 2}, "no better", "no better than the node features", "good"),
+        ({"ours": 1, "theirs": 2}, "no better", "worse than the node features", "usable"),
+        ({"ours": 0, "theirs": 2}, "chance", "guessing", "poor"),
+    ],
+)
+def test_only_a_lead_or_a_loss_beyond_sampling_error_counts(planted, figures, word, phrase, rating):
     held = hide_edges(planted(), 0.2, 0)
-    count = len(held.edges)
-    noise = np.tile(np.random.default_rng(0).normal(size=count), 2)
-    shifts = {"vectors": ours, "features": theirs, "common neighbours": 0}
-    rankings = {
-        name: Ranking.of(np.roll(noise.reshape(2, -1), step, 1).ravel() + np.repeat([shift, 0], count), count)
-        for step, (name, shift) in enumerate(shifts.items())
-    }
-    graded = grade(held, rankings, Collapse(8, 8, False))
+    found = findings(len(held.edges), **figures)
+    graded = grade(held, found, Collapse(8, 8, False))
     assert (graded.grade, phrase in graded.headline) == (word, True)
+    similar = link_uses(word, held, found)[0]
+    assert similar.rating == rating
+    assert ("worse than" in similar.reason) == (word != "weak" and rating != "good")
+
+
+@pytest.mark.parametrize(
+    ("figures", "rating", "is_loss"),
+    [
+        ({}, "good", False),
+        ({"shared": 0.5}, "usable", True),
+        ({"suggested": 0.06, "shared": 0.05}, "usable", False),
+        ({"popular": 0.29}, "poor", False),
+        ({"popular": 0.5}, "poor", True),
+    ],
+)
+def test_suggestions_must_beat_popularity(planted, figures, rating, is_loss):
+    use = link_uses("good", hide_edges(planted(), 0.2, 0), findings(300, **figures))[1]
+    assert (use.rating, "which is better" in use.reason) == (rating, is_loss)
+    assert "`canonode recommend" in use.next_step
 
 
 def test_a_fair_score_on_few_pairs_is_not_called_guessing(planted):
-    ranking = Ranking.of(np.r_[np.arange(20) + 3.5, np.arange(20)], 20)
-    assert 0.65 < ranking.score.auc < 0.5 + 2 * ranking.standard_error()
-    rankings = {"vectors": ranking, "common neighbours": Ranking.of(np.zeros(40), 20)}
-    assert grade(hide_edges(planted(40), 0.2, 0), rankings, Collapse(8, 8, False)).grade == "undecided"
+    found = findings(20, ours=0.7)
+    assert 0.65 < found.own.ranking.score.auc < 0.75
+    held = hide_edges(planted(), 0.2, 0)
+    assert grade(held, found, Collapse(8, 8, False)).grade == "undecided"
+    assert link_uses("undecided", held, found)[0].rating == "unknown"
 
 
 @pytest.mark.parametrize(

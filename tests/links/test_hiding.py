@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import normalize
 
-from canonode import Graph
-from canonode.links import hiding
-from canonode.links import pair_scores as links
+from canonode import Graph, hold_out, suggest_links
+from canonode.links import hiding, recall, shortlists
 from canonode.links.hiding import hide_edges
-from canonode.links.pair_scores import Ranking, common_neighbours, cosines, pair_scores
+from canonode.links.pair_scores import Closeness, Ranking, common_neighbours
+from canonode.links.recall import Asked
 
 
 def random_graph(density, bipartite, n_nodes=30):
@@ -39,12 +41,29 @@ def test_hidden_edges_are_gone_both_ways_and_non_edges_are_true(density, biparti
             if not expected[u, v] and not (bipartite and graph.sides[u] == graph.sides[v])
         ]
     )
-    assert len(as_set(held.edges)) == held.n_hidden == round(0.3 * graph.n_edges)
-    assert len(held.non_edges) == len(as_set(held.non_edges) & free) == min(held.n_hidden, len(free))
-    assert expected[*held.edges.T].all()
-    expected[*held.edges.T] = expected[*held.edges.T[::-1]] = 0
-    assert np.array_equal(held.graph.adjacency.toarray(), expected)
-    assert held.graph.n_edges == graph.n_edges - held.n_hidden
+    hidden = hold_out(graph, 0.3, 1)[1]
+    assert np.array_equal((held.graph.adjacency + hidden.adjacency).toarray(), expected)
+    assert hidden.n_edges == held.n_hidden == round(0.3 * graph.n_edges) == graph.n_edges - held.graph.n_edges
+    degrees = np.diff(held.graph.adjacency.indptr)
+    findable = {pair for pair in as_set(np.argwhere(hidden.adjacency.toarray())) if degrees[list(pair)].all()}
+    assert as_set(held.edges) <= as_set(held.findable) == findable
+    assert len(as_set(held.edges)) == len(held.non_edges) == len(as_set(held.non_edges) & free)
+    assert len(held.edges) >= 0.7 * min(len(findable), len(free))
+    assert held.n_unlinked == len(free)
+
+
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize("n_draws", [5000, 30_000])
+def test_degree_alone_is_a_guess_even_with_hubs(bipartite, n_draws):
+    rng, chances = np.random.default_rng(0), np.arange(1, 2001) ** -0.7
+    ends = 2 * rng.choice(2000, (2, n_draws), p=chances / chances.sum()) + np.array([[0], [bipartite]])
+    graph = Graph.from_arrays(sparse.coo_array((np.ones(n_draws), tuple(ends)), (4000, 4000)))
+    if bipartite:
+        graph = replace(graph, sides=np.array(["user", "item"] * 2000, object))
+    held = hide_edges(graph, 0.1, 0)
+    products = np.diff(held.graph.adjacency.indptr)[held.pairs].prod(1)
+    assert Ranking.of(products, len(held.edges)).score.auc == pytest.approx(0.5, abs=0.02)
+    assert len(held.edges) > 0.98 * len(held.findable)
 
 
 def test_a_large_graph_scores_a_sample_of_what_it_hides(monkeypatch):
@@ -57,7 +76,7 @@ def test_a_large_graph_scores_a_sample_of_what_it_hides(monkeypatch):
 
 @pytest.mark.parametrize("bipartite", [False, True])
 def test_common_neighbours_count_paths_whatever_the_weights(bipartite, monkeypatch):
-    monkeypatch.setattr(links, "_BLOCK_VALUES", 50)
+    monkeypatch.setattr(shortlists, "_WORK_AT_ONCE", 50)
     held = hide_edges(random_graph(0.3, bipartite), 0.3, seed=0)
     paths = np.linalg.matrix_power((held.graph.adjacency.toarray() > 0).astype(int), 3 if bipartite else 2)
     assert common_neighbours(held.graph, held.pairs).tolist() == paths[*held.pairs.T].tolist()
@@ -65,20 +84,57 @@ def test_common_neighbours_count_paths_whatever_the_weights(bipartite, monkeypat
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_pairs_score_their_cosine(layout, monkeypatch):
-    monkeypatch.setattr(links, "_BLOCK_VALUES", 4)
+    monkeypatch.setattr(shortlists, "_WORK_AT_ONCE", 4)
     vectors = layout(np.array([[3, 4], [0, 2e30], [0, 0], [-6, -8]], np.float32))
-    assert cosines(vectors, np.array([[0, 1], [0, 2], [3, 0]])) == pytest.approx([0.8, 0, -1])
+    closeness = Closeness(vectors, Graph.from_arrays(np.eye(4, k=1)))
+    assert closeness.of(np.array([[0, 1], [0, 2], [3, 0]])) == pytest.approx([0.8, 0, -1])
 
 
-def test_degree_favours_only_pairs_that_are_alike():
-    star = np.zeros((8, 8))
-    star[0, 1:] = 1
-    graph, vectors = Graph.from_arrays(star), np.eye(2, dtype=np.float32)[np.arange(8) % 2]
-    hub, leaf, unlike_hub, unlike_leaf = pair_scores(
-        vectors, np.array([[0, 2], [4, 2], [0, 1], [4, 1]]), graph
-    )
-    assert hub / leaf == pytest.approx((8 / 2) ** (1 / 8))
-    assert unlike_hub == unlike_leaf == pytest.approx(-0.5, abs=0.03)
+def slow_recall(held, rows, scores):
+    graph, shares = held.graph, []
+    for row in rows:
+        is_free = (graph.adjacency[[row]].toarray()[0] == 0) & (np.arange(graph.n_nodes) != row)
+        if graph.sides is not None:
+            is_free &= graph.sides != graph.sides[row]
+        targets = [sum(pair) - row for pair in held.findable.tolist() if row in pair]
+        places = [np.sum(scores[row, is_free] >= scores[row, target]) for target in targets]
+        shares.append(sum(place <= 10 for place in places) / min(len(places), 10))
+    return shares
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("bipartite", "is_dot"), [(False, False), (True, False), (True, True)])
+def test_scores_and_recall_agree_with_a_full_matrix(layout, bipartite, is_dot, monkeypatch):
+    monkeypatch.setattr(shortlists, "_WORK_AT_ONCE", 500)
+    monkeypatch.setattr(recall, "_MOST_ASKED", 25)
+    held = hide_edges(random_graph(0.4, bipartite, 80), 0.4, 0)
+    vectors = np.random.default_rng(0).normal(size=(80, 6)).astype(np.float32)
+    scores = vectors @ vectors.T if is_dot else cosine_similarity(vectors)
+    if bipartite and not is_dot:
+        one_way = normalize(held.graph.adjacency.toarray() > 0, "l1") @ scores
+        scores = (one_way + one_way.T) / 2
+    closeness, asked = Closeness(layout(vectors), held.graph, is_dot=is_dot), Asked.draw(held, 0)
+    assert closeness.of(held.pairs) == pytest.approx(scores[*held.pairs.T], abs=1e-5)
+    assert len(asked.rows) == 25
+    assert asked.by_closeness(closeness).shares.tolist() == slow_recall(held, asked.rows, scores)
+
+
+def test_a_tie_for_the_last_places_finds_nothing():
+    held = hide_edges(random_graph(0.1, False, 60), 0.3, 0)
+    asked, alike = Asked.draw(held, 0), np.outer(np.arange(1, 61), [1, 2, 3]).astype(np.float32)
+    assert asked.by_closeness(Closeness(alike, held.graph)).mean == 0
+    assert Ranking.of(Closeness(alike, held.graph).of(held.pairs), len(held.edges)).score.auc == 0.5
+
+
+@pytest.mark.parametrize("bipartite", [False, True])
+def test_the_suggestions_that_are_graded_are_those_that_users_get(bipartite):
+    graph = random_graph(0.3, bipartite, 80)
+    held = hide_edges(replace(graph, ids=np.array([f"n{-i}" for i in range(80)], object)), 0.2, 0)
+    vectors, asked = np.random.default_rng(0).normal(size=(80, 6)).astype(np.float32), Asked.draw(held, 0)
+    scores, rows = np.full((80, 80), -np.inf), {name: row for row, name in enumerate(held.graph.ids)}
+    for pair in suggest_links(vectors, held.graph, 80).to_pylist():
+        scores[rows[pair["id"]], rows[pair["suggestion"]]] = pair["score"]
+    assert asked.by_suggest_links(vectors).shares.tolist() == slow_recall(held, asked.rows, scores)
 
 
 def test_the_auc_and_its_error_agree_with_repeated_draws():

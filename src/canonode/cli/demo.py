@@ -2,10 +2,6 @@
 
 import csv
 import json
-import os
-import shlex
-import shutil
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +10,7 @@ import typer
 
 import canonode as cn
 from canonode.cli.lines import remark, result, results_table
+from canonode.cli.next_steps import print_command, print_prose, print_uses
 from canonode.cli.progress import callbacks, stage
 from canonode.cli.recommending import quality_line
 from canonode.errors import InputError
@@ -51,15 +48,9 @@ def demo(
         cn.embed_to(edges, output, nodes=nodes, label=_LABEL, report=report, random_state=0, **showing)
     _print_neighbours(products, output)
     sku = min(products)
-    _print_suggestions(products, cn.read_graph(edges, nodes, label=_LABEL), sku)
-    result()
-    result("The same, as commands to try on your own tables:")
-    graph = [str(edges), "--nodes", str(nodes), "--label", _LABEL]
-    for arguments in (
-        ["embed", *graph, "-o", str(output), "--report", str(report)],
-        ["recommend", *graph, "--for", sku, "-k", str(_SUGGESTIONS), "--show", "title"],
-    ):
-        result(f"  {shlex.join([*_program(), *arguments])}")
+    graph = cn.read_graph(edges, nodes, label=_LABEL)
+    _print_suggestions(products, graph, sku)
+    _print_verdict(graph, sku, *map(str, (edges, nodes, output, report)))
     result()
     result("Open the report in a browser:")
     result(str(report.absolute()))
@@ -146,13 +137,19 @@ def _print_suggestions(products: dict[str, dict[str, str]], graph: "cn.Graph", s
     result(quality_line(recommender.quality_))
 
 
-def _program() -> list[str]:
-    """How to start Canonode from the user's shell, where `make demo` has activated no environment."""
-    script = Path(sys.executable).with_name("canonode")
-    on_path = shutil.which("canonode")
-    if not script.exists():
-        return ["canonode"] if on_path else [sys.executable, "-m", "canonode"]
-    if on_path and script.samefile(on_path):
-        return ["canonode"]
-    is_below = script.parent.is_relative_to(Path.cwd()) and script.parent != Path.cwd()
-    return [os.path.relpath(script) if is_below else str(script)]
+def _print_verdict(graph: "cn.Graph", sku: str, edges: str, nodes: str, vectors: str, report: str) -> None:
+    with stage("Judging the vectors"):
+        verdict = cn.evaluation.check(graph)
+    tables = [edges, "--nodes", nodes, "--label", _LABEL]
+    words = {"GRAPH": tables, "VECTORS": [vectors], "ID": [sku], "NODES": [nodes], "COLUMN": [_LABEL]}
+    words["similar"] = ["--nodes", nodes, "--show", "title"]
+    words["recommend"] = ["-k", str(_SUGGESTIONS), "--show", "title"]
+    result()
+    print_prose(
+        "What are the vectors good for? To find out, a tenth of the links was hidden from a second fit. "
+        + verdict.headline
+    )
+    print_uses(verdict.uses, words)
+    result()
+    result("This made the vectors and the report. Try it on your own tables:")
+    print_command(["embed", *tables, "-o", vectors, "--report", report])

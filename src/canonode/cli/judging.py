@@ -9,6 +9,7 @@ from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark_on_reading, result, result_json, results_table
 from canonode.cli.model_options import ModelOptions
+from canonode.cli.next_steps import print_prose, print_uses_of_check
 from canonode.cli.progress import stage
 from canonode.parameters import check_number
 from canonode.wording import counted
@@ -98,9 +99,10 @@ def check(
     hidden: Annotated[float, typer.Option(metavar="SHARE", help="The share of the edges to hide.")] = 0.1,
     as_json: Json = False,
 ) -> None:
-    """Judge a method without labels: hide edges, fit, and see if the vectors find them."""
+    """Say what a method's vectors are good for: hide edges, fit, and see if they find them."""
     check_number("--hidden", hidden, positive=True, below=1)
     with stage("Starting"):
+        from canonode.evaluation.grading import FEWEST_PAIRS
         from canonode.pipeline.graph_input import GraphInput
         from canonode.pipeline.planning import require_memory_to_check
 
@@ -115,13 +117,17 @@ def check(
         result_json(verdict.to_dict())
         return
     result(verdict.headline)
-    if verdict.scores:
+    # Scores from a handful of pairs would look like a verdict.
+    if verdict.n_scored >= FEWEST_PAIRS:
+        rows = [
+            (name, *(f"{value:.3f}" for value in (auc, verdict.recalls[name], precision)))
+            for name, (auc, precision) in verdict.scores.items()
+        ]
         result()
-        scores = [(name, *(f"{value:.3f}" for value in score)) for name, score in verdict.scores.items()]
-        results_table([("", "AUC", "average precision"), *scores])
+        results_table([("", "AUC", "recall@10", "average precision"), *rows])
     result()
-    for sentence in verdict.details:
-        result(sentence)
+    print_prose(" ".join(verdict.details))
+    print_uses_of_check(verdict.uses, graph, files, options)
 
 
 def _protocol(evaluation: "Evaluation") -> list[str]:

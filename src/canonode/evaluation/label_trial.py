@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
 from canonode.errors import InputError
-from canonode.evaluation.scores import Evaluation, evaluate
+from canonode.evaluation.scores import Evaluation, score_targets
+from canonode.evaluation.targets import make_targets
 from canonode.evaluation.uses import Use, label_use, unknown_label
 from canonode.graph.record import Graph, Matrix
 from canonode.reading.label_values import label_values
@@ -32,11 +33,14 @@ def probed_rows(labels: pa.Array) -> NDArray[np.int64]:
     return np.sort(np.random.default_rng(0).permutation(labelled)[:_MOST_SCORED])
 
 
-def probe(matrix: Matrix, labels: pa.Array, *, are_features: bool = False) -> Evaluation:
+def probe(
+    matrix: Matrix, labels: pa.Array, *, are_features: bool = False, clusters: bool = True
+) -> Evaluation:
     """Wide features are probed by their leading singular directions."""
     if are_features and matrix.shape[1] > _FEATURE_WIDTH:
         matrix = matrix @ randomized_svd(matrix, _FEATURE_WIDTH, n_iter=2, random_state=0)[2].T
-    return evaluate(matrix, labels, n_splits=_SPLITS)
+    targets = make_targets(labels, "auto", "The label", 0)
+    return score_targets(matrix, labels, targets, _SPLITS, 0, clusters=clusters)
 
 
 def judge_label(graph: Graph, vectors: Matrix, features: Matrix | None) -> Use | None:
@@ -45,7 +49,8 @@ def judge_label(graph: Graph, vectors: Matrix, features: Matrix | None) -> Use |
         if (labels := labels_of(graph)) is None:
             return None
         labels = labels.take(rows := probed_rows(labels))
-        ours = probe(vectors[rows], labels)
+        ours = probe(vectors[rows], labels, clusters=False)
     except InputError as error:
         return unknown_label(f"{str(error).partition('. ')[0].rstrip('.')}.")
-    return label_use(ours, None if features is None else probe(features[rows], labels, are_features=True))
+    theirs = None if features is None else probe(features[rows], labels, are_features=True, clusters=False)
+    return label_use(ours, theirs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,12 +109,20 @@ def evaluate(
     matrix, keyed = _open_vectors(vectors)
     values, name, sources, notes = _open_labels(labels, label, keyed, matrix.shape[0], reading)
     targets = make_targets(values, task, "The label" + ("" if name is None else f" {name!r}"), seed)
+    scored = score_targets(matrix, values, targets, n_splits, seed, clusters=True)
+    return replace(scored, label=name, sources=sources, notes=(*notes, *scored.notes))
+
+
+def score_targets(
+    matrix: Any, values: pa.Array, targets: Targets, n_splits: int, seed: int, *, clusters: bool
+) -> Evaluation:
+    """`evaluate` once all is read. Without `clusters`, classes get no k-means, which takes the longest."""
     # On problems this small, NumPy's and SciPy's threads only fight each other.
     with BLAS_THREADS, threadpool_limits(1):
-        results = _score(centred_rows(matrix, targets.rows), targets, range(seed, seed + n_splits))
+        results = _score(centred_rows(matrix, targets.rows), targets, range(seed, seed + n_splits), clusters)
     sizes = [0, 0, 0] if targets.task == "clustering" else [len(part) for part in targets.split(seed)]
-    notes += targets.notes
-    if targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:
+    notes = list(targets.notes)
+    if clusters and targets.n_classes and len(targets.rows) > tasks.MOST_CLUSTERED:
         notes.append(f"Each clustering is of a random {tasks.MOST_CLUSTERED:,} nodes.")
     if 0 < sizes[2] < FEW_TEST_NODES:
         notes.append(f"Each split tests only {sizes[2]} nodes, so the scores are rough.")
@@ -125,7 +133,7 @@ def evaluate(
 
     return Evaluation(
         task=targets.task,
-        label=name,
+        label=None,
         metrics=spreads(0),
         baselines=spreads(1),
         n_nodes=len(values),
@@ -136,21 +144,21 @@ def evaluate(
         n_train=sizes[0],
         n_validation=sizes[1],
         n_test=sizes[2],
-        sources=sources,
+        sources=(),
         notes=tuple(notes),
     )
 
 
-def _score(centred: NDArray[Any], targets: Targets, seeds: range) -> list[tasks.TaskScores]:
+def _score(centred: NDArray[Any], targets: Targets, seeds: range, clusters: bool) -> list[tasks.TaskScores]:
     if targets.task == "regression":
         return [tasks.regression(centred, targets.values, targets.split(seed)) for seed in seeds]
     units = normalize(centred, copy=False)
-    clusters = [tasks.clustering(units, targets.values, seed) for seed in seeds]
+    clusterings = [tasks.clustering(units, targets.values, seed) if clusters else {} for seed in seeds]
     if targets.task == "clustering":
-        return clusters
+        return clusterings
     return [
         tasks.classification(units, targets.values, targets.split(seed)) | clustered
-        for seed, clustered in zip(seeds, clusters, strict=True)
+        for seed, clustered in zip(seeds, clusterings, strict=True)
     ]
 
 

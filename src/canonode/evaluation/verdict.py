@@ -1,24 +1,21 @@
-"""`check`: a verdict without labels, from how well the vectors find edges that the fit never saw."""
+"""`check`: what the vectors are good for, from edges that the fit never saw and from the label, if any."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from canonode.evaluation.collapse import Collapse, measure_collapse
-from canonode.evaluation.grading import FEATURES, NEIGHBOURS, UNTRAINED, VECTORS, grade, is_nearly_complete
+from canonode.evaluation.grading import grade, is_too_small
 from canonode.evaluation.label_trial import judge_label
-from canonode.evaluation.uses import Use
+from canonode.evaluation.link_trial import find_hidden
+from canonode.evaluation.uses import Use, link_uses
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph
-from canonode.links.hiding import HeldOut, hide_edges
-from canonode.links.pair_scores import LinkScore, Ranking, Scores, common_neighbours, pair_scores
-from canonode.methods.base import Embedder, EpochCallback, VectorArray, draw_seed
-from canonode.methods.cca_ssg.estimator import CCASSG
+from canonode.links.hiding import hide_edges
+from canonode.links.pair_scores import LinkScore
+from canonode.methods.base import Embedder, EpochCallback, draw_seed
 from canonode.methods.introspection import fit_quietly, method_name
-from canonode.methods.link_cca.estimator import LinkCCA
 from canonode.methods.registry import unfitted_model
 from canonode.methods.soundness import warn_if_collapsed
 from canonode.parameters import check_number
@@ -26,7 +23,6 @@ from canonode.reading.graph_reader import as_graph
 
 FORMAT_VERSION = 1
 _HIDDEN = 0.1
-_RANDOM_FEATURES = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +34,13 @@ class Verdict:
         headline: The verdict in one plain sentence.
         details: A few more sentences.
         scores: For "vectors", "features" (absent without any), "untrained encoder" and "common neighbours".
-            It is empty if the graph has fewer than two edges, or no unconnected pair.
+            It is empty if no hidden edge could be scored.
         margins: For each baseline, the difference in AUC that sampling error could explain.
         n_scored: How many of the `n_hidden` edges were scored.
         n_non_edges: How many unconnected pairs were scored.
         uses: A `Use` each for similar nodes, suggesting links and, if the graph has one, the label.
-        recalls: Recall@10 of the hidden edges, under the names in `scores`.
+        recalls: Recall@10 of the hidden edges, under the names in `scores`, and for "suggested links"
+            and "popularity".
     """
 
     grade: str
@@ -84,6 +81,8 @@ def check(
 ) -> Verdict:
     """Hide some edges, fit without them, and compare how well the vectors and three baselines find them.
 
+    If the graph has a label, a linear probe judges that use too.
+
     Args:
         method: A method's name, or an estimator, of which an unfitted copy is used.
         hidden: The share of the edges to hide.
@@ -112,54 +111,25 @@ def _judge(
     held = hide_edges(graph, share, seed)
     vectors = fit_quietly(model, held.graph, on_epoch)
     # Where nearly all nodes are linked, the gaps that hiding leaves would tell them apart.
-    tested = fit_quietly(model, graph) if is_nearly_complete(held) else vectors
-    if warns:
+    tested = fit_quietly(model, graph) if held.is_nearly_complete else vectors
+    if warns and not is_too_small(held):
         warn_if_collapsed(tested)
-    collapse, rankings = measure_collapse(tested), {}
-    text_model = model.get_params(deep=False).get("text_model")
-    label = judge_label(graph, vectors, Featurizer.fit(graph, "auto", text_model and str(text_model))[1])
-    if len(held.non_edges):
-        scores = {VECTORS: _own_scores(model, vectors, held)}
-        del vectors, tested
-        settings = model.get_params(deep=False)
-        scores |= baseline_scores(held, seed, settings.get("text_model"), settings.get("device", "auto"))
-        rankings = {name: Ranking.of(values, len(held.edges)) for name, values in scores.items()}
+    collapse, text_model = measure_collapse(tested), model.get_params(deep=False).get("text_model")
+    del tested
+    features = Featurizer.fit(held.graph, "auto", text_model and str(text_model))[1]
+    found = find_hidden(held, model, vectors, features, seed) if len(held.edges) else None
+    grading, label = grade(held, found, collapse), judge_label(graph, vectors, features)
     return Verdict(
-        **grade(held, rankings, collapse)._asdict(),
+        **grading._asdict(),
         method=method_name(model),
-        scores={name: ranking.score for name, ranking in rankings.items()},
+        scores={} if found is None else {name: its.ranking.score for name, its in found.by_name.items()},
         collapse=collapse,
         n_hidden=held.n_hidden,
         n_scored=len(held.edges),
         n_non_edges=len(held.non_edges),
-        uses=() if label is None else (label,),
+        uses=(*link_uses(grading.grade, held, found), *([] if label is None else [label])),
+        recalls={} if found is None else found.recalls,
     )
-
-
-def _own_scores(model: Embedder, vectors: VectorArray, held: HeldOut) -> Scores:
-    """Grade the very score that the method's users get."""
-    if isinstance(model, LinkCCA):
-        return np.array([vectors[one] @ vectors[other] for one, other in held.pairs], np.float64)
-    return pair_scores(vectors, held.pairs, held.graph)
-
-
-def baseline_scores(
-    held: HeldOut, seed: int, text_model: str | None = None, device: str = "auto"
-) -> dict[str, Scores]:
-    """The baselines are the same for every method, and see only the visible edges."""
-    graph, pairs, scores = held.graph, held.pairs, {}
-    features = Featurizer.fit(graph, "auto", text_model and str(text_model))[1]
-    if features is None:
-        # A random projection of one column for each node. The encoder's own stand-in would be fitted.
-        features = np.random.default_rng(seed).standard_normal((graph.n_nodes, _RANDOM_FEATURES), np.float32)
-    else:
-        scores[FEATURES] = pair_scores(features, pairs, graph)
-    encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
-    untrained = fit_quietly(encoder, replace(graph, features=features, columns=None))
-    return scores | {
-        UNTRAINED: pair_scores(untrained, pairs, graph),
-        NEIGHBOURS: common_neighbours(graph, pairs),
-    }
 
 
 def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> Embedder:

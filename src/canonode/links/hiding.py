@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,32 +21,47 @@ from canonode.wording import counted
 MOST_SCORED = 20_000
 # A model that tunes itself hides this share: enough to learn from, and too little to change the graph.
 HIDDEN_SHARE = 0.1
+_FARTHEST_PLACE = 60
 
 
 class HeldOut(NamedTuple):
-    """`graph` lacks `n_hidden` edges, of which `edges` are all or a sample. No `non_edges` are hidden."""
+    """A graph without some of its edges, and the pairs to score on it.
+
+    Attributes:
+        findable: The hidden edges that leave each end a visible one. The other ends are nodes without
+            edges, unlike any that the user's fit has, and they often share one vector.
+        edges: All or a sample of those.
+        non_edges: For each of the `edges`, its first end with an unlinked node of about the other's degree.
+        n_unlinked: How many possible pairs the whole graph does not link.
+    """
 
     graph: Graph
     n_hidden: int
+    findable: Pairs
     edges: Pairs
     non_edges: Pairs
+    n_unlinked: int
 
     @property
     def pairs(self) -> Pairs:
         return np.concatenate([self.edges, self.non_edges])
 
+    @property
+    def is_nearly_complete(self) -> bool:
+        return self.n_unlinked < self.n_hidden
+
 
 def hide_edges(graph: Graph, share: float, seed: int | None) -> HeldOut:
-    """Hide a share of the edges in both directions: at least one, and never the last."""
-    rng = np.random.default_rng(seed)
-    upper = sparse.triu(graph.adjacency, format="csr")
-    upper.sort_indices()
-    n_hidden = max(min(max(round(share * graph.n_edges), 1), graph.n_edges - 1), 0)
-    hidden = rng.choice(graph.n_edges, n_hidden, replace=False)
-    pairs = _ends(upper.indptr, upper.indices, hidden)
-    edges = first_side_first(pairs[:MOST_SCORED], first_side(graph))
-    non_edges = _draw_non_edges(graph, upper, len(edges), rng)
-    return HeldOut(graph_of(graph, without_pairs(graph.adjacency, pairs)), n_hidden, edges, non_edges)
+    """Hide a share of the edges, and draw unlinked pairs that degree alone cannot tell from them."""
+    rng, is_first = np.random.default_rng(seed), first_side(graph)
+    visible, hidden = _split_edges(graph, share, rng)
+    degrees, (firsts, seconds) = np.diff(visible.adjacency.indptr), possible_ends(graph)
+    findable = first_side_first(rng.permuted(hidden[degrees[hidden].min(1) > 0], axis=1), is_first)
+    sample = findable[:MOST_SCORED]
+    partners = _draw_partners(graph, degrees, seconds[degrees[seconds] > 0], sample, rng)
+    edges, non_edges = sample[partners >= 0], np.stack([sample[:, 0], partners], 1)[partners >= 0]
+    n_pairs = comb(graph.n_nodes, 2) if is_first is None else len(firsts) * len(seconds)
+    return HeldOut(visible, len(hidden), findable, edges, non_edges, n_pairs - graph.n_edges)
 
 
 def hold_out(graph: Graph, share: float = 0.1, random_state: int | None = 0) -> tuple[Graph, Graph]:
@@ -61,7 +77,7 @@ def hold_out(graph: Graph, share: float = 0.1, random_state: int | None = 0) -> 
         raise InputError(
             f"The graph has {counted(graph.n_edges, 'edge')}. Holding some out takes at least 2."
         )
-    train = hide_edges(graph, share, seed).graph
+    train = _split_edges(graph, share, np.random.default_rng(seed))[0]
     return train, graph_of(graph, graph.adjacency - train.adjacency)
 
 
@@ -84,17 +100,34 @@ def _ends(starts: NDArray[Any], neighbours: NDArray[Any], entries: NDArray[np.in
     return np.stack([np.searchsorted(starts, entries, "right") - 1, neighbours[entries]], 1, dtype=np.int64)
 
 
-def _draw_non_edges(graph: Graph, upper: sparse.csr_array, count: int, rng: np.random.Generator) -> Pairs:
-    """Number all possible pairs, and draw among the numbers that no edge has, so density costs nothing."""
-    firsts, seconds = possible_ends(graph)
-    if graph.sides is None:
-        edges, lowest = upper, firsts + 1
-    else:
-        edges, lowest = graph.adjacency[firsts][:, seconds].sorted_indices(), np.zeros_like(firsts)
-    starts = np.concatenate([[0], np.cumsum(len(seconds) - lowest)])
-    taken = np.repeat(starts[:-1] - lowest, np.diff(edges.indptr)) + edges.indices
-    n_free = int(starts[-1]) - len(taken)
-    drawn = rng.choice(n_free, min(count, n_free), replace=False)
-    numbers = drawn + np.searchsorted(taken - np.arange(len(taken)), drawn, "right")
-    rows = np.searchsorted(starts, numbers, "right") - 1
-    return np.stack([firsts[rows], seconds[numbers - starts[rows] + lowest[rows]]], 1)
+def _split_edges(graph: Graph, share: float, rng: np.random.Generator) -> tuple[Graph, Pairs]:
+    """Hide at least one edge, in both directions, and never the last."""
+    upper = sparse.triu(graph.adjacency, format="csr")
+    upper.sort_indices()
+    n_hidden = max(min(max(round(share * graph.n_edges), 1), graph.n_edges - 1), 0)
+    hidden = _ends(upper.indptr, upper.indices, rng.choice(graph.n_edges, n_hidden, replace=False))
+    return graph_of(graph, without_pairs(graph.adjacency, hidden)), hidden
+
+
+def _draw_partners(
+    graph: Graph, degrees: NDArray[Any], pool: NDArray[np.int64], edges: Pairs, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """For each edge's first end, an unlinked node near the other end in the order of `degrees`, or -1."""
+    order = pool[np.lexsort((rng.random(len(pool)), degrees[pool]))]
+    places, partners = np.zeros(graph.n_nodes, np.int64), np.full(len(edges), -1)
+    places[order] = np.arange(len(order))
+    taken = np.empty(0, np.int64)
+    for reach in range(2, _FARTHEST_PLACE):
+        if not len(pending := np.flatnonzero(partners < 0)):
+            break
+        sources, targets = edges[pending].T
+        # A step past either end of the order comes back, so that each node is drawn as often as another.
+        steps = (places[targets] + rng.integers(-reach, reach + 1, len(pending))) % (2 * len(order))
+        drawn = order[np.minimum(steps, 2 * len(order) - 1 - steps)]
+        keys = np.minimum(sources, drawn) * graph.n_nodes + np.maximum(sources, drawn)
+        free = np.flatnonzero(
+            (drawn != sources) & (graph.adjacency[sources, drawn] == 0) & ~np.isin(keys, taken)
+        )
+        free = free[np.unique(keys[free], return_index=True)[1]]
+        partners[pending[free]], taken = drawn[free], np.append(taken, keys[free])
+    return partners

@@ -17,9 +17,6 @@ from canonode.links.shortlists import blocks_of
 Pairs: TypeAlias = NDArray[np.int64]
 Scores: TypeAlias = NDArray[np.float64]
 
-_RANDOM_PAIRS = 5000
-_DEGREE_POWER = 1 / 8
-
 
 class LinkScore(NamedTuple):
     """Both are 1 for a perfect ranking, and about 0.5 for a guess among as many edges as other pairs."""
@@ -52,16 +49,48 @@ class Ranking(NamedTuple):
         return float(np.sqrt(sum(part.var() / max(len(part) - 1, 1) for part in parts)))
 
 
-def pair_scores(vectors: Matrix, pairs: Pairs, graph: Graph) -> Scores:
-    """How far each cosine is above that of a random pair, which counts for more between well-linked nodes.
+class Closeness:
+    """The plain cosine of two nodes' vectors, which is 0 for a row of zeros, or else their dot product.
 
-    A cosine ignores how many edges a node has. As a factor, the degree does little for useless vectors.
+    In a bipartite graph, `similar` compares within a side. So a pair across the sides scores the mean
+    cosine between one end and the nodes that link to the other, taken both ways.
     """
-    rng = np.random.default_rng(0)
-    drawn = np.stack([rng.choice(nodes, _RANDOM_PAIRS) for nodes in possible_ends(graph)], 1)
-    excess = cosines(vectors, pairs) - cosines(vectors, drawn).mean()
-    weights = (1.0 + np.diff(graph.adjacency.indptr)[pairs]).prod(1) ** _DEGREE_POWER
-    return np.asarray(np.where(excess > 1e-9, excess * weights, excess))
+
+    def __init__(self, vectors: Matrix, graph: Graph, *, is_dot: bool = False) -> None:
+        self.vectors, self.is_dot, self.means = vectors, is_dot, None
+        # How many numbers each node's factor holds. The size of a sparse matrix counts its entries.
+        self.costs = np.full(graph.n_nodes, 1 + vectors.size // graph.n_nodes)
+        self.scales = np.ones(graph.n_nodes, np.float32)
+        if is_dot:
+            return
+        for block in blocks_of(self.costs):
+            wide = vectors[block].astype(np.float64)
+            lengths = np.sqrt((wide * wide).sum(1))
+            self.scales[block] = 1 / np.where(lengths > np.finfo(np.float32).tiny, lengths, np.inf)
+        if graph.sides is not None:
+            edges, degrees = graph.adjacency, np.diff(graph.adjacency.indptr)
+            shares = self.scales[edges.indices] / (2 * degrees.repeat(degrees)).astype(np.float32)
+            self.means = sparse.csr_array((shares, edges.indices, edges.indptr), edges.shape)
+            self.costs *= 2 if isinstance(vectors, np.ndarray) else 1 + degrees
+
+    def factors(self, rows: NDArray[np.int64], *, are_first: bool) -> Matrix:
+        """A pair's score is the dot product of its first end's factor and its second end's."""
+        own = sparse.diags_array(self.scales[rows], format="csr") @ self.vectors[rows]
+        if self.means is None:
+            return own
+        parts = [own, self.means[rows] @ self.vectors][:: 1 if are_first else -1]
+        return np.hstack(parts) if isinstance(own, np.ndarray) else sparse.hstack(parts, format="csr")
+
+    def of(self, pairs: Pairs) -> Scores:
+        scores = np.zeros(len(pairs))
+        for block in blocks_of(self.costs[pairs].sum(1)):
+            ends = (np.unique(rows, return_inverse=True) for rows in pairs[block].T)
+            one, other = (
+                self.factors(rows, are_first=not at)[places] for at, (rows, places) in enumerate(ends)
+            )
+            scores[block] = (one.astype(np.float64) * other).sum(1)
+        # Rounding noise must not order pairs that are tied.
+        return scores if self.is_dot else scores.round(6)
 
 
 def first_side(graph: Graph) -> NDArray[np.bool_] | None:
@@ -74,18 +103,6 @@ def possible_ends(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     if (is_first := first_side(graph)) is None:
         return np.arange(graph.n_nodes), np.arange(graph.n_nodes)
     return np.flatnonzero(is_first), np.flatnonzero(~is_first)
-
-
-def cosines(vectors: Matrix, pairs: Pairs) -> Scores:
-    """The cosine between the two vectors of each pair, which is 0 where one of them is all zeros."""
-    n_values = vectors.shape[1] if isinstance(vectors, np.ndarray) else 1 + vectors.nnz // vectors.shape[0]
-    scores = np.zeros(len(pairs))
-    for block in blocks_of(np.full(len(pairs), n_values)):
-        one, other = (vectors[ends].astype(np.float64) for ends in pairs[block].T)
-        lengths = np.sqrt((one * one).sum(1) * (other * other).sum(1))
-        np.divide((one * other).sum(1), lengths, out=scores[block], where=lengths > 0)
-    # Rounding noise must not order pairs that are tied.
-    return scores.round(9)
 
 
 def common_neighbours(graph: Graph, pairs: Pairs) -> Scores:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from canonode.errors import CanonodeError
-from canonode.evaluation.grading import FEATURES, VECTORS
+from canonode.evaluation.link_trial import FEATURES, VECTORS
 from canonode.evaluation.verdict import check_quietly
 from canonode.methods.soundness import collapse_symptom
 from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
@@ -49,7 +49,7 @@ def form_opinion(subject: Subject) -> Opinion:
     except CanonodeError as error:
         headline = "The vectors could not be judged, because a second fit without some edges failed."
         return Opinion(*_NO_VERDICT, headline, (str(error),), scope, [])
-    if verdict.grade != "collapsed" and collapse_symptom(subject.vectors):
+    if not verdict.collapse.is_collapsed and collapse_symptom(subject.vectors):
         headline = "The model's vectors of this graph have collapsed: they hardly tell one node from another."
         advice = "A new fit with the same settings does not collapse. Fit the model to this graph."
         return Opinion(*_GRADES["collapsed"], headline, (advice,), "", [])
