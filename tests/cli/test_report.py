@@ -68,7 +68,7 @@ def test_the_report_does_not_replace_its_model(refused, tables):
 
 @pytest.mark.parametrize("options", [[], ["--checkpoint", "progress"]], ids=["whole", "blocks"])
 def test_a_failed_report_keeps_the_vectors_and_the_earlier_report(run, tables, monkeypatch, options):
-    def run_out(_):
+    def run_out(*_):
         raise MemoryError
 
     monkeypatch.setattr(page, "form_opinion", run_out)

@@ -1,4 +1,5 @@
 import base64
+import html
 import json
 import re
 
@@ -19,6 +20,6 @@ def read_page():
             colouring["codes"] = np.frombuffer(base64.b64decode(colouring["codes"]), "<i4")
         data["colourings"] = {colouring["title"]: colouring for colouring in data["colourings"]}
         body = page.partition("<body>")[2].partition("<script")[0]
-        return " ".join(re.sub(r"<[^>]*>", " ", body).split()), data
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split()), data
 
     return read_page

@@ -310,6 +310,23 @@ def focused(page):
     return page.evaluate("document.activeElement.id")
 
 
+def test_the_first_screen_rates_each_use_gives_its_next_step_and_explains_the_terms(shop, shop_page):
+    page, graph, _ = shop
+    uses = cn.evaluation.check(graph, cn.GraphCCA(n_components=8, random_state=0)).uses
+    assert page.locator(".rating").all_inner_texts()[:2] == [use.rating for use in uses[:2]]
+    steps = [" ".join(step.split()) for step in page.locator(".step").all_inner_texts()]
+    assert steps[:2] == [f"Next: {use.next_step}".replace("`.", "").replace("`", "") for use in uses[:2]]
+    assert page.locator(".use h2").last.inner_text().startswith("Predicting the label, town")
+    assert lies_within(edges_of(page, "#verdict"), [0, 0, *LAPTOP])
+    page.click("#terms summary")
+    terms = page.locator("#terms dt").all_inner_texts()
+    assert {"AUC", "Cosine", "Hidden link", "Untrained encoder"} <= set(terms)
+    assert set(page.locator(".step var").all_inner_texts()) <= set(
+        page.locator("#terms var").all_inner_texts()
+    )
+    page.click("#terms summary")
+
+
 def test_with_two_sides_the_nearest_and_the_clusters_are_those_of_the_commands(shop, shop_page):
     page, graph, vectors = shop
     listed = page.evaluate("data.ids.map((_, row) => neighboursOf(row).map(({ node }) => data.ids[node]))")

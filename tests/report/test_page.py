@@ -8,11 +8,13 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import canonode as cn
 from canonode.evaluation.scores import evaluate
+from canonode.evaluation.uses import Use
 from canonode.evaluation.verdict import check
 from canonode.methods.registry import METHODS
 from canonode.report import map_places as layout
 from canonode.report import subject
 from canonode.report.map_data import _colouring, _nearest
+from canonode.report.opinion import Opinion
 from canonode.report.page import write_report
 from canonode.vectors.vector_files import Vectors
 
@@ -43,12 +45,16 @@ def test_the_page_shows_the_librarys_own_figures_in_order(planted, report):
     verdict, scores = check(graph, model), evaluate(model.transform(graph), graph.labels, n_splits=3)
     parts = [
         verdict.headline,
+        *(f"{use.name.capitalize()} {use.rating} {use.reason} Next:" for use in verdict.uses[:2]),
+        f"gets the label of {scores.metrics['accuracy'].mean:.1%}",
         "The map",
         f"What was read Graph 200 nodes and {graph.n_edges:,} edges",
         f"The best scores {model.correlations_.max():.2f}",
         "The spectrum",
         f"These vectors {verdict.scores['vectors'].auc:.1%}",
         f"Features alone {verdict.scores['features'].auc:.1%}",
+        f"top ten These vectors {verdict.recalls['vectors']:.1%}",
+        f"Popularity {verdict.recalls['popularity']:.1%}",
         f"Common neighbours {verdict.scores['common neighbours'].average_precision:.1%}",
         f"right answers These vectors {scores.metrics['accuracy'].mean:.1%}",
         f"Commonest label {scores.baselines['accuracy'].mean:.1%}",
@@ -64,6 +70,21 @@ def test_the_page_shows_the_librarys_own_figures_in_order(planted, report):
     for title, truth in (("Label", graph.labels), ("Links", np.diff(graph.adjacency.indptr))):
         colouring = data["colourings"][title]
         assert [int(colouring["values"][code]) for code in colouring["codes"]] == truth.tolist()
+
+
+@pytest.mark.parametrize(
+    ("ratings", "summary"),
+    [
+        ("good good good", "The vectors are good for a, b and c."),
+        ("poor good good", "The vectors are good for b and c, and poor for a."),
+        ("poor usable good", "The vectors are good for c, usable for b, and poor for a."),
+        ("usable unknown unknown", "The vectors are usable for a."),
+        ("unknown unknown unknown", ""),
+    ],
+)
+def test_the_opening_sentence_gives_every_known_rating(ratings, summary):
+    uses = [Use(name, rating, "", "") for name, rating in zip("abc", ratings.split(), strict=True)]
+    assert Opinion("", (), "", uses, links=["a panel"]).summary == summary
 
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"auto"}))
@@ -127,7 +148,8 @@ def test_two_kinds_of_node_may_share_ids(report):
 @pytest.mark.parametrize("adjacency", [np.ones((2, 2)), np.eye(5, k=1), np.zeros((3, 3))])
 def test_a_tiny_graph_says_why_there_is_no_verdict(report, adjacency):
     text, data = report(cn.Graph.from_arrays(adjacency, np.eye(len(adjacency))))
-    assert "No verdict The vectors cannot be judged this way, because" in text
+    assert "graph-cca The vectors cannot be judged this way, because" in text
+    assert "Similar nodes unknown" in text
     assert "AUC" not in text
     assert np.all(np.count_nonzero(data["nearest"] < len(adjacency), axis=1) == len(adjacency) - 1)
 
@@ -136,7 +158,7 @@ def test_collapsed_vectors_are_called_so(planted, report):
     graph = replace(planted(60), features=np.outer(np.arange(60), np.ones(5)).astype(np.float32), labels=None)
     with pytest.warns(cn.CanonodeWarning):
         model = cn.make_model("raw").fit(graph)
-    assert "Collapsed The vectors have collapsed" in report(graph, model)[0]
+    assert "method raw The vectors have collapsed" in report(graph, model)[0]
 
 
 @pytest.mark.filterwarnings("ignore::canonode.CanonodeWarning")
@@ -155,7 +177,7 @@ def test_the_verdict_is_not_helped_by_a_column_that_the_model_never_read(planted
     text, _ = report(replace(graph, columns=columns.append_column("topic", [list("wxyz") * 30])), model)
     scores = check(graph, model).scores
     assert f"These vectors {scores['vectors'].auc:.1%} Features alone {scores['features'].auc:.1%}" in text
-    assert "does not read &#39;topic&#39;" in text
+    assert "does not read 'topic'" in text
 
 
 def test_a_large_graph_is_sampled_and_says_so(planted, report, monkeypatch):

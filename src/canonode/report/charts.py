@@ -40,16 +40,11 @@ class Bar(NamedTuple):
 
 
 class BarPanel(NamedTuple):
-    """One score: that of the vectors first, then its baselines. `figure` names it beside the verdict."""
+    """One score: that of the vectors first, then its baselines."""
 
     title: str
     scale: str
-    figure: str
     bars: list[Bar]
-
-    @property
-    def best_baseline(self) -> Bar | None:
-        return max(self.bars[1:], key=lambda bar: bar.value, default=None)
 
 
 def curve(

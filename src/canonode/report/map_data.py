@@ -14,7 +14,7 @@ from canonode.answers.grouping import cluster_rows
 from canonode.answers.lookup import rows_by_side
 from canonode.answers.nearest import NearestRows
 from canonode.answers.search import Scope, search
-from canonode.report.label_scores import labels_of
+from canonode.evaluation.label_trial import labels_of
 from canonode.report.map_places import lay_out
 from canonode.report.names import find_names, label_column
 from canonode.report.parts import RowNumbers, degrees_of

@@ -5,36 +5,38 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from canonode.errors import CanonodeError
-from canonode.evaluation.link_trial import FEATURES, VECTORS
-from canonode.evaluation.verdict import check_quietly
+from canonode.evaluation.link_trial import FEATURES, SUGGESTED, VECTORS
+from canonode.evaluation.uses import Use
+from canonode.evaluation.verdict import Verdict, check_quietly
 from canonode.methods.soundness import collapse_symptom
 from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.subject import Subject
 from canonode.wording import counted
 
-_NO_VERDICT = ("unknown", "No verdict")
-_GRADES = {
-    "good": ("good", "✓ Good"),
-    "weak": ("fair", "Weak"),
-    "no better": ("fair", "No better than a baseline"),
-    "chance": ("bad", "No better than chance"),
-    "collapsed": ("bad", "Collapsed"),
-    "undecided": _NO_VERDICT,
-}
+_RATINGS = ("good", "usable", "poor")
 
 
 class Opinion(NamedTuple):
-    """`tone` picks the colour, and `scope` says if only a part of the graph was judged."""
+    """`scope` says if only a part of the graph was judged."""
 
-    tone: str
-    grade: str
     headline: str
     details: tuple[str, ...]
-    scope: str
-    links: list[BarPanel]
+    scope: str = ""
+    uses: tuple[Use, ...] = ()
+    links: tuple[BarPanel, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        """The ratings in one sentence, or "" if hidden links gave no measure."""
+        clauses = [
+            f"{rating} for {_joined(names, ' and ')}"
+            for rating in _RATINGS
+            if (names := [use.name for use in self.uses if use.rating == rating])
+        ]
+        return f"The vectors are {_joined(clauses, ', and ')}." if clauses and self.links else ""
 
 
-def form_opinion(subject: Subject) -> Opinion:
+def form_opinion(subject: Subject, label: Use | None) -> Opinion:
     graph, whole, scope = subject.judged(), subject.source, ""
     if graph.n_nodes < whole.n_nodes:
         scope = (
@@ -45,32 +47,40 @@ def form_opinion(subject: Subject) -> Opinion:
             "judges it."
         )
     try:
-        verdict = check_quietly(graph, subject.model)
+        verdict = check_quietly(graph, subject.model, label)
     except CanonodeError as error:
         headline = "The vectors could not be judged, because a second fit without some edges failed."
-        return Opinion(*_NO_VERDICT, headline, (str(error),), scope, [])
+        return Opinion(headline, (str(error),), scope, () if label is None else (label,))
     if not verdict.collapse.is_collapsed and collapse_symptom(subject.vectors):
         headline = "The model's vectors of this graph have collapsed: they hardly tell one node from another."
         advice = "A new fit with the same settings does not collapse. Fit the model to this graph."
-        return Opinion(*_GRADES["collapsed"], headline, (advice,), "", [])
-    names = {VECTORS: OURS, FEATURES: FEATURES_ALONE}
-    scores = {names.get(name, name.capitalize()): score for name, score in verdict.scores.items()}
-    links = [
-        BarPanel(
+        return Opinion(headline, (advice,))
+    # Scores from a handful of pairs, or of vectors that hardly differ, would look like a verdict.
+    links = () if verdict.grade in ("undecided", "collapsed") else _link_panels(verdict)
+    return Opinion(verdict.headline, verdict.details, scope, verdict.uses, links)
+
+
+def _link_panels(verdict: Verdict) -> tuple[BarPanel, ...]:
+    names = {VECTORS: OURS, FEATURES: FEATURES_ALONE, SUGGESTED: "Their suggestions"}
+
+    def panel(title: str, scale: str, scores: dict[str, float]) -> BarPanel:
+        named = {names.get(name, name.capitalize()): (score, None) for name, score in scores.items()}
+        return BarPanel(title, scale, bars(named, percent=True))
+
+    return (
+        panel(
             "AUC",
-            "how often a hidden edge outranks an unlinked pair; 50% is a guess",
-            "Hidden links, AUC",
-            bars({name: (score.auc, None) for name, score in scores.items()}, percent=True),
+            "how often a hidden link outranks an unlinked pair; 50% is a guess",
+            {name: score.auc for name, score in verdict.scores.items()},
         ),
-        BarPanel(
+        panel("Recall@10", "the share of a node's hidden links in its top ten", verdict.recalls),
+        panel(
             "Average precision",
             "how clean the top of the ranking is",
-            "Hidden links, average precision",
-            bars({name: (score.average_precision, None) for name, score in scores.items()}, percent=True),
+            {name: score.average_precision for name, score in verdict.scores.items()},
         ),
-    ]
-    # Scores from a handful of pairs would look like a verdict.
-    is_telling = verdict.scores and verdict.grade != "undecided"
-    return Opinion(
-        *_GRADES[verdict.grade], verdict.headline, verdict.details, scope, links if is_telling else []
     )
+
+
+def _joined(phrases: list[str], last_joint: str) -> str:
+    return last_joint.join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

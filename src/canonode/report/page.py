@@ -72,7 +72,8 @@ def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
 
 def _content(subject: Subject) -> dict[str, Any]:
     source, dimensions = subject.source, counted(subject.vectors.shape[1], "dimension")
-    opinion, labels = form_opinion(subject), score_labels(subject)
+    labels = score_labels(subject)
+    opinion = form_opinion(subject, None if labels is None else labels.use)
     data = map_data(subject, has_numeric_label=labels is not None and labels.is_numeric)
     sampling = (
         f"The map, its search and the spectrum use a sample of {len(subject.rows):,} of the "

@@ -95,7 +95,9 @@ function description(node) {
   if (data.names?.[node]) facts.unshift(["Id", data.ids[node]]);
   const line = element("p", "aside");
   for (const [at, [name, value]] of facts.entries()) {
-    line.append(at ? " · " : "", usersText("span", "", name), ": ", usersText("span", "", value));
+    const fact = element("span", "fact");
+    fact.append(usersText("span", "", name), ": ", usersText("span", "", value));
+    line.append(at ? " · " : "", fact);
   }
   return [usersText("p", "name", nameOf(node)), line];
 }
