@@ -104,7 +104,14 @@ def test_five_nodes_are_too_small_to_judge_and_not_collapsed(adjacency):
     found = check(replace(Graph.from_arrays(adjacency), labels=np.array([0, 0, 1, 1, 1])))
     assert (found.grade, "too small to judge" in found.headline) == ("undecided", True)
     assert [use.rating for use in found.uses] == ["unknown"] * 3
-    assert not re.search("%|collapse", " ".join([*found.details, *(use.reason for use in found.uses)]))
+    assert not re.search(
+        "%|collapse|--hidden", " ".join([*found.details, *(use.reason for use in found.uses)])
+    )
+
+
+def test_a_share_that_hides_too_little_is_named_as_the_remedy(planted):
+    found = check(replace(planted(), labels=None), hidden=0.001, n_components=8)
+    assert (found.grade, found.details[-1]) == ("undecided", "Try a larger --hidden.")
 
 
 def test_disjoint_pairs_do_not_pass():

@@ -148,7 +148,7 @@ def test_two_kinds_of_node_may_share_ids(report):
 @pytest.mark.parametrize("adjacency", [np.ones((2, 2)), np.eye(5, k=1), np.zeros((3, 3))])
 def test_a_tiny_graph_says_why_there_is_no_verdict(report, adjacency):
     text, data = report(cn.Graph.from_arrays(adjacency, np.eye(len(adjacency))))
-    assert "graph-cca The vectors cannot be judged this way, because" in text
+    assert "graph-cca The graph is too small to judge" in text
     assert "Similar nodes unknown" in text
     assert "AUC" not in text
     assert np.all(np.count_nonzero(data["nearest"] < len(adjacency), axis=1) == len(adjacency) - 1)

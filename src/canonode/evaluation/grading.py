@@ -25,6 +25,7 @@ GOOD_AUC = 0.7
 # Below this many pairs of either kind, the standard errors are themselves mostly noise.
 FEWEST_PAIRS = 20
 _UNDECIDED = "The vectors cannot be judged this way, because {}."
+_TOO_SMALL = "The graph is too small to judge: too few edges were hidden."
 TOO_UNCERTAIN = "there are too few pairs to tell them from guessing"
 
 
@@ -49,11 +50,13 @@ def grade(held: HeldOut, found: Findings | None, collapse: Collapse) -> Grading:
             "others.",
         ]
     elif obstacle or found is None:
-        word, headline = "undecided", _UNDECIDED.format(obstacle)
+        word, headline = "undecided", _TOO_SMALL if is_too_small(held) else _UNDECIDED.format(obstacle)
         details = [
             f"A verdict takes at least {FEWEST_PAIRS} hidden edges whose ends keep another edge, and as "
             "many unconnected pairs."
         ]
+        if is_too_small(held) and held.graph.n_edges >= 3 * FEWEST_PAIRS:
+            details.append("Try a larger --hidden.")
     else:
         word, headline, advice = _compared(found)
         details = [_spread_sentence(collapse), *advice]
@@ -72,7 +75,7 @@ def is_too_small(held: HeldOut) -> bool:
 def obstacle_of(held: HeldOut) -> str | None:
     """Why the hidden edges can say nothing, if that is so."""
     if is_too_small(held):
-        return "the graph is too small to judge, with too few edges to hide"
+        return "too few edges were hidden"
     if len(held.findable) < FEWEST_PAIRS:
         return "too few hidden edges leave both of their ends with another edge"
     if len(held.edges) < FEWEST_PAIRS:
