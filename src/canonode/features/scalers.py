@@ -17,6 +17,8 @@ from canonode.errors import InputError
 from canonode.features.matrices import Raw, dense, divide_rows, row_sums, stored_values
 from canonode.graph.record import Matrix
 
+_MANY_TERMS = 50
+
 
 def term_weights(rows_with_term: NDArray[Any], n_rows: int) -> NDArray[np.float32]:
     """The smoothed inverse document frequency, for counts, tags and words alike."""
@@ -41,7 +43,9 @@ class Counts:
     weights: NDArray[np.float32]
 
     @classmethod
-    def fit(cls, raw: Raw) -> Self:
+    def fit(cls, raw: Raw) -> Counts:
+        if _is_weighted_already(raw):
+            return TermWeights(np.ones(raw.shape[1], np.float32))
         if isinstance(raw, np.ndarray):
             rows_with_term = np.count_nonzero(np.abs(raw) > 0, axis=0)
         else:
@@ -52,13 +56,29 @@ class Counts:
 
     def apply(self, raw: Raw) -> Matrix:
         counts = sparse.csr_array(raw)
-        values = np.copysign(np.log1p(np.abs(counts.data)), counts.data).astype(np.float32, copy=False)
+        values = np.copysign(self._compressed(np.abs(counts.data)), counts.data).astype(
+            np.float32, copy=False
+        )
         values[np.isnan(values)] = 0
         values *= self.weights.take(counts.indices)
         matrix = sparse.csr_array((values, counts.indices.copy(), counts.indptr.copy()), shape=raw.shape)
         lengths = np.sqrt(row_sums(matrix, np.square(values, dtype=np.float64)))
         divide_rows(matrix, lengths.astype(np.float32))
         return matrix
+
+    def _compressed(self, sizes: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.log1p(sizes))
+
+
+@dataclass(frozen=True)
+class TermWeights(Counts):
+    """The square root, for values such as TF-IDF that favour rare terms already. Twice would be too much."""
+
+    kind: ClassVar[str] = "square-root"
+    phrase: ClassVar[str] = "weighted already"
+
+    def _compressed(self, sizes: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.sqrt(sizes, dtype=np.float64))
 
 
 @dataclass(frozen=True)
@@ -149,7 +169,21 @@ class Unscaled:
         return filled.astype(np.float32, copy=False)
 
 
-Scaler: TypeAlias = Counts | Robust | Embedding | Unscaled
+Scaler: TypeAlias = Counts | TermWeights | Robust | Embedding | Unscaled
+
+
+def _is_weighted_already(raw: Raw) -> bool:
+    """Whether these are fractions, in many columns, that grow with their column's idf."""
+    values = stored_values(raw)
+    if raw.shape[1] < _MANY_TERMS or not (np.abs(values - np.rint(values)) > 0).any():
+        return False
+    terms = sparse.csr_array(raw)
+    present = terms.data > 0
+    columns, sizes = terms.indices[present], np.log(terms.data[present])
+    rarities = np.log(term_weights(np.bincount(columns), raw.shape[0]))[columns]
+    rarities -= rarities.mean()
+    # The slope of one logarithm on the other is 0 for counts, and 1 for TF-IDF.
+    return bool(rarities @ (sizes - sizes.mean()) > 0.5 * rarities @ rarities > 0)
 
 
 def _median(values: NDArray[np.float64]) -> float:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import zlib
 from itertools import pairwise
 from pathlib import Path
@@ -23,7 +24,9 @@ from canonode._version import __version__
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The keys and kinds that came with version 2. A model without any is written as version 1.
+_SINCE_VERSION_2 = re.compile(r'"(community_rounds|kind": "square-root)"')
 
 _ENTRY = "canonode"
 _MAX_HEADER_BYTES = 100_000_000  # safetensors opens no file with a longer one
@@ -37,7 +40,7 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     arrays: list[dict[str, Any]] = []
     tree = _without_arrays(state, [], arrays, tensors)
     document = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if _SINCE_VERSION_2.search(json.dumps(tree)) else 1,
         "written_by": __version__,
         "checksum": _checksum(tree, arrays, tensors),
         "state": tree,

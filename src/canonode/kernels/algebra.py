@@ -42,6 +42,11 @@ def covariance(matrix: Tensor) -> tuple[Tensor, Tensor]:
     return mean, total.result().double() / len(matrix)
 
 
+def effective_rank(moment: Tensor) -> float:
+    """How many directions of equal variance would be as spread out as this covariance. At least 1."""
+    return max(float(moment.trace() ** 2 / moment.square().sum().clamp_min(1e-60)), 1.0)
+
+
 def inverse_root(moment: Tensor, ridge: float) -> Tensor:
     """R with Rᵀ (moment + ridge · its mean eigenvalue · I) R = I. Cholesky is the cheapest way to one."""
     identity = torch.eye(len(moment), dtype=moment.dtype, device=moment.device)

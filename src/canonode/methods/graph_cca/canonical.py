@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,20 +12,22 @@ from torch import Tensor
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import (
     Projection,
+    effective_rank,
     inverse_root,
     leading_eigenpairs,
     orthonormalised,
     unit_rows_,
 )
 from canonode.kernels.dense import cross_product, matmul
-from canonode.kernels.memory import as_tensor
 from canonode.kernels.smoothing import Operator
-from canonode.kernels.sparse import Csr
+from canonode.methods.graph_cca.feature_rows import FeatureRows
 from canonode.scale.space import RowMatrix, Space
 
 _POWER_ITERATIONS = 2
 # In mean eigenvalues. It leaves weak directions unwhitened, since they are mostly noise.
 _RIDGE = 3.0
+_CHANCE_RIDGE = 10.0
+_FAINT_CORRELATION = 0.1
 # A direction that neighbours do not share may still matter, so it keeps this weight.
 _LEAST_WEIGHT = 0.05
 # Spreads the kinks of the lift over rows whose length is about 1.
@@ -35,35 +37,20 @@ _FULL_LIFT_FEATURES = 16
 _BASIS_SMOOTHING = 0.75
 
 
-class _FeatureRows:
-    """Products with a dense or sparse feature matrix."""
+class Evidence(NamedTuple):
+    """What a fit found out about the features.
 
-    def __init__(self, matrix: Matrix, device: torch.device) -> None:
-        self._matrix, self._device = matrix, device
-        self._rows: Csr | Tensor
-        if isinstance(matrix, np.ndarray):
-            self._rows = as_tensor(matrix, device)
-        else:
-            self._rows = Csr.from_scipy(matrix, device, torch.float32)
+    Attributes:
+        trust: From 0 where their correlations across edges are what chance gives, to 1 far above that.
+        chance: The share of the squared correlations that chance explains.
+        variety: The number of directions that they effectively fill.
+        redundancy: 0 if they are unrelated to each other, as noise is, and near 1 if they overlap much.
+    """
 
-    def times(self, weight: Tensor) -> Tensor:
-        return self._rows @ weight if isinstance(self._rows, Csr) else matmul(self._rows, weight)
-
-    @cached_property
-    def _columns(self) -> Csr:
-        return Csr.from_scipy(self._matrix.T, self._device, torch.float32)
-
-    def transposed_times(self, values: Tensor) -> Tensor:
-        if isinstance(self._rows, Csr):
-            return self._columns @ values
-        return cross_product(self._rows, values)
-
-    def column_sums(self) -> Tensor:
-        return self.transposed_times(torch.ones(self._matrix.shape[0], 1, device=self._device).float())[:, 0]
-
-    def present(self) -> Tensor:
-        """Which rows have any feature at all."""
-        return self._rows.starts.diff() > 0 if isinstance(self._rows, Csr) else self._rows.any(1)
+    trust: float
+    chance: float
+    variety: float
+    redundancy: float
 
 
 @dataclass(frozen=True)
@@ -74,13 +61,11 @@ class CanonicalMap:
         kinks: For few features, the random affine map whose positive parts are appended to them.
         projection: From those columns to the coordinates.
         correlations: The regularised correlation ρ of each coordinate between neighbours.
-        trust: From 0 where the best ρ is what chance gives, to 1 where it is far above that.
     """
 
     kinks: Tensor | None
     projection: Projection
     correlations: Tensor
-    trust: float
 
     @classmethod
     def fit(
@@ -93,27 +78,35 @@ class CanonicalMap:
         *,
         lift: bool,
         solve: bool,
-    ) -> CanonicalMap:
+    ) -> tuple[CanonicalMap, Evidence]:
         """Find at most `width` coordinates. Without `solve` they are just the basis, for the ablation."""
-        kinks = _draw_kinks(n_features, width, generator) if lift else None
-        features = space.map(lambda block: _lifted(block, kinks, space.device), matrix)
-        mean = (space.total(_FeatureRows.column_sums, features) / space.n_nodes).float()
-        if kinks is not None:
-            basis = _lift_basis(space, features, mean, n_features)
-        else:
-            basis = _smooth_basis(space, features, mean, width, generator)
-        directions, correlations, trust = _solve(space, _centred_in(space, features, mean, basis), generator)
-        return cls(
-            kinks, Projection(mean, matmul(basis, directions) if solve else basis), correlations, trust
-        )
+
+        def fitted(kinks: Tensor | None) -> tuple[CanonicalMap, Evidence]:
+            features = space.map(lambda block: _lifted(block, kinks, space.device), matrix)
+            mean = (space.total(FeatureRows.column_sums, features) / space.n_nodes).float()
+            if kinks is not None:
+                basis = _lift_basis(space, features, mean, n_features)
+            else:
+                basis = _smooth_basis(space, features, mean, width, generator)
+            own = _centred_in(space, features, mean, basis)
+            directions, correlations, evidence = _solve(space, own, generator)
+            weight = matmul(basis, directions) if solve else basis
+            return cls(kinks, Projection(mean, weight), correlations), evidence
+
+        plain, evidence = fitted(None)
+        # Where neighbours share only a faint signal, the lift would bury it in noise.
+        is_faint = evidence.trust > 0.5 and float(plain.correlations[0].abs()) < _FAINT_CORRELATION
+        if space.agreed(lift and not is_faint):
+            return fitted(_draw_kinks(n_features, width, generator))[0], evidence
+        return plain, evidence
 
     @classmethod
     def principal(cls, space: Space, matrix: Matrix, width: int, generator: torch.Generator) -> CanonicalMap:
         """Just the main directions of the features, smoothed over the space's edges if it has any."""
-        features = space.map(lambda block: _FeatureRows(block, space.device), space.rows_of(matrix))
-        mean = (space.total(_FeatureRows.column_sums, features) / space.n_nodes).float()
+        features = space.map(lambda block: FeatureRows(block, space.device), space.rows_of(matrix))
+        mean = (space.total(FeatureRows.column_sums, features) / space.n_nodes).float()
         basis = _smooth_basis(space, features, mean, width, generator)
-        return cls(None, Projection(mean, basis), torch.empty(0), 1.0)
+        return cls(None, Projection(mean, basis), torch.empty(0))
 
     def __call__(self, space: Space, matrix: RowMatrix) -> RowMatrix:
         mean, weight = self.projection.mean.to(space.device), self.projection.weight.to(space.device)
@@ -127,33 +120,47 @@ class CanonicalMap:
         return space.keep(space.map(coordinates, matrix))
 
 
-def _solve(space: Space, own: RowMatrix, generator: torch.Generator) -> tuple[Tensor, Tensor, float]:
-    """Solve S w = ρ (C + r I) w, and weigh each w by its ρ as far as ρ can be trusted."""
+def _solve(space: Space, own: RowMatrix, generator: torch.Generator) -> tuple[Tensor, Tensor, Evidence]:
+    """Solve S w = ρ (C + r I) w, and weigh each w by its ρ. Where ρ is chance, take the principal axes."""
     moment = space.covariance(own)[1]
 
     def across_edges(rows: RowMatrix) -> Tensor:
         product = space.total(cross_product, rows, space.smooth(Operator.neighbour_sum(), rows))
         return (product + product.T) / (2 * space.n_nodes)
 
-    def eigenpairs(shared: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
-        whitening = inverse_root(moment, ridge)
-        values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
-        return values, whitening @ rotation
-
-    shared = across_edges(own)
-    correlations = eigenpairs(shared, _RIDGE)[0]
     # A random sign on each row keeps C and breaks all true agreement, which shows what chance gives.
     signs = space.drawn(lambda n_rows: 2 * torch.randint(2, (n_rows, 1), generator=generator).float() - 1)
-    chance = eigenpairs(across_edges(space.map(torch.mul, own, signs)), _RIDGE)[0][0]
-    best = correlations[0].abs().clamp_min(1e-12)
-    # As the best correlation nears chance, fade back to the features as they are.
-    trust = max(1 - float(chance / best) ** 4, 1e-3)
-    values, directions = eigenpairs(shared, _RIDGE / trust)
+    shared, by_chance = across_edges(own), across_edges(space.map(torch.mul, own, signs))
+    correlations, evidence = _weigh_evidence(moment, shared, by_chance, space.n_edges)
+    if space.agreed(evidence.trust < 0.5):
+        variances, axes = leading_eigenpairs(moment)
+        return (
+            (axes * (variances.abs() / variances[0].clamp_min(1e-30)).sqrt()).float(),
+            correlations,
+            evidence,
+        )
+    # The more of the correlations is chance, the less the weak directions are whitened.
+    whitening = inverse_root(moment, 1 + _CHANCE_RIDGE * evidence.chance)
+    values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
     strengths = values.abs() / values[0].abs().clamp_min(1e-12)
-    return (
-        (directions * (trust * (strengths + _LEAST_WEIGHT) + 1 - trust)).float(),
-        correlations.float(),
-        trust,
+    return (whitening @ rotation * (strengths + _LEAST_WEIGHT)).float(), correlations, evidence
+
+
+def _weigh_evidence(
+    moment: Tensor, shared: Tensor, by_chance: Tensor, n_edges: int
+) -> tuple[Tensor, Evidence]:
+    whitening = inverse_root(moment, _RIDGE)
+    found, chance, own = (whitening.T @ matrix @ whitening for matrix in (shared, by_chance, moment))
+    correlations = torch.linalg.eigvalsh(found)
+    # Fourth powers heed the strongest directions. With few columns one draw of signs may show too little,
+    # so three standard errors of a correlation are added.
+    doubt = (chance @ chance).square().sum() + (own @ own).square().sum() * (9 / max(n_edges, 1)) ** 2
+    variety = effective_rank(moment)
+    return correlations[correlations.abs().argsort(descending=True, stable=True)].float(), Evidence(
+        trust=max(1 - 2 * float(doubt / correlations.pow(4).sum().clamp_min(1e-60)) ** 2, 0.0),
+        chance=min(float(chance.square().sum() / found.square().sum().clamp_min(1e-30)), 1.0),
+        variety=variety,
+        redundancy=1 - variety / len(moment),
     )
 
 
@@ -169,7 +176,7 @@ def _smooth_basis(
         for _ in range(2):
             values = space.smooth(Operator.with_loops(), values, teleport=1 - _BASIS_SMOOTHING)
         centred = space.map(space.mean(values).neg_().add, values)
-        basis = orthonormalised(space.total(_FeatureRows.transposed_times, features, centred)).float()
+        basis = orthonormalised(space.total(FeatureRows.transposed_times, features, centred)).float()
     return basis
 
 
@@ -185,11 +192,11 @@ def _draw_kinks(n_features: int, width: int, generator: torch.Generator) -> Tens
     return kinks
 
 
-def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> _FeatureRows:
+def _lifted(matrix: Matrix, kinks: Tensor | None, device: torch.device) -> FeatureRows:
     if kinks is None:
-        return _FeatureRows(matrix, device)
+        return FeatureRows(matrix, device)
     plain = torch.tensor(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
-    return _FeatureRows(
+    return FeatureRows(
         torch.cat([plain, matmul(plain, kinks[:-1]).add_(kinks[-1]).relu_()], 1).numpy(), device
     )
 

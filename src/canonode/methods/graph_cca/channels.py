@@ -1,9 +1,9 @@
-"""What the closed form puts side by side: a node's own coordinates, and its surroundings at three ranges."""
+"""What the closed form puts side by side: a node's own coordinates, and its surroundings at several ranges."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -11,114 +11,145 @@ from torch import Tensor
 from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
+from canonode.methods.graph_cca.mix import DIFFUSION_WIDTH, NARROW, Mix, orderliness
+from canonode.methods.graph_cca.sketch import SKETCH_WIDTH
 from canonode.scale.space import RowMatrix, Space
 
-_STEPS = 8
-# The neighbour and community channels use only the strongest coordinates.
-_NARROW = 96
+N_WAVES = 32
+_NEIGHBOUR_WIDTH = 32
 _COMMUNITY_STEPS = 4
-_COMMUNITY_RIDGE = 0.1
-_HALF_SUPPORT_DEGREE = 10
-
-
-@dataclass(frozen=True)
-class Mix:
-    """How far to smooth and what each channel weighs, as read from one graph."""
-
-    agreement: float
-    teleport: float
-    steps: int
-    extra_degree: float
-    weights: dict[str, float]
-
-    @classmethod
-    def read(cls, space: Space, coordinates: RowMatrix, trust: float, without: Collection[str]) -> Mix:
-        def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
-            cosines = (own * neighbours).sum(1)
-            return torch.stack([cosines.sum().double(), (cosines != 0).sum().double()])
-
-        neighbours = space.smooth(Operator.neighbour_mean(), coordinates)
-        total, count = space.total(sum_and_count, coordinates, neighbours).tolist()
-        agreement, mean_degree = total / max(count, 1), 2 * space.n_edges / space.n_nodes
-        # The mean cosine across an edge is the share of a row that neighbours can supply. The less that
-        # is, the more the features and the edges each say something that the other does not.
-        distinct = max(1 - abs(agreement), 0.4)
-        # Three channels rest on the edges near a node, and are mostly noise where those are few.
-        support = mean_degree / (mean_degree + _HALF_SUPPORT_DEGREE)
-        if "adaptation" in without:
-            trust, distinct, support = 1.0, 0.5, 0.5
-        # Where no direction agrees beyond chance, smoothing only blurs the features.
-        blend = max(trust, 0.5)
-        weights = {
-            "own": 0.5 / blend,
-            "neighbours": 0.6 * support,
-            "diffusion": blend,
-            "community": 2 * distinct * support**2,
-            "degree": 0.2 * support,
-        }
-        kept = {name: weight for name, weight in weights.items() if name not in without}
-        return cls(agreement, 0.25 * distinct, _STEPS, float(space.mean(space.degrees)), kept)
+_RIDGE = 0.1
+_SKETCH_RIDGE = 0.2
+# A hub's sketch is a mean of many rows, and says less of where the hub is.
+_SKETCH_FADING = 0.15
 
 
 @dataclass(frozen=True)
 class Channels:
-    """The fitted channels. Model files store these fields, so a changed formula needs a new field."""
+    """The fitted channels. Model files store these fields, so a changed formula needs a new field.
+
+    Attributes:
+        whitenings: For "neighbours", "sketch" and each round of "community".
+        degree: Standardises the two columns of log degrees.
+    """
 
     mix: Mix
     community_scales: Tensor
-    community: Projection
+    whitenings: dict[str, Projection]
+    community_rounds: int
     degree: Projection
 
     @classmethod
-    def fit(cls, space: Space, coordinates: RowMatrix, mix: Mix) -> tuple[Channels, RowMatrix]:
-        variances = _variances(
-            space.covariance(_first_columns(space, coordinates, _NARROW))[1], space
-        ).float()
+    def fit(
+        cls, space: Space, coordinates: RowMatrix, sketched: RowMatrix, mix: Mix
+    ) -> tuple[Channels, RowMatrix]:
+        variances = _variances(space.covariance(_first_columns(space, coordinates, NARROW))[1], space).float()
         scales = (variances + 1e-2 * variances.mean() + 1e-12).rsqrt()
-        far, degrees = _far_smoothed(space, coordinates, scales, mix), _log_degrees(space)
+        degrees = _log_degrees(space)
         mean, moment = space.covariance(degrees)
         spread = max(float(_variances(moment, space)[0].clamp_min(0).sqrt()), 0.1)
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
-        channels = cls(mix, scales, Projection.whitening(*space.covariance(far), _COMMUNITY_RIDGE), degree)
-        return channels, channels._joined(space, coordinates, far, degrees)
+        channels = cls(mix, scales, {}, 2 if mix.settling else 1, degree)
 
-    def __call__(self, space: Space, coordinates: RowMatrix) -> RowMatrix:
-        far = _far_smoothed(space, coordinates, self.community_scales.to(space.device), self.mix)
-        return self._joined(space, coordinates, far, _log_degrees(space))
+        def whitening(name: str, rows: RowMatrix) -> Projection:
+            ridge = _SKETCH_RIDGE if name == "sketch" else _RIDGE
+            channels.whitenings[name] = Projection.whitening(*space.covariance(rows), ridge)
+            return channels.whitenings[name]
 
-    def _joined(self, space: Space, coordinates: RowMatrix, far: RowMatrix, degrees: RowMatrix) -> RowMatrix:
-        diffusion = space.smooth(Operator.with_loops(), coordinates, self.mix.steps, self.mix.teleport)
-        narrow = _first_columns(space, coordinates, len(self.community_scales))
-        neighbours = space.smooth(Operator.neighbour_sum(), narrow)
-        return space.map(self._join, coordinates, neighbours, diffusion, far, degrees)
+        parts = channels._parts(space, coordinates, sketched, degrees, whitening)
+        if space.agreed(mix.trust < 0.5):
+            # If the edges follow neither the features nor any groups, they are noise themselves.
+            marks = _first_columns(space, sketched, 8)
+            order = max(orderliness(space, parts["community"], marks, mix.extra_degree), 0.02)
+            weights = {name: weight * (name == "own" or order) for name, weight in mix.weights.items()}
+            channels = replace(channels, mix=replace(mix, weights=weights))
+        return channels, channels._joined(space, parts)
 
-    def _join(
-        self, own: Tensor, neighbours: Tensor, diffusion: Tensor, far: Tensor, degrees: Tensor
-    ) -> Tensor:
+    def __call__(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None) -> RowMatrix:
+        parts = self._parts(
+            space, coordinates, sketched, _log_degrees(space), lambda name, _: self.whitenings[name]
+        )
+        return self._joined(space, parts)
+
+    def _parts(
+        self,
+        space: Space,
+        coordinates: RowMatrix,
+        sketched: RowMatrix | None,
+        degrees: RowMatrix,
+        whitening: Callable[[str, RowMatrix], Projection],
+    ) -> dict[str, RowMatrix]:
+        """Each channel before it is weighed. `whitening` fits one for the named rows, or looks it up."""
+
+        def whitened(name: str, smoothed: RowMatrix) -> RowMatrix:
+            rows = space.map(unit_rows, smoothed)
+            return space.map(whitening(name, rows), rows)
+
+        mix, loops = self.mix, Operator.with_loops()
+        known = self.whitenings.get("neighbours")
+        narrow = _first_columns(space, coordinates, len(known.mean) if known else _NEIGHBOUR_WIDTH)
         parts = {
-            "own": own,
-            "neighbours": neighbours,
-            "diffusion": diffusion,
-            "community": self.community(far),
-            "degree": self.degree(degrees),
+            "own": coordinates,
+            "neighbours": whitened("neighbours", space.smooth(Operator.neighbour_sum(), narrow)),
+            "diffusion": space.smooth(
+                loops, _first_columns(space, coordinates, mix.diffusion_width), mix.steps, mix.teleport
+            ),
+            "degree": space.map(self.degree, degrees),
         }
-        names = [name for name in parts if name in self.mix.weights]
-        widths = [parts[name].shape[1] for name in names]
-        joined = new_matrix(len(own), sum(widths), own)
-        for name, columns in zip(names, joined.split(widths, 1), strict=True):
-            length = 1 if name in ("own", "degree") else row_lengths(parts[name])
-            torch.mul(parts[name], self.mix.weights[name] / length, out=columns)
-        return joined
+        parts["roles"] = space.map(_waves, parts["degree"]) if "roles" in mix.weights else parts["degree"]
+        community = space.map(self._evened, coordinates)
+        if sketched is not None:
+            sketched = space.keep(sketched)
+            once = space.map(unit_rows, space.smooth(loops, sketched))
+            parts["sketch"] = whitened("sketch", space.smooth(loops, once))
+            community = space.map(self._with_marks, community, _first_columns(space, sketched, NARROW))
+        for number in range(self.community_rounds):
+            start = space.map(unit_rows, community) if number else community
+            smoothed = space.smooth(Operator.with_loops(mix.extra_degree), start, _COMMUNITY_STEPS)
+            community = whitened(f"community {number}", smoothed)
+        if mix.settling:
+            community = space.smooth(loops, space.map(unit_rows, community), mix.settling)
+        return parts | {"community": community}
+
+    def _evened(self, coordinates: Tensor) -> Tensor:
+        scales = self.community_scales.to(coordinates.device)
+        return unit_rows_(coordinates[:, : len(scales)] * scales)
+
+    def _with_marks(self, evened: Tensor, sketched: Tensor) -> Tensor:
+        """Weak features have too few directions to find the communities by, so random ones join them."""
+        start = unit_rows(sketched).mul_(self.mix.weakness)
+        start[:, : evened.shape[1]].add_(evened, alpha=self.mix.trust)
+        return start
+
+    def _joined(self, space: Space, parts: dict[str, RowMatrix]) -> RowMatrix:
+        typical_log_degree = float(self.degree.mean[0])
+
+        def join(degrees: Tensor, *blocks: Tensor) -> Tensor:
+            widths = [block.shape[1] for block in blocks]
+            joined = new_matrix(len(degrees), sum(widths), degrees)
+            places = joined.split(widths, 1)
+            for (name, weight), block, columns in zip(self.mix.weights.items(), blocks, places, strict=True):
+                factor = weight if name in ("own", "degree") else weight / row_lengths(block)
+                if name == "sketch":
+                    factor = factor * torch.exp(_SKETCH_FADING * (typical_log_degree - degrees.log1p()))
+                torch.mul(block, factor, out=columns)
+            return joined
+
+        return space.map(join, space.degrees, *(parts[name] for name in self.mix.weights))
 
 
 def joined_width(n_coordinates: int) -> int:
-    return 2 * n_coordinates + 2 * min(n_coordinates, _NARROW) + 2
+    """At most."""
+    narrower = min(n_coordinates, DIFFUSION_WIDTH) + min(n_coordinates, _NEIGHBOUR_WIDTH)
+    return n_coordinates + narrower + NARROW + SKETCH_WIDTH + N_WAVES + 2
 
 
-def _far_smoothed(space: Space, coordinates: RowMatrix, scales: Tensor, mix: Mix) -> RowMatrix:
-    """Evenly weighted coordinates, smoothed until the graph's communities are most of what is left."""
-    even = space.map(lambda block: unit_rows_(block[:, : len(scales)] * scales), coordinates)
-    return space.map(unit_rows, space.smooth(Operator.with_loops(mix.extra_degree), even, _COMMUNITY_STEPS))
+def _waves(degrees: Tensor) -> Tensor:
+    """Cosines of the two columns in directions that spiral outwards, so that each role is a direction."""
+    turns = torch.arange(N_WAVES, dtype=torch.float32, device=degrees.device)
+    radii = (-torch.log1p(-(turns + 0.5) / N_WAVES)).sqrt()
+    frequencies = radii * torch.stack([torch.cos(2.4 * turns), torch.sin(2.4 * turns)])
+    return torch.addmm(turns, degrees, frequencies).cos_()
 
 
 def _log_degrees(space: Space) -> RowMatrix:
@@ -127,7 +158,7 @@ def _log_degrees(space: Space) -> RowMatrix:
     return space.map(lambda *both: torch.cat(both, 1), own, space.smooth(Operator.neighbour_mean(), own))
 
 
-def _first_columns(space: Space, matrix: RowMatrix, count: int) -> RowMatrix:
+def _first_columns(space: Space, matrix: RowMatrix, count: int | None) -> RowMatrix:
     return space.map(lambda block: block[:, :count], matrix)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,17 +11,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from canonode.graph.record import Graph, Matrix
+from canonode.graph.record import Graph, Matrix, node_keys, text_keys
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.memory import reusing_memory
 from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
-from canonode.methods.graph_cca.channels import Channels, Mix, joined_width
+from canonode.methods.graph_cca.channels import Channels, joined_width
+from canonode.methods.graph_cca.mix import read_mix
+from canonode.methods.graph_cca.saving import Stages, restored, state_of
+from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Keys, Sketch
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.methods.structure import WIDTH
 from canonode.nn.encoders import MAX_WIDTH
-from canonode.parameters import check_integer, check_shape
+from canonode.parameters import check_integer
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Needs, Size
 from canonode.scale.space import RowMatrix, Space, WholeSpace
@@ -29,7 +33,6 @@ _DEFAULT_WIDTH = 512
 _LEAST_BASIS = 320
 # A linear map of fewer features than this is too weak.
 _LIFT_BELOW = 128
-_MAX_SAVED_STEPS = 1000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -92,25 +95,25 @@ class GraphCCA(Scalable):
         device = resolve_device(self.device)
         self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
         space = WholeSpace(self._inputs.adjacency(graph), device)
-        return space.whole(self._fit_in(space, features, seed))
+        return space.whole(self._fit_in(space, features, partial(node_keys, graph), seed))
 
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
-        return self._fit_in(job.space, features, seed)
+        return self._fit_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides), seed)
 
     def _transform(self, graph: Graph) -> Tensor:
         features = self._inputs.transform(graph)
         space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
-        return space.whole(self._transform_in(space, features))
+        return space.whole(self._transform_in(space, features, partial(node_keys, graph)))
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
         features = self._inputs.transform_blocks(job)
-        return self._transform_in(job.space, features)
+        return self._transform_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides))
 
-    def _fit_in(self, space: Space, matrix: Matrix, seed: int) -> RowMatrix:
+    def _fit_in(self, space: Space, matrix: Matrix, keys: Keys, seed: int) -> RowMatrix:
         features = space.rows_of(matrix)
         with reusing_memory():
-            self._canonical = CanonicalMap.fit(
+            self._canonical, evidence = CanonicalMap.fit(
                 space,
                 features,
                 self._inputs.width,
@@ -120,8 +123,14 @@ class GraphCCA(Scalable):
                 solve="cca" not in self._without,
             )
             coordinates = self._canonical(space, features)
-            mix = Mix.read(space, coordinates, self._canonical.trust, self._without)
-            self._channels, joined = Channels.fit(space, coordinates, mix)
+            mean = self._canonical.projection.mean[: self._inputs.width]
+            self._sketch: Sketch | None = Sketch.fit(
+                space, features, mean, seed, of_positions=bool(self._inputs.structure)
+            )
+            sketched = self._sketch(space, features, keys)
+            mix = read_mix(space, coordinates, evidence, self._without)
+            self._channels, joined = Channels.fit(space, coordinates, sketched, mix)
+        mix = self._channels.mix
         mean, moment = space.covariance(joined)
         self._output = Projection.principal(mean, moment, self._output_width(len(mean), space.n_nodes))
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in mix.weights.items())
@@ -132,9 +141,11 @@ class GraphCCA(Scalable):
         self.notes_ = self._inputs.notes
         return space.map(self._output, joined)
 
-    def _transform_in(self, space: Space, matrix: Matrix) -> RowMatrix:
+    def _transform_in(self, space: Space, matrix: Matrix, keys: Keys) -> RowMatrix:
+        features = space.rows_of(matrix)
         with reusing_memory():
-            joined = self._channels(space, self._canonical(space, space.rows_of(matrix)))
+            sketched = self._sketch and self._sketch(space, features, keys)
+            joined = self._channels(space, self._canonical(space, features), sketched)
         return space.map(self._output, joined)
 
     def _needs(self, size: Size) -> Needs:
@@ -142,9 +153,15 @@ class GraphCCA(Scalable):
         width = self._basis_width() if n_features < _LIFT_BELOW else min(n_features, self._basis_width())
         joined = joined_width(width)
         output = self._output_width(joined, size.n_nodes)
-        kept = max(joined, 3 * width) + WIDTH * (size.n_features == 0)
+        kept = max(joined + SKETCH_WIDTH, 3 * width) + WIDTH * (size.n_features == 0)
         # A few float64 copies of the basis, and of the last covariance.
-        return Needs(width, kept, 4 * joined + 2 * output, output, 40 * n_features * width + 48 * joined**2)
+        return Needs(
+            max(width, SKETCH_WIDTH),
+            kept,
+            4 * joined + 2 * output,
+            output,
+            40 * n_features * width + 48 * joined**2,
+        )
 
     def _whole_bytes(self, size: Size) -> int:
         needs = self._needs(size._replace(n_features=max(size.n_features, self._basis_width())))
@@ -161,54 +178,10 @@ class GraphCCA(Scalable):
         return int(self.n_components)
 
     def _state(self) -> dict[str, Any]:
-        parts = {
-            "canonical": asdict(self._canonical),
-            "channels": asdict(self._channels),
-            "output": asdict(self._output),
-        }
-        fitted = _converted(parts, Tensor, lambda tensor: tensor.cpu().numpy())
-        return {"inputs": self._inputs.state(), **fitted}
+        stages = Stages(self._canonical, self._sketch, self._channels, self._output)
+        return {"inputs": self._inputs.state(), **state_of(stages)}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
-        canonical, channels, output = (
-            _converted(state[name], np.ndarray, torch.tensor) for name in ("canonical", "channels", "output")
-        )
-        self._canonical = CanonicalMap(**canonical | {"projection": Projection(**canonical["projection"])})
-        self._channels = Channels(
-            Mix(**channels["mix"]),
-            channels["community_scales"],
-            Projection(**channels["community"]),
-            Projection(**channels["degree"]),
-        )
-        self._output = Projection(**output)
+        self._canonical, self._sketch, self._channels, self._output = restored(state, self._inputs.width)
         self.notes_ = self._inputs.notes
-        self._check_saved_sizes()
-
-    def _check_saved_sizes(self) -> None:
-        """Each stage must take what the one before it gives."""
-        canonical, channels, n_features = self._canonical, self._channels, self._inputs.width
-        check_integer("The saved number of steps", channels.mix.steps, 0, _MAX_SAVED_STEPS)
-        if canonical.kinks is not None:
-            check_shape("lift", canonical.kinks, n_features + 1, canonical.kinks.shape[1])
-            n_features += canonical.kinks.shape[1]
-        wide = canonical.projection.weight.shape[1]
-        narrow = min(len(channels.community_scales), wide)
-        check_shape("community scaling", channels.community_scales, narrow)
-        widths = {"own": wide, "neighbours": narrow, "diffusion": wide, "community": narrow, "degree": 2}
-        joined = sum(widths[name] for name in channels.mix.weights)
-        for name, projection, n_in, n_out in (
-            ("canonical", canonical.projection, n_features, wide),
-            ("community", channels.community, narrow, narrow),
-            ("degree", channels.degree, 2, 2),
-            ("output", self._output, joined, self._output.weight.shape[1]),
-        ):
-            check_shape(f"{name} mean", projection.mean, n_in)
-            check_shape(f"{name} weight", projection.weight, n_in, n_out)
-
-
-def _converted(tree: Any, kind: type, convert: Any) -> Any:
-    """A tree of dictionaries with each leaf of one kind converted."""
-    if isinstance(tree, dict):
-        return {name: _converted(branch, kind, convert) for name, branch in tree.items()}
-    return convert(tree) if isinstance(tree, kind) else tree

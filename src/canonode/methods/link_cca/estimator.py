@@ -234,7 +234,7 @@ class LinkCCA(Scalable):
             projection = Projection(**{name: torch.tensor(part) for name, part in state["content"].items()})
             check_shape("content mean", projection.mean, self._featurizer.width)
             check_shape("content weight", projection.weight, len(projection.mean), projection.weight.shape[1])
-            self._content = CanonicalMap(None, projection, torch.empty(0), 1.0)
+            self._content = CanonicalMap(None, projection, torch.empty(0))
             used += projection.weight.shape[1]
         self._width = check_integer("The saved width", state["width"], used, MAX_WIDTH)
         self.notes_ = self._featurizer.notes

@@ -1,0 +1,111 @@
+"""How far to smooth and what each channel weighs, as read from one graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from canonode.kernels.algebra import effective_rank, inverse_root
+from canonode.kernels.dense import cross_product
+from canonode.kernels.smoothing import Operator
+from canonode.methods.graph_cca.canonical import Evidence
+from canonode.scale.space import RowMatrix, Space
+
+NARROW = 96
+DIFFUSION_WIDTH = 160
+_STEPS = 8
+_HALF_SUPPORT_DEGREE = 10
+# A channel lighter than this changes nothing, so it is not computed.
+_LIGHTEST = 0.1
+# The steps that settle the community channel, times the mean degree: a dense graph mixes sooner.
+_SETTLING = 64
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Model files store these fields. The defaults are those of format 1.
+
+    Attributes:
+        extra_degree: The mean degree.
+        trust: See `Evidence`.
+        weakness: Near 1 if neighbours share less than one direction of the features, and near 0 if more.
+        settling: The plain steps that end the community channel.
+    """
+
+    agreement: float
+    teleport: float
+    steps: int
+    extra_degree: float
+    weights: dict[str, float]
+    diffusion_width: int | None = None
+    trust: float = 1.0
+    weakness: float = 0.0
+    settling: int = 0
+
+
+def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: Collection[str]) -> Mix:
+    def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
+        cosines = (own * neighbours).sum(1)
+        return torch.stack([cosines.sum().double(), (cosines != 0).sum().double()])
+
+    trust, chance, variety, redundancy = evidence
+    strongest = space.map(lambda block: block[:, :DIFFUSION_WIDTH], coordinates)
+    neighbours = space.smooth(Operator.neighbour_mean(), strongest)
+    total, count = space.total(sum_and_count, strongest, neighbours).tolist()
+    agreement, mean_degree = total / max(count, 1), 2 * space.n_edges / space.n_nodes
+    rank = effective_rank(space.covariance(space.map(lambda block: block[:, :NARROW], coordinates))[1])
+    weakness = 1 / (1 + ((trust * agreement) ** 2 * rank) ** 2)
+    # The mean cosine across an edge is the share of a row that neighbours can supply. The less that
+    # is, the more the features and the edges each say something that the other does not.
+    distinct = max(1 - abs(agreement), 0.4)
+    # Channels that rest on the edges near a node are mostly noise where those are few.
+    support = mean_degree / (mean_degree + _HALF_SUPPORT_DEGREE)
+    # Many features that go together mean something even if no edge follows them. Noise has no such pattern.
+    richness = min(variety * redundancy**2 / 45, 1)
+    roles = 5 * support**2 * trust * max(chance, 0.6 / rank)
+    weights = {
+        "own": 0.5 * min(variety / 50, 1) ** 0.5 + 3 * (1 - trust) * richness**2,
+        "neighbours": 0.6 * support * trust * (1 - chance) * (1 + 2 * weakness),
+        "diffusion": trust,
+        "community": max(2 * distinct * support**2 * (1 - chance), 1.5 * weakness),
+        "degree": max(0.2 * support, 0.5 * roles),
+        "roles": 0.8 * roles,
+        "sketch": 0.8,
+    }
+    if space.agreed(weights["roles"] < _LIGHTEST):
+        del weights["roles"]
+    settling = min(max(round(_SETTLING / max(mean_degree, 1)), 2), 16) * space.agreed(weakness > 0.5)
+    return Mix(
+        agreement,
+        0.25 * distinct,
+        _STEPS,
+        float(space.mean(space.degrees)),
+        {name: weight for name, weight in weights.items() if name not in without},
+        DIFFUSION_WIDTH,
+        trust,
+        weakness,
+        settling,
+    )
+
+
+def orderliness(space: Space, communities: RowMatrix, marks: RowMatrix, extra_degree: float) -> float:
+    """0 if the best split among the `communities` is what a random graph has too, and 1 if clearly better.
+
+    The eigenvalues of a random graph end at twice the root of a row's mean square, but for the first.
+    """
+    operator = Operator(loops=False, is_symmetric=True, extra_degree=extra_degree)
+    gram, across = (
+        space.total(cross_product, communities, other)
+        for other in (communities, space.smooth(operator, communities))
+    )
+    whitening = inverse_root(gram, 1e-4)
+    second = torch.linalg.eigvalsh(whitening.T @ (across + across.T) @ whitening / 2)[-2]
+    before, after = (
+        space.total(lambda block: block.square().sum(), rows)
+        for rows in (marks, space.smooth(operator, marks))
+    )
+    edge = 2 * (after / before * max(1 - space.n_nodes / max(2 * space.n_edges, 1), 0.25)).sqrt()
+    return float(((second / edge.clamp_min(1e-12) - 1) / 0.1).clamp(0, 1))

@@ -1,0 +1,110 @@
+"""The default method's fitted stages as a model file's state, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from canonode.kernels.algebra import Projection
+from canonode.methods.graph_cca.canonical import CanonicalMap
+from canonode.methods.graph_cca.channels import N_WAVES, Channels
+from canonode.methods.graph_cca.mix import NARROW, Mix
+from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Sketch
+from canonode.parameters import check_integer, check_shape
+
+_MOST_STEPS = 1000
+
+
+class Stages(NamedTuple):
+    """A model of format 1 has no sketch."""
+
+    canonical: CanonicalMap
+    sketch: Sketch | None
+    channels: Channels
+    output: Projection
+
+
+def state_of(stages: Stages) -> dict[str, Any]:
+    trees = {name: stage and asdict(stage) for name, stage in stages._asdict().items()}
+    return {
+        name: _converted(tree, Tensor, lambda tensor: tensor.cpu().numpy()) for name, tree in trees.items()
+    }
+
+
+def restored(state: dict[str, Any], n_features: int) -> Stages:
+    canonical, sketch, channels, output = (
+        _converted(state.get(name), np.ndarray, torch.tensor) for name in Stages._fields
+    )
+    if "whitenings" not in channels:
+        channels |= _from_format_1(channels)
+    stages = Stages(
+        CanonicalMap(canonical["kinks"], Projection(**canonical["projection"]), canonical["correlations"]),
+        sketch and Sketch(**sketch),
+        Channels(
+            Mix(**channels["mix"]),
+            channels["community_scales"],
+            {name: Projection(**saved) for name, saved in channels["whitenings"].items()},
+            channels["community_rounds"],
+            Projection(**channels["degree"]),
+        ),
+        Projection(**output),
+    )
+    _check_sizes(stages, n_features)
+    return stages
+
+
+def _from_format_1(channels: dict[str, Any]) -> dict[str, Any]:
+    """It has one round, and a neighbour channel that is as wide as the community's and not whitened."""
+    width = len(channels["community_scales"])
+    unchanged = {"mean": torch.zeros(width).float(), "weight": torch.eye(min(width, NARROW)).float()}
+    return {
+        "whitenings": {"neighbours": unchanged, "community 0": channels["community"]},
+        "community_rounds": 1,
+    }
+
+
+def _check_sizes(stages: Stages, n_features: int) -> None:
+    """Each stage must take what the one before it gives."""
+    canonical, sketch, channels, output = stages
+    for steps in (channels.mix.steps, channels.mix.settling, channels.community_rounds):
+        check_integer("The saved number of steps", steps, 0, _MOST_STEPS)
+    if sketch:
+        check_shape("sketch's mean", sketch.mean, n_features)
+    if canonical.kinks is not None:
+        check_shape("lift", canonical.kinks, n_features + 1, canonical.kinks.shape[1])
+        n_features += canonical.kinks.shape[1]
+    wide = canonical.projection.weight.shape[1]
+    narrow = min(len(channels.community_scales), wide, NARROW)
+    check_shape("community scaling", channels.community_scales, narrow)
+    widths = {
+        "own": wide,
+        "neighbours": min(len(channels.whitenings["neighbours"].mean), wide),
+        "diffusion": min(channels.mix.diffusion_width or wide, wide),
+        "community": NARROW if sketch else narrow,
+        "degree": 2,
+        "roles": N_WAVES,
+    } | ({"sketch": SKETCH_WIDTH} if sketch else {})
+    whitened = ["neighbours", *(f"community {number}" for number in range(channels.community_rounds))]
+    for name, projection, n_in, n_out in (
+        ("canonical", canonical.projection, n_features, wide),
+        *(
+            (name, channels.whitenings[name], *[widths[name.split()[0]]] * 2)
+            for name in whitened + ["sketch"] * bool(sketch)
+        ),
+        ("degree", channels.degree, 2, 2),
+        ("output", output, sum(widths[name] for name in channels.mix.weights), output.weight.shape[1]),
+    ):
+        check_shape(f"{name} mean", projection.mean, n_in)
+        check_shape(f"{name} weight", projection.weight, n_in, n_out)
+
+
+def _converted(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    """A tree of dictionaries with each leaf of one kind converted."""
+    if isinstance(tree, dict):
+        return {name: _converted(branch, kind, convert) for name, branch in tree.items()}
+    return convert(tree) if isinstance(tree, kind) else tree
