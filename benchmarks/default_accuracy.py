@@ -1,9 +1,12 @@
-"""Accuracy of the default method: beside its simpler relatives on test nodes, or ablated on validation."""
+"""The default method's labels and nearest nodes beside simpler relatives, or ablated on validation data."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
+import torch
+from link_tasks import ONE_KIND, Task, load_task
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.preprocessing import normalize
@@ -14,8 +17,9 @@ from canonode.evaluation import load_dataset, paper_probe, standard_probe
 from canonode.features import Featurizer
 
 GRAPHS = [*PUBLISHED, "blogcatalog", "wiki", "facebook", "actor", "chameleon_filtered"]
-PARTS = ["cca", "adaptation", "own", "neighbours", "diffusion", "community", "degree", "lift"]
+PARTS = ["cca", "own", "neighbours", "diffusion", "community", "sketch", "degree", "roles", "lift"]
 Method = Callable[[Graph, int], np.ndarray]
+Score = Callable[[str, Method, int], float]
 
 
 def default_without(*parts: str) -> Method:
@@ -31,17 +35,46 @@ def trained(graph: Graph, seed: int) -> np.ndarray:
     return CCASSG(random_state=seed).fit_transform(graph)
 
 
+def untrained(graph: Graph, seed: int) -> np.ndarray:
+    return CCASSG(epochs=0, random_state=seed).fit_transform(graph)
+
+
+def plain_smoothing(graph: Graph, seed: int) -> np.ndarray:
+    """Three steps over the edges and a loop at each node."""
+    looped = graph.adjacency + sparse.eye_array(graph.n_nodes)
+    scale = sparse.diags_array(looped.sum(1) ** -0.5)
+    step, vectors = scale @ looped @ scale, graph.features
+    vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
+    return (step @ (step @ (step @ vectors))).astype(np.float32)
+
+
+def without_columns(graph: Graph, seed: int) -> np.ndarray:
+    return GraphCCA(random_state=seed).fit_transform(replace(graph, features=None))
+
+
 METHODS: dict[str, Method] = {
     "default": default_without(),
     "features": features_alone,
     "no-cca": default_without("cca"),
     "cca-ssg": trained,
+    "untrained": untrained,
+    "smoothing": plain_smoothing,
+    "no-columns": without_columns,
 }
 
 
-def load(name: str) -> Graph:
+def load(name: str, seed: int) -> Graph:
     """A named graph, or one of the made-up kinds that the real ones lack."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
+    if name == "noisy-columns":
+        # Six blocks of 100 nodes, and 16 columns of unit noise around centres of spread 0.35.
+        blocks = np.arange(600) // 100
+        linked = np.triu(rng.random((600, 600)) < np.where(blocks[:, None] == blocks, 0.04, 0.008), 1)
+        columns = 0.35 * rng.normal(size=(6, 16))[blocks] + rng.normal(size=(600, 16))
+        return replace(Graph.from_arrays(sparse.csr_array(linked), columns), labels=blocks)
+    if name == "noise-for-columns":
+        graph = load_dataset("cora")
+        return replace(graph, features=rng.normal(size=(graph.n_nodes, 16)).astype(np.float32))
     if name == "few-columns":
         # Photo's features cut down to 12 columns, mixed and given scales from 0.01 to 10,000.
         graph = load_dataset("photo")
@@ -67,8 +100,9 @@ def load(name: str) -> Graph:
 def compare(names: list[str], methods: list[str], seeds: range) -> None:
     print_header("graph", *methods, "default, paper's probe")
     for name in names:
-        graph, scores, paper = load(name), {method: [] for method in methods}, []
+        scores, paper = {method: [] for method in methods}, []
         for seed in seeds:
+            graph = load(name, seed)
             for method in methods:
                 vectors = METHODS[method](graph, seed)
                 scores[method].append(standard_probe(vectors, graph, seed=seed).test)
@@ -77,35 +111,51 @@ def compare(names: list[str], methods: list[str], seeds: range) -> None:
         print_row(name, *map(percent, scores.values()), percent(paper) if paper else "")
 
 
-def ablate(names: list[str], seeds: range) -> None:
-    variants = {"whole": default_without(), **{f"no {part}": default_without(part) for part in PARTS}}
-    print_header("graph", *variants)
+def recall_by_cosine(task: Task, vectors: np.ndarray) -> float:
+    """In %, of the unseen links among the nearest nodes that are not linked yet."""
+    rows, lists = torch.from_numpy(normalize(vectors)), []
+    taken = (task.graph.adjacency + sparse.eye_array(len(rows))).tocsr()
+    for asked in np.array_split(task.asked, 16):
+        cosines = rows[asked] @ rows.T
+        cosines[taken[asked].nonzero()] = -np.inf
+        lists.append(cosines.topk(task.k).indices.numpy())
+    return task.recall(np.concatenate(lists))
+
+
+def print_means(names: list[str], methods: dict[str, Method], seeds: range, score: Score) -> None:
+    print_header("graph", *methods)
     table = []
     for name in names:
-        graph = load(name)
-        table.append(
-            [
-                100
-                * np.mean(
-                    [standard_probe(method(graph, seed), graph, seed=seed).validation for seed in seeds]
-                )
-                for method in variants.values()
-            ]
-        )
-        print_row(name, *(f"{score:.1f}" for score in table[-1]))
-    print_row("mean", *(f"{score:.2f}" for score in np.mean(table, 0)))
+        table.append([np.mean([score(name, method, seed) for seed in seeds]) for method in methods.values()])
+        print_row(name, *(f"{value:.1f}" for value in table[-1]))
+    print_row("mean", *(f"{value:.2f}" for value in np.mean(table, 0)))
 
 
 def main() -> None:
     parser = parser_for(__doc__, GRAPHS)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:4])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--ablate", action="store_true", help="Leave out each part, on validation data.")
+    parser.add_argument("--links", action="store_true", help="Score hidden links in place of labels.")
     options = parser.parse_args()
+    seeds, task_of = range(options.seeds), cache(partial(load_task, validation=options.ablate))
+    methods = {name: METHODS[name] for name in options.methods}
     if options.ablate:
-        ablate(options.datasets, range(options.seeds))
+        methods = {"whole": default_without(), **{f"no {part}": default_without(part) for part in PARTS}}
+
+    def recall(name: str, method: Method, seed: int) -> float:
+        return recall_by_cosine(task_of(name), method(task_of(name).graph, seed))
+
+    def accuracy(name: str, method: Method, seed: int) -> float:
+        graph = load(name, seed)
+        return 100 * standard_probe(method(graph, seed), graph, seed=seed).validation
+
+    if options.links:
+        print_means([name for name in ONE_KIND if name in options.datasets], methods, seeds, recall)
+    elif options.ablate:
+        print_means(options.datasets, methods, seeds, accuracy)
     else:
-        compare(options.datasets, options.methods, range(options.seeds))
+        compare(options.datasets, options.methods, seeds)
 
 
 if __name__ == "__main__":

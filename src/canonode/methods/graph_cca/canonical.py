@@ -24,9 +24,10 @@ from canonode.methods.graph_cca.feature_rows import FeatureRows
 from canonode.scale.space import RowMatrix, Space
 
 _POWER_ITERATIONS = 2
-# In mean eigenvalues. It leaves weak directions unwhitened, since they are mostly noise.
-_RIDGE = 3.0
-_CHANCE_RIDGE = 10.0
+# In mean eigenvalues. A ridge leaves weak directions unwhitened, since they are mostly noise.
+_EVIDENCE_RIDGE = 3.0
+_CHANCE_RIDGE = 7.0
+_SHARPENING = 1.25
 _FAINT_CORRELATION = 0.1
 # A direction that neighbours do not share may still matter, so it keeps this weight.
 _LEAST_WEIGHT = 0.05
@@ -34,7 +35,7 @@ _LEAST_WEIGHT = 0.05
 _KINK_SPREAD = 0.7
 # With more features than this the lift fades, as a linear map of them already says enough.
 _FULL_LIFT_FEATURES = 16
-_BASIS_SMOOTHING = 0.75
+_BASIS_SMOOTHING = 0.5
 
 
 class Evidence(NamedTuple):
@@ -76,6 +77,7 @@ class CanonicalMap:
         width: int,
         generator: torch.Generator,
         *,
+        ridge: float,
         lift: bool,
         solve: bool,
     ) -> tuple[CanonicalMap, Evidence]:
@@ -89,7 +91,7 @@ class CanonicalMap:
             else:
                 basis = _smooth_basis(space, features, mean, width, generator)
             own = _centred_in(space, features, mean, basis)
-            directions, correlations, evidence = _solve(space, own, generator)
+            directions, correlations, evidence = _solve(space, own, ridge, generator)
             weight = matmul(basis, directions) if solve else basis
             return cls(kinks, Projection(mean, weight), correlations), evidence
 
@@ -120,7 +122,9 @@ class CanonicalMap:
         return space.keep(space.map(coordinates, matrix))
 
 
-def _solve(space: Space, own: RowMatrix, generator: torch.Generator) -> tuple[Tensor, Tensor, Evidence]:
+def _solve(
+    space: Space, own: RowMatrix, ridge: float, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Evidence]:
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ. Where ρ is chance, take the principal axes."""
     moment = space.covariance(own)[1]
 
@@ -140,16 +144,16 @@ def _solve(space: Space, own: RowMatrix, generator: torch.Generator) -> tuple[Te
             evidence,
         )
     # The more of the correlations is chance, the less the weak directions are whitened.
-    whitening = inverse_root(moment, 1 + _CHANCE_RIDGE * evidence.chance)
+    whitening = inverse_root(moment, ridge + _CHANCE_RIDGE * evidence.chance)
     values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
-    strengths = values.abs() / values[0].abs().clamp_min(1e-12)
+    strengths = (values.abs() / values[0].abs().clamp_min(1e-12)) ** _SHARPENING
     return (whitening @ rotation * (strengths + _LEAST_WEIGHT)).float(), correlations, evidence
 
 
 def _weigh_evidence(
     moment: Tensor, shared: Tensor, by_chance: Tensor, n_edges: int
 ) -> tuple[Tensor, Evidence]:
-    whitening = inverse_root(moment, _RIDGE)
+    whitening = inverse_root(moment, _EVIDENCE_RIDGE)
     found, chance, own = (whitening.T @ matrix @ whitening for matrix in (shared, by_chance, moment))
     correlations = torch.linalg.eigvalsh(found)
     # Fourth powers heed the strongest directions. With few columns one draw of signs may show too little,

@@ -1,4 +1,4 @@
-"""What the closed form puts side by side: a node's own coordinates, and its surroundings at several ranges."""
+"""What the closed form puts side by side: a node's own coordinates, and its near and far surroundings."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
-from canonode.methods.graph_cca.mix import DIFFUSION_WIDTH, NARROW, Mix, orderliness
+from canonode.methods.graph_cca.mix import DIFFUSION_WIDTH, NARROW, Mix, checked_mix
 from canonode.methods.graph_cca.sketch import SKETCH_WIDTH
 from canonode.scale.space import RowMatrix, Space
 
@@ -20,6 +20,8 @@ _NEIGHBOUR_WIDTH = 32
 _COMMUNITY_STEPS = 4
 _RIDGE = 0.1
 _SKETCH_RIDGE = 0.2
+# Keeping some of the first step counts paths of odd length too, which alone join users to items.
+_SKETCH_TELEPORT = 0.3
 # A hub's sketch is a mean of many rows, and says less of where the hub is.
 _SKETCH_FADING = 0.15
 
@@ -41,7 +43,7 @@ class Channels:
 
     @classmethod
     def fit(
-        cls, space: Space, coordinates: RowMatrix, sketched: RowMatrix, mix: Mix
+        cls, space: Space, coordinates: RowMatrix, sketched: RowMatrix, mix: Mix, generator: torch.Generator
     ) -> tuple[Channels, RowMatrix]:
         variances = _variances(space.covariance(_first_columns(space, coordinates, NARROW))[1], space).float()
         scales = (variances + 1e-2 * variances.mean() + 1e-12).rsqrt()
@@ -51,18 +53,17 @@ class Channels:
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
         channels = cls(mix, scales, {}, 2 if mix.settling else 1, degree)
 
+        # The neighbours' weak directions are worth raising only if their strong ones say little.
+        ridges = {"sketch": _SKETCH_RIDGE, "neighbours": _RIDGE + 10 * (1 - mix.weakness) ** 2}
+
         def whitening(name: str, rows: RowMatrix) -> Projection:
-            ridge = _SKETCH_RIDGE if name == "sketch" else _RIDGE
-            channels.whitenings[name] = Projection.whitening(*space.covariance(rows), ridge)
+            channels.whitenings[name] = Projection.whitening(
+                *space.covariance(rows), ridges.get(name, _RIDGE)
+            )
             return channels.whitenings[name]
 
         parts = channels._parts(space, coordinates, sketched, degrees, whitening)
-        if space.agreed(mix.trust < 0.5):
-            # If the edges follow neither the features nor any groups, they are noise themselves.
-            marks = _first_columns(space, sketched, 8)
-            order = max(orderliness(space, parts["community"], marks, mix.extra_degree), 0.02)
-            weights = {name: weight * (name == "own" or order) for name, weight in mix.weights.items()}
-            channels = replace(channels, mix=replace(mix, weights=weights))
+        channels = replace(channels, mix=checked_mix(space, mix, parts, generator))
         return channels, channels._joined(space, parts)
 
     def __call__(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None) -> RowMatrix:
@@ -101,7 +102,7 @@ class Channels:
         if sketched is not None:
             sketched = space.keep(sketched)
             once = space.map(unit_rows, space.smooth(loops, sketched))
-            parts["sketch"] = whitened("sketch", space.smooth(loops, once))
+            parts["sketch"] = whitened("sketch", space.smooth(loops, once, teleport=_SKETCH_TELEPORT))
             community = space.map(self._with_marks, community, _first_columns(space, sketched, NARROW))
         for number in range(self.community_rounds):
             start = space.map(unit_rows, community) if number else community

@@ -33,6 +33,8 @@ _DEFAULT_WIDTH = 512
 _LEAST_BASIS = 320
 # A linear map of fewer features than this is too weak.
 _LIFT_BELOW = 128
+# In mean eigenvalues. Positions were whitened before, so their weak directions hold only noise.
+_RIDGE, _POSITION_RIDGE = 1.0, 5.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -111,14 +113,15 @@ class GraphCCA(Scalable):
         return self._transform_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides))
 
     def _fit_in(self, space: Space, matrix: Matrix, keys: Keys, seed: int) -> RowMatrix:
-        features = space.rows_of(matrix)
+        features, generator = space.rows_of(matrix), torch.Generator().manual_seed(seed)
         with reusing_memory():
             self._canonical, evidence = CanonicalMap.fit(
                 space,
                 features,
                 self._inputs.width,
                 self._basis_width(),
-                torch.Generator().manual_seed(seed),
+                generator,
+                ridge=_POSITION_RIDGE if self._inputs.structure else _RIDGE,
                 lift=self._inputs.width < _LIFT_BELOW and "lift" not in self._without,
                 solve="cca" not in self._without,
             )
@@ -129,7 +132,7 @@ class GraphCCA(Scalable):
             )
             sketched = self._sketch(space, features, keys)
             mix = read_mix(space, coordinates, evidence, self._without)
-            self._channels, joined = Channels.fit(space, coordinates, sketched, mix)
+            self._channels, joined = Channels.fit(space, coordinates, sketched, mix, generator)
         mix = self._channels.mix
         mean, moment = space.covariance(joined)
         self._output = Projection.principal(mean, moment, self._output_width(len(mean), space.n_nodes))

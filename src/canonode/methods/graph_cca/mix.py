@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from canonode.kernels.algebra import effective_rank, inverse_root
+from canonode.kernels.algebra import effective_rank, inverse_root, unit_rows
 from canonode.kernels.dense import cross_product
 from canonode.kernels.smoothing import Operator
 from canonode.methods.graph_cca.canonical import Evidence
 from canonode.scale.space import RowMatrix, Space
 
 NARROW = 96
-DIFFUSION_WIDTH = 160
-_STEPS = 8
+DIFFUSION_WIDTH = 128
+_STEPS = 10
+_FULL_DETAIL = 0.8
 _HALF_SUPPORT_DEGREE = 10
 # A channel lighter than this changes nothing, so it is not computed.
 _LIGHTEST = 0.1
@@ -47,15 +48,9 @@ class Mix:
 
 
 def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: Collection[str]) -> Mix:
-    def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
-        cosines = (own * neighbours).sum(1)
-        return torch.stack([cosines.sum().double(), (cosines != 0).sum().double()])
-
     trust, chance, variety, redundancy = evidence
-    strongest = space.map(lambda block: block[:, :DIFFUSION_WIDTH], coordinates)
-    neighbours = space.smooth(Operator.neighbour_mean(), strongest)
-    total, count = space.total(sum_and_count, strongest, neighbours).tolist()
-    agreement, mean_degree = total / max(count, 1), 2 * space.n_edges / space.n_nodes
+    agreement = _agreement(space, space.map(lambda block: block[:, :DIFFUSION_WIDTH], coordinates))
+    mean_degree = 2 * space.n_edges / space.n_nodes
     rank = effective_rank(space.covariance(space.map(lambda block: block[:, :NARROW], coordinates))[1])
     weakness = 1 / (1 + ((trust * agreement) ** 2 * rank) ** 2)
     # The mean cosine across an edge is the share of a row that neighbours can supply. The less that
@@ -67,13 +62,13 @@ def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: 
     richness = min(variety * redundancy**2 / 45, 1)
     roles = 5 * support**2 * trust * max(chance, 0.6 / rank)
     weights = {
-        "own": 0.5 * min(variety / 50, 1) ** 0.5 + 3 * (1 - trust) * richness**2,
+        "own": 0.56 * min(variety / 50, 1) ** 0.5 + 3 * (1 - trust) * richness**2,
         "neighbours": 0.6 * support * trust * (1 - chance) * (1 + 2 * weakness),
-        "diffusion": trust,
+        "diffusion": 1.1 * trust,
         "community": max(2 * distinct * support**2 * (1 - chance), 1.5 * weakness),
-        "degree": max(0.2 * support, 0.5 * roles),
+        "degree": max(0.1 * support, 0.3 * roles),
         "roles": 0.8 * roles,
-        "sketch": 0.8,
+        "sketch": 0.85,
     }
     if space.agreed(weights["roles"] < _LIGHTEST):
         del weights["roles"]
@@ -91,7 +86,37 @@ def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: 
     )
 
 
-def orderliness(space: Space, communities: RowMatrix, marks: RowMatrix, extra_degree: float) -> float:
+def checked_mix(space: Space, mix: Mix, channels: dict[str, RowMatrix], generator: torch.Generator) -> Mix:
+    """The same mix, with less weight on the channels that turned out to hold noise."""
+    # The last columns are the most whitened, so they hold the finest detail.
+    detail = _agreement(space, space.map(lambda block: unit_rows(block[:, -32:]), channels["sketch"]))
+    factors = {"sketch": min(max(0.5 + detail / _FULL_DETAIL, 0.3), 1.0)}
+    # If the edges follow neither the features nor any groups, they are noise themselves.
+    order = 1.0
+    if space.agreed(mix.trust < 0.5):
+        order = max(_orderliness(space, channels["community"], mix.extra_degree, generator), 0.02)
+    weights = {
+        name: weight * factors.get(name, 1.0) * (1.0 if name == "own" else order)
+        for name, weight in mix.weights.items()
+    }
+    return replace(mix, weights=weights)
+
+
+def _agreement(space: Space, matrix: RowMatrix) -> float:
+    """The mean product of a row with its neighbours' mean row, over the nodes that have both."""
+
+    def sum_and_count(own: Tensor, neighbours: Tensor) -> Tensor:
+        products = (own * neighbours).sum(1)
+        return torch.stack([products.sum().double(), (products != 0).sum().double()])
+
+    neighbours = space.smooth(Operator.neighbour_mean(), matrix)
+    total, count = space.total(sum_and_count, matrix, neighbours).tolist()
+    return float(total / max(count, 1))
+
+
+def _orderliness(
+    space: Space, communities: RowMatrix, extra_degree: float, generator: torch.Generator
+) -> float:
     """0 if the best split among the `communities` is what a random graph has too, and 1 if clearly better.
 
     The eigenvalues of a random graph end at twice the root of a row's mean square, but for the first.
@@ -103,6 +128,7 @@ def orderliness(space: Space, communities: RowMatrix, marks: RowMatrix, extra_de
     )
     whitening = inverse_root(gram, 1e-4)
     second = torch.linalg.eigvalsh(whitening.T @ (across + across.T) @ whitening / 2)[-2]
+    marks = space.drawn(lambda n_rows: torch.randn(n_rows, 8, generator=generator, dtype=torch.float32))
     before, after = (
         space.total(lambda block: block.square().sum(), rows)
         for rows in (marks, space.smooth(operator, marks))

@@ -22,7 +22,7 @@ from canonode.scale.space import RowMatrix, Space
 Keys: TypeAlias = Callable[[], pa.Array]
 
 SKETCH_WIDTH = 256
-_MARK_WEIGHT = 0.5
+_MARK_WEIGHT = 0.4
 # Low enough that a small change to a node's features is a small change to its mark.
 _SHARPNESS = 8.0
 # Neighbours have nearly the same position, and a position never changes.
