@@ -114,3 +114,56 @@ def test_a_node_that_was_isolated_is_placed_once_it_has_edges(planted):
     adjacency[2, 400] = 1
     structure = model._inputs.transform(cn.Graph.from_arrays(adjacency))
     np.testing.assert_allclose(structure[400], structure[2], atol=1e-6)
+
+
+def _groups_of_cliques(n_cliques=100, size=6):
+    """Cliques with one edge missing from each, and a few random edges between them."""
+    rng, n_nodes = np.random.default_rng(0), n_cliques * size
+    clique = np.ones((size, size))
+    clique[0, 1] = clique[1, 0] = 0
+    stray = sparse.random_array((n_nodes, n_nodes), density=1 / n_nodes, rng=rng).astype(bool)
+    return sparse.block_diag([clique] * n_cliques) + stray, np.arange(0, n_nodes, size)
+
+
+@pytest.mark.parametrize("columns", ["words", "one of three values", "none"])
+def test_the_nearest_unlinked_node_is_the_one_that_shares_the_neighbours(planted, columns):
+    adjacency, firsts = _groups_of_cliques()
+    features = {
+        "words": planted(600, signal=0.8).features,
+        "one of three values": np.eye(3)[np.arange(600) // 200],
+        "none": None,
+    }[columns]
+    graph = cn.Graph.from_arrays(adjacency, features)
+    vectors = normalize(cn.embed(graph, random_state=0))
+    cosines = vectors @ vectors.T - 9 * (graph.adjacency.toarray() + np.eye(600))
+    assert np.mean(cosines[firsts].argmax(1) == firsts + 1) > 0.8
+
+
+@pytest.mark.parametrize("width", [1, 16, 200])
+def test_columns_of_noise_do_no_worse_than_none(planted, width):
+    graph = planted(1200, within=0.7, features=False)
+    noise = np.random.default_rng(1).normal(size=(1200, width)).astype(np.float32)
+    assert accuracy(replace(graph, features=noise)) > accuracy(graph) - 0.02
+
+
+def test_a_coin_toss_for_a_column_does_not_hide_the_groups(planted):
+    graph = planted(1200, features=False)
+    tosses = np.random.default_rng(1).integers(2, size=(1200, 1)).astype(np.float32)
+    assert accuracy(replace(graph, features=tosses)) > accuracy(graph) - 0.02
+
+
+def test_a_model_with_features_does_not_grow_with_the_nodes(planted, tmp_path):
+    sizes = []
+    for n_nodes in (1000, 4000):
+        cn.GraphCCA(random_state=0).fit(planted(n_nodes)).save(tmp_path / "model")
+        sizes.append((tmp_path / "model").stat().st_size)
+    assert sizes[1] < sizes[0] + 4 * 3000 + 4 * 32 * 512
+
+
+def test_the_label_can_be_a_role(planted):
+    rng = np.random.default_rng(0)
+    is_hub = rng.random(1500) < 0.4
+    chances = np.where(is_hub, 3.0, 1.0)
+    linked = rng.random((1500, 1500)) < np.outer(chances, chances) / 600
+    graph = replace(cn.Graph.from_arrays(sparse.csr_array(linked)), labels=is_hub.astype(np.int64))
+    assert accuracy(graph) > 0.9

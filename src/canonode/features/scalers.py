@@ -72,13 +72,13 @@ class Counts:
 
 @dataclass(frozen=True)
 class TermWeights(Counts):
-    """The square root, for values such as TF-IDF that favour rare terms already. Twice would be too much."""
+    """The cube root, for values such as TF-IDF that favour rare terms already. Twice would be too much."""
 
-    kind: ClassVar[str] = "square-root"
+    kind: ClassVar[str] = "cube-root"
     phrase: ClassVar[str] = "weighted already"
 
     def _compressed(self, sizes: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(np.sqrt(sizes, dtype=np.float64))
+        return np.asarray(np.cbrt(sizes, dtype=np.float64))
 
 
 @dataclass(frozen=True)

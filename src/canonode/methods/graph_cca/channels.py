@@ -92,12 +92,13 @@ class Channels:
         parts = {
             "own": coordinates,
             "neighbours": whitened("neighbours", space.smooth(Operator.neighbour_sum(), narrow)),
-            "diffusion": space.smooth(
-                loops, _first_columns(space, coordinates, mix.diffusion_width), mix.steps, mix.teleport
-            ),
             "degree": space.map(self.degree, degrees),
         }
-        parts["roles"] = space.map(_waves, parts["degree"]) if "roles" in mix.weights else parts["degree"]
+        if "diffusion" in mix.weights:
+            strongest = _first_columns(space, coordinates, mix.diffusion_width)
+            parts["diffusion"] = space.smooth(loops, strongest, mix.steps, mix.teleport)
+        if "roles" in mix.weights:
+            parts["roles"] = space.map(_waves, parts["degree"])
         community = space.map(self._evened, coordinates)
         if sketched is not None:
             sketched = space.keep(sketched)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,9 @@ from canonode.scale.space import RowMatrix, Space
 NARROW = 96
 DIFFUSION_WIDTH = 128
 _STEPS = 10
-_FULL_DETAIL = 0.8
+# Where neighbours agree this much, as positions do, diffusion would give the same rows again.
+_SMOOTH_ALREADY = 0.9
+_DETAIL_WIDTH = 32
 _HALF_SUPPORT_DEGREE = 10
 # A channel lighter than this changes nothing, so it is not computed.
 _LIGHTEST = 0.1
@@ -72,6 +75,8 @@ def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: 
     }
     if space.agreed(weights["roles"] < _LIGHTEST):
         del weights["roles"]
+    if space.agreed(agreement > _SMOOTH_ALREADY):
+        weights["own"] = math.hypot(weights["own"], weights.pop("diffusion"))
     settling = min(max(round(_SETTLING / max(mean_degree, 1)), 2), 16) * space.agreed(weakness > 0.5)
     return Mix(
         agreement,
@@ -89,8 +94,9 @@ def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: 
 def checked_mix(space: Space, mix: Mix, channels: dict[str, RowMatrix], generator: torch.Generator) -> Mix:
     """The same mix, with less weight on the channels that turned out to hold noise."""
     # The last columns are the most whitened, so they hold the finest detail.
-    detail = _agreement(space, space.map(lambda block: unit_rows(block[:, -32:]), channels["sketch"]))
-    factors = {"sketch": min(max(0.5 + detail / _FULL_DETAIL, 0.3), 1.0)}
+    finest = space.map(lambda block: unit_rows(block[:, -_DETAIL_WIDTH:]), channels["sketch"])
+    detail = _agreement(space, finest)
+    factors = {"sketch": min(max(0.5 + 1.25 * detail, 0.3), 1.0)}
     # If the edges follow neither the features nor any groups, they are noise themselves.
     order = 1.0
     if space.agreed(mix.trust < 0.5):
