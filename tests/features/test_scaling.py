@@ -158,4 +158,12 @@ def test_real_bags_of_words_are_one_block_of_counts(graph_of, real_data, name):
         parts = (file["attr_data"], file["attr_indices"], file["attr_indptr"])
         counts = sparse.csr_array(parts, shape=file["attr_shape"])
     used = np.count_nonzero(counts.sum(axis=0))
-    assert Featurizer.fit(graph_of(matrix=counts))[0].summary == f"{used:,} counts, log-idf weighted"
+    scaling = "weighted already" if name == "wiki" else "log-idf weighted"
+    assert Featurizer.fit(graph_of(matrix=counts))[0].summary == f"{used:,} counts, {scaling}"
+
+
+def test_values_that_favour_rare_terms_already_are_not_weighted_again(features_of, rng):
+    counts = rng.poisson(np.geomspace(0.005, 1, 300), (1000, 300))
+    weighted = TfidfTransformer().fit_transform(counts).toarray()
+    expected = normalize(np.cbrt(weighted[:, counts.any(0)]))
+    np.testing.assert_allclose(features_of(None, sparse.csr_array(weighted)), expected, atol=1e-6)

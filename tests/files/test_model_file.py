@@ -142,7 +142,7 @@ def test_another_programs_safetensors_file_is_not_a_model(tmp_path):
 
 
 def test_a_newer_format_names_its_writer_and_the_remedy(saved):
-    entry = json.dumps({"format_version": 2, "written_by": "9.1"})
+    entry = json.dumps({"format_version": 3, "written_by": "9.1"})
     rewrite_header(saved, lambda header: header.update(__metadata__={"canonode": entry}))
     with pytest.raises(InputError, match=r"newer version of Canonode \(9.1.*Upgrade Canonode"):
         read_model(saved)

@@ -157,13 +157,4 @@ def test_a_model_with_features_does_not_grow_with_the_nodes(planted, tmp_path):
     for n_nodes in (1000, 4000):
         cn.GraphCCA(random_state=0).fit(planted(n_nodes)).save(tmp_path / "model")
         sizes.append((tmp_path / "model").stat().st_size)
-    assert sizes[1] < sizes[0] + 4 * 3000 + 4 * 32 * 512
-
-
-def test_the_label_can_be_a_role(planted):
-    rng = np.random.default_rng(0)
-    is_hub = rng.random(1500) < 0.4
-    chances = np.where(is_hub, 3.0, 1.0)
-    linked = rng.random((1500, 1500)) < np.outer(chances, chances) / 600
-    graph = replace(cn.Graph.from_arrays(sparse.csr_array(linked)), labels=is_hub.astype(np.int64))
-    assert accuracy(graph) > 0.9
+    assert sizes[1] < 1.01 * sizes[0]

@@ -120,10 +120,10 @@ def colour(page, node):
 
 
 def loneliest(page, made, label):
-    """The node of a label that other dots are least likely to cover."""
+    """The node of a label that other dots, and the buttons at the rim, are least likely to cover."""
     places = np.reshape(page.evaluate("[...nodes.places]"), (-1, 2))
     gaps = np.sort(np.linalg.norm(places[:, None] - places, axis=2))[:, 1]
-    return int(np.argmax(gaps * (np.array(made.labels) == label)))
+    return int(np.argmax(gaps * (np.array(made.labels) == label) * (np.abs(places) < 0.8).all(1)))
 
 
 def test_hovering_names_a_node_and_clicking_lists_its_true_neighbours(page, made):

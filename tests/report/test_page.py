@@ -171,10 +171,10 @@ def test_a_model_that_is_lost_on_this_graph_does_not_get_the_grade_of_a_new_fit(
 
 
 def test_the_verdict_is_not_helped_by_a_column_that_the_model_never_read(planted, report):
-    columns = pa.table(list(np.random.default_rng(0).normal(size=(3, 120))), names=list("abc"))
-    graph = replace(planted(120, features=False), columns=columns, labels=None)
+    columns = pa.table(list(np.random.default_rng(0).normal(size=(3, 400))), names=list("abc"))
+    graph = replace(planted(400, features=False), columns=columns, labels=None)
     model = cn.GraphCCA(n_components=8, random_state=0).fit(graph)
-    text, _ = report(replace(graph, columns=columns.append_column("topic", [list("wxyz") * 30])), model)
+    text, _ = report(replace(graph, columns=columns.append_column("topic", [list("wxyz") * 100])), model)
     scores = check(graph, model).scores
     assert f"These vectors {scores['vectors'].auc:.1%} Features alone {scores['features'].auc:.1%}" in text
     assert "does not read 'topic'" in text

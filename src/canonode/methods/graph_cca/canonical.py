@@ -25,7 +25,7 @@ from canonode.scale.space import RowMatrix, Space
 
 _POWER_ITERATIONS = 2
 # In mean eigenvalues. A ridge leaves weak directions unwhitened, since they are mostly noise.
-_EVIDENCE_RIDGE = 3.0
+_SIGNAL_RIDGE = 3.0
 _CHANCE_RIDGE = 7.0
 _SHARPENING = 1.25
 _FAINT_CORRELATION = 0.1
@@ -38,7 +38,7 @@ _FULL_LIFT_FEATURES = 16
 _BASIS_SMOOTHING = 0.5
 
 
-class Evidence(NamedTuple):
+class Signal(NamedTuple):
     """What a fit found out about the features.
 
     Attributes:
@@ -80,10 +80,10 @@ class CanonicalMap:
         ridge: float,
         lift: bool,
         solve: bool,
-    ) -> tuple[CanonicalMap, Evidence]:
+    ) -> tuple[CanonicalMap, Signal]:
         """Find at most `width` coordinates. Without `solve` they are just the basis, for the ablation."""
 
-        def fitted(kinks: Tensor | None) -> tuple[CanonicalMap, Evidence]:
+        def fitted(kinks: Tensor | None) -> tuple[CanonicalMap, Signal]:
             features = space.map(lambda block: _lifted(block, kinks, space.device), matrix)
             mean = (space.total(FeatureRows.column_sums, features) / space.n_nodes).float()
             if kinks is not None:
@@ -91,16 +91,16 @@ class CanonicalMap:
             else:
                 basis = _smooth_basis(space, features, mean, width, generator)
             own = _centred_in(space, features, mean, basis)
-            directions, correlations, evidence = _solve(space, own, ridge, generator)
+            directions, correlations, signal = _solve(space, own, ridge, generator)
             weight = matmul(basis, directions) if solve else basis
-            return cls(kinks, Projection(mean, weight), correlations), evidence
+            return cls(kinks, Projection(mean, weight), correlations), signal
 
-        plain, evidence = fitted(None)
+        plain, signal = fitted(None)
         # Where neighbours share only a faint signal, the lift would bury it in noise.
-        is_faint = evidence.trust > 0.5 and float(plain.correlations[0].abs()) < _FAINT_CORRELATION
+        is_faint = signal.trust > 0.5 and float(plain.correlations[0].abs()) < _FAINT_CORRELATION
         if space.agreed(lift and not is_faint):
-            return fitted(_draw_kinks(n_features, width, generator))[0], evidence
-        return plain, evidence
+            return fitted(_draw_kinks(n_features, width, generator))[0], signal
+        return plain, signal
 
     @classmethod
     def principal(cls, space: Space, matrix: Matrix, width: int, generator: torch.Generator) -> CanonicalMap:
@@ -124,7 +124,7 @@ class CanonicalMap:
 
 def _solve(
     space: Space, own: RowMatrix, ridge: float, generator: torch.Generator
-) -> tuple[Tensor, Tensor, Evidence]:
+) -> tuple[Tensor, Tensor, Signal]:
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ. Where ρ is chance, take the principal axes."""
     moment = space.covariance(own)[1]
 
@@ -135,32 +135,30 @@ def _solve(
     # A random sign on each row keeps C and breaks all true agreement, which shows what chance gives.
     signs = space.drawn(lambda n_rows: 2 * torch.randint(2, (n_rows, 1), generator=generator).float() - 1)
     shared, by_chance = across_edges(own), across_edges(space.map(torch.mul, own, signs))
-    correlations, evidence = _weigh_evidence(moment, shared, by_chance, space.n_edges)
-    if space.agreed(evidence.trust < 0.5):
+    correlations, signal = _measure_signal(moment, shared, by_chance, space.n_edges)
+    if space.agreed(signal.trust < 0.5):
         variances, axes = leading_eigenpairs(moment)
         return (
             (axes * (variances.abs() / variances[0].clamp_min(1e-30)).sqrt()).float(),
             correlations,
-            evidence,
+            signal,
         )
     # The more of the correlations is chance, the less the weak directions are whitened.
-    whitening = inverse_root(moment, ridge + _CHANCE_RIDGE * evidence.chance)
+    whitening = inverse_root(moment, ridge + _CHANCE_RIDGE * signal.chance)
     values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
     strengths = (values.abs() / values[0].abs().clamp_min(1e-12)) ** _SHARPENING
-    return (whitening @ rotation * (strengths + _LEAST_WEIGHT)).float(), correlations, evidence
+    return (whitening @ rotation * (strengths + _LEAST_WEIGHT)).float(), correlations, signal
 
 
-def _weigh_evidence(
-    moment: Tensor, shared: Tensor, by_chance: Tensor, n_edges: int
-) -> tuple[Tensor, Evidence]:
-    whitening = inverse_root(moment, _EVIDENCE_RIDGE)
+def _measure_signal(moment: Tensor, shared: Tensor, by_chance: Tensor, n_edges: int) -> tuple[Tensor, Signal]:
+    whitening = inverse_root(moment, _SIGNAL_RIDGE)
     found, chance, own = (whitening.T @ matrix @ whitening for matrix in (shared, by_chance, moment))
     correlations = torch.linalg.eigvalsh(found)
     # Fourth powers heed the strongest directions. With few columns one draw of signs may show too little,
     # so three standard errors of a correlation are added.
     doubt = (chance @ chance).square().sum() + (own @ own).square().sum() * (9 / max(n_edges, 1)) ** 2
     variety = effective_rank(moment)
-    return correlations[correlations.abs().argsort(descending=True, stable=True)].float(), Evidence(
+    return correlations[correlations.abs().argsort(descending=True, stable=True)].float(), Signal(
         trust=max(1 - 2 * float(doubt / correlations.pow(4).sum().clamp_min(1e-60)) ** 2, 0.0),
         chance=min(float(chance.square().sum() / found.square().sum().clamp_min(1e-30)), 1.0),
         variety=variety,

@@ -53,13 +53,16 @@ class Channels:
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
         channels = cls(mix, scales, {}, 2 if mix.settling else 1, degree)
 
-        # The neighbours' weak directions are worth raising only if their strong ones say little.
-        ridges = {"sketch": _SKETCH_RIDGE, "neighbours": _RIDGE + 10 * (1 - mix.weakness) ** 2}
+        ridges = {
+            "sketch": _SKETCH_RIDGE,
+            # The neighbours' weak directions are worth raising only if their strong ones say little.
+            "neighbours": _RIDGE + 10 * (1 - mix.weakness) ** 2,
+            # Two hard whitenings fit this very graph, and new nodes suffer. Trusted features need less.
+            "community": _RIDGE + 1.5 * mix.trust * bool(mix.settling),
+        }
 
         def whitening(name: str, rows: RowMatrix) -> Projection:
-            channels.whitenings[name] = Projection.whitening(
-                *space.covariance(rows), ridges.get(name, _RIDGE)
-            )
+            channels.whitenings[name] = Projection.whitening(*space.covariance(rows), ridges[name.split()[0]])
             return channels.whitenings[name]
 
         parts = channels._parts(space, coordinates, sketched, degrees, whitening)
@@ -98,7 +101,7 @@ class Channels:
             strongest = _first_columns(space, coordinates, mix.diffusion_width)
             parts["diffusion"] = space.smooth(loops, strongest, mix.steps, mix.teleport)
         if "roles" in mix.weights:
-            parts["roles"] = space.map(_waves, parts["degree"])
+            parts["roles"] = space.map(_waves, parts["degree"], parts.get("diffusion", coordinates))
         community = space.map(self._evened, coordinates)
         if sketched is not None:
             sketched = space.keep(sketched)
@@ -146,12 +149,13 @@ def joined_width(n_coordinates: int) -> int:
     return n_coordinates + narrower + NARROW + SKETCH_WIDTH + N_WAVES + 2
 
 
-def _waves(degrees: Tensor) -> Tensor:
+def _waves(degrees: Tensor, reached: Tensor) -> Tensor:
     """Cosines of the two columns in directions that spiral outwards, so that each role is a direction."""
     turns = torch.arange(N_WAVES, dtype=torch.float32, device=degrees.device)
     radii = (-torch.log1p(-(turns + 0.5) / N_WAVES)).sqrt()
     frequencies = radii * torch.stack([torch.cos(2.4 * turns), torch.sin(2.4 * turns)])
-    return torch.addmm(turns, degrees, frequencies).cos_()
+    # Nodes that the model knows nothing of must not seem to be told apart.
+    return torch.addmm(turns, degrees, frequencies).cos_().mul_(reached[:, :1] != 0)
 
 
 def _log_degrees(space: Space) -> RowMatrix:

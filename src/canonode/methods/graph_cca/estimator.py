@@ -19,8 +19,8 @@ from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import Channels, joined_width
 from canonode.methods.graph_cca.mix import read_mix
-from canonode.methods.graph_cca.saving import Stages, restored, state_of
 from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Keys, Sketch
+from canonode.methods.graph_cca.stages import Stages, restored, state_of
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.methods.structure import WIDTH
 from canonode.nn.encoders import MAX_WIDTH
@@ -115,7 +115,7 @@ class GraphCCA(Scalable):
     def _fit_in(self, space: Space, matrix: Matrix, keys: Keys, seed: int) -> RowMatrix:
         features, generator = space.rows_of(matrix), torch.Generator().manual_seed(seed)
         with reusing_memory():
-            self._canonical, evidence = CanonicalMap.fit(
+            self._canonical, signal = CanonicalMap.fit(
                 space,
                 features,
                 self._inputs.width,
@@ -131,7 +131,7 @@ class GraphCCA(Scalable):
                 space, features, mean, seed, of_positions=bool(self._inputs.structure)
             )
             sketched = self._sketch(space, features, keys)
-            mix = read_mix(space, coordinates, evidence, self._without)
+            mix = read_mix(space, coordinates, signal, self._without)
             self._channels, joined = Channels.fit(space, coordinates, sketched, mix, generator)
         mix = self._channels.mix
         mean, moment = space.covariance(joined)

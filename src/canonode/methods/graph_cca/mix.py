@@ -12,13 +12,13 @@ from torch import Tensor
 from canonode.kernels.algebra import effective_rank, inverse_root, unit_rows
 from canonode.kernels.dense import cross_product
 from canonode.kernels.smoothing import Operator
-from canonode.methods.graph_cca.canonical import Evidence
+from canonode.methods.graph_cca.canonical import Signal
 from canonode.scale.space import RowMatrix, Space
 
 NARROW = 96
 DIFFUSION_WIDTH = 128
 _STEPS = 10
-# Where neighbours agree this much, as positions do, diffusion would give the same rows again.
+# Where neighbours agree this much, as positions do, a node's own row adds nothing to its diffusion.
 _SMOOTH_ALREADY = 0.9
 _DETAIL_WIDTH = 32
 _HALF_SUPPORT_DEGREE = 10
@@ -34,7 +34,7 @@ class Mix:
 
     Attributes:
         extra_degree: The mean degree.
-        trust: See `Evidence`.
+        trust: See `Signal`.
         weakness: Near 1 if neighbours share less than one direction of the features, and near 0 if more.
         settling: The plain steps that end the community channel.
     """
@@ -50,8 +50,8 @@ class Mix:
     settling: int = 0
 
 
-def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: Collection[str]) -> Mix:
-    trust, chance, variety, redundancy = evidence
+def read_mix(space: Space, coordinates: RowMatrix, signal: Signal, without: Collection[str]) -> Mix:
+    trust, chance, variety, redundancy = signal
     agreement = _agreement(space, space.map(lambda block: block[:, :DIFFUSION_WIDTH], coordinates))
     mean_degree = 2 * space.n_edges / space.n_nodes
     rank = effective_rank(space.covariance(space.map(lambda block: block[:, :NARROW], coordinates))[1])
@@ -75,13 +75,14 @@ def read_mix(space: Space, coordinates: RowMatrix, evidence: Evidence, without: 
     }
     if space.agreed(weights["roles"] < _LIGHTEST):
         del weights["roles"]
-    if space.agreed(agreement > _SMOOTH_ALREADY):
-        weights["own"] = math.hypot(weights["own"], weights.pop("diffusion"))
+    is_smooth = space.agreed(agreement > _SMOOTH_ALREADY)
+    if is_smooth:
+        weights["diffusion"] = math.hypot(weights["diffusion"], weights.pop("own"))
     settling = min(max(round(_SETTLING / max(mean_degree, 1)), 2), 16) * space.agreed(weakness > 0.5)
     return Mix(
         agreement,
         0.25 * distinct,
-        _STEPS,
+        _STEPS // 2 if is_smooth else _STEPS,
         float(space.mean(space.degrees)),
         {name: weight for name, weight in weights.items() if name not in without},
         DIFFUSION_WIDTH,
@@ -128,6 +129,12 @@ def _orderliness(
     The eigenvalues of a random graph end at twice the root of a row's mean square, but for the first.
     """
     operator = Operator(loops=False, is_symmetric=True, extra_degree=extra_degree)
+    # The communities are centred, which may or may not have removed the first eigenvector, so it is added.
+    communities = space.map(
+        lambda block, degrees: torch.cat([block, degrees / (degrees + extra_degree + 1e-12).sqrt()], 1),
+        communities,
+        space.degrees,
+    )
     gram, across = (
         space.total(cross_product, communities, other)
         for other in (communities, space.smooth(operator, communities))

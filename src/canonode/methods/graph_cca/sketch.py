@@ -82,7 +82,9 @@ class Sketch:
     def _marks(self, projected: Tensor) -> Tensor:
         width = projected.shape[1]
         phases = torch.arange(width, dtype=torch.float32, device=projected.device) * _GOLDEN_ANGLE
-        return unit_rows_(torch.add(phases, projected, alpha=self.sharpness * width**0.5).cos_())
+        marks = unit_rows_(torch.add(phases, projected, alpha=self.sharpness * width**0.5).cos_())
+        # Nodes without features would all have one mark.
+        return marks.mul_(projected[:, :_TRIAL_WIDTH].any(1, keepdim=True))
 
 
 def _signs(numbers: NDArray[Any], seed: int, width: int) -> Tensor:
