@@ -27,7 +27,6 @@ _POWER_ITERATIONS = 2
 # In mean eigenvalues. A ridge leaves weak directions unwhitened, since they are mostly noise.
 _SIGNAL_RIDGE = 3.0
 _CHANCE_RIDGE = 7.0
-_SHARPENING = 1.25
 _FAINT_CORRELATION = 0.1
 # A direction that neighbours do not share may still matter, so it keeps this weight.
 _LEAST_WEIGHT = 0.05
@@ -146,7 +145,7 @@ def _solve(
     # The more of the correlations is chance, the less the weak directions are whitened.
     whitening = inverse_root(moment, ridge + _CHANCE_RIDGE * signal.chance)
     values, rotation = leading_eigenpairs(whitening.T @ shared @ whitening)
-    strengths = (values.abs() / values[0].abs().clamp_min(1e-12)) ** _SHARPENING
+    strengths = values.abs() / values[0].abs().clamp_min(1e-12)
     return (whitening @ rotation * (strengths + _LEAST_WEIGHT)).float(), correlations, signal
 
 

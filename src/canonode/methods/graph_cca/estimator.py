@@ -147,7 +147,7 @@ class GraphCCA(Scalable):
     def _transform_in(self, space: Space, matrix: Matrix, keys: Keys) -> RowMatrix:
         features = space.rows_of(matrix)
         with reusing_memory():
-            sketched = self._sketch and self._sketch(space, features, keys)
+            sketched = self._sketch(space, features, keys) if self._sketch else None
             joined = self._channels(space, self._canonical(space, features), sketched)
         return space.map(self._output, joined)
 

@@ -16,8 +16,8 @@ from canonode.methods.graph_cca.canonical import Signal
 from canonode.scale.space import RowMatrix, Space
 
 NARROW = 96
-DIFFUSION_WIDTH = 128
-_STEPS = 10
+DIFFUSION_WIDTH = 160
+_STEPS = 8
 # Where neighbours agree this much, as positions do, a node's own row adds nothing to its diffusion.
 _SMOOTH_ALREADY = 0.9
 _DETAIL_WIDTH = 32

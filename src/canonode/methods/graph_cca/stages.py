@@ -89,16 +89,16 @@ def _check_sizes(stages: Stages, n_features: int) -> None:
         "degree": 2,
         "roles": N_WAVES,
     } | ({"sketch": SKETCH_WIDTH} if sketch else {})
-    whitened = ["neighbours", *(f"community {number}" for number in range(channels.community_rounds))]
-    for name, projection, n_in, n_out in (
+    sizes = [
         ("canonical", canonical.projection, n_features, wide),
-        *(
-            (name, channels.whitenings[name], *[widths[name.split()[0]]] * 2)
-            for name in whitened + ["sketch"] * bool(sketch)
-        ),
         ("degree", channels.degree, 2, 2),
         ("output", output, sum(widths[name] for name in channels.mix.weights), output.weight.shape[1]),
-    ):
+    ]
+    rounds = [f"community {number}" for number in range(channels.community_rounds)]
+    for name in ["neighbours", *rounds] + ["sketch"] * bool(sketch):
+        width = widths[name.split()[0]]
+        sizes.append((name, channels.whitenings[name], width, width))
+    for name, projection, n_in, n_out in sizes:
         check_shape(f"{name} mean", projection.mean, n_in)
         check_shape(f"{name} weight", projection.weight, n_in, n_out)
 
