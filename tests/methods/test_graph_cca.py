@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 import canonode as cn
 from canonode.evaluation import load_dataset, standard_probe
 from canonode.features import Featurizer
+from canonode.files.model_file import read_model, write_model
 from canonode.graph.record import Split
 
 
@@ -158,3 +159,30 @@ def test_a_model_with_features_does_not_grow_with_the_nodes(planted, tmp_path):
         cn.GraphCCA(random_state=0).fit(planted(n_nodes)).save(tmp_path / "model")
         sizes.append((tmp_path / "model").stat().st_size)
     assert sizes[1] < 1.01 * sizes[0]
+
+
+def test_the_first_five_channels_always_have_a_weight():
+    model = cn.GraphCCA(random_state=0).fit(cn.Graph.from_arrays(np.eye(300, k=1)))
+    assert model.channel_weights_.keys() >= {"own", "neighbours", "diffusion", "community", "degree"}
+    assert model.channel_weights_["own"] == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("sketch/seed", None, "saved seed is None"),
+        ("sketch/sharpness", float("nan"), "saved sharpness is nan"),
+        ("channels/mix/trust", "x", "saved trust is 'x'"),
+        ("channels/mix/weights/own", None, "saved weight of own is None"),
+    ],
+)
+def test_damaged_numbers_are_refused_on_loading(planted, tmp_path, path, value, message):
+    cn.GraphCCA(random_state=0).fit(planted(40)).save(tmp_path / "model")
+    state = branch = read_model(tmp_path / "model")
+    *parents, leaf = path.split("/")
+    for parent in parents:
+        branch = branch[parent]
+    branch[leaf] = value
+    write_model(tmp_path / "model", state)
+    with pytest.raises(cn.InputError, match=message):
+        cn.load(tmp_path / "model")

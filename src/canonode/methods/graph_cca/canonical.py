@@ -60,7 +60,7 @@ class CanonicalMap:
     Attributes:
         kinks: For few features, the random affine map whose positive parts are appended to them.
         projection: From those columns to the coordinates.
-        correlations: The regularised correlation ρ of each coordinate between neighbours.
+        correlations: The regularised correlations ρ between neighbours, strongest first. Only reported.
     """
 
     kinks: Tensor | None

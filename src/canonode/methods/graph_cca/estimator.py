@@ -85,7 +85,8 @@ class GraphCCA(Scalable):
 
     @property
     def channel_weights_(self) -> dict[str, float]:
-        return dict(self._channels.mix.weights)
+        # Rows that are smooth already have no channel of their own.
+        return {"own": 0.0} | self._channels.mix.weights
 
     def _check_parameters(self) -> None:
         if self.n_components != "auto":

@@ -15,7 +15,7 @@ from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import N_WAVES, Channels
 from canonode.methods.graph_cca.mix import NARROW, Mix
 from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Sketch
-from canonode.parameters import check_integer, check_shape
+from canonode.parameters import check_integer, check_number, check_shape
 
 _MOST_STEPS = 1000
 
@@ -54,6 +54,7 @@ def restored(state: dict[str, Any], n_features: int) -> Stages:
         ),
         Projection(**output),
     )
+    _check_numbers(stages.channels, stages.sketch)
     _check_sizes(stages, n_features)
     return stages
 
@@ -68,11 +69,22 @@ def _from_format_1(channels: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _check_numbers(channels: Channels, sketch: Sketch | None) -> None:
+    mix = channels.mix
+    for steps in (mix.steps, mix.settling, channels.community_rounds):
+        check_integer("The saved number of steps", steps, 0, _MOST_STEPS)
+    for name in ("teleport", "extra_degree", "trust", "weakness"):
+        check_number(f"The saved {name}", getattr(mix, name))
+    for name, weight in mix.weights.items():
+        check_number(f"The saved weight of {name}", weight)
+    if sketch:
+        check_integer("The saved seed", sketch.seed, 0, 2**32 - 1)
+        check_number("The saved sharpness", sketch.sharpness)
+
+
 def _check_sizes(stages: Stages, n_features: int) -> None:
     """Each stage must take what the one before it gives."""
     canonical, sketch, channels, output = stages
-    for steps in (channels.mix.steps, channels.mix.settling, channels.community_rounds):
-        check_integer("The saved number of steps", steps, 0, _MOST_STEPS)
     if sketch:
         check_shape("sketch's mean", sketch.mean, n_features)
     if canonical.kinks is not None:
