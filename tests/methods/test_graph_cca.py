@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 import canonode as cn
@@ -186,3 +187,26 @@ def test_damaged_numbers_are_refused_on_loading(planted, tmp_path, path, value, 
     write_model(tmp_path / "model", state)
     with pytest.raises(cn.InputError, match=message):
         cn.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(("degree", "n_new"), [(20, 1), (50, 1), (8, 60), (20, 60)])
+def test_new_nodes_leave_the_groups_in_place_when_the_columns_are_weak(planted, tmp_path, degree, n_new):
+    grown, n_old = planted(1200, within=0.7, degree=degree), 1200 - n_new
+    grown = replace(grown, features=np.random.default_rng(1).normal(size=(1200, 5)).astype(np.float32))
+    model = cn.GraphCCA(random_state=0)
+    before = model.fit_transform(
+        cn.Graph.from_arrays(grown.adjacency[:n_old, :n_old], grown.features[:n_old])
+    )
+    model.save(tmp_path / "model")
+    probe = LogisticRegression().fit(normalize(before[:200]), grown.labels[:200])
+    after = probe.score(normalize(cn.load(tmp_path / "model").transform(grown)), grown.labels)
+    assert after > probe.score(normalize(before), grown.labels[:n_old]) - 0.02 > 0.85
+
+
+def test_row_order_does_not_matter_in_a_dense_graph_with_weak_columns(planted):
+    rng, adjacency = np.random.default_rng(1), planted(1200, within=0.5, degree=100).adjacency
+    features, order = rng.normal(size=(1200, 5)), rng.permutation(1200)
+    model = cn.GraphCCA(random_state=0)
+    vectors = model.fit_transform(cn.Graph.from_arrays(adjacency, features))
+    shuffled = cn.Graph.from_arrays(adjacency[order][:, order], features[order], ids=order)
+    np.testing.assert_allclose(model.transform(shuffled), vectors[order], atol=1e-3)

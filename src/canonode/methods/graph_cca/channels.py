@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
+from canonode.kernels.algebra import Projection, row_lengths, unit_rows
 from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
+from canonode.methods.graph_cca.communities import Communities
 from canonode.methods.graph_cca.mix import DIFFUSION_WIDTH, NARROW, Mix, checked_mix
 from canonode.methods.graph_cca.sketch import SKETCH_WIDTH
 from canonode.scale.space import RowMatrix, Space
 
 N_WAVES = 32
 _NEIGHBOUR_WIDTH = 32
-_COMMUNITY_STEPS = 4
-_RIDGE = 0.1
 _SKETCH_RIDGE = 0.2
 # Keeping some of the first step counts paths of odd length too, which alone join users to items.
 _SKETCH_TELEPORT = 0.3
@@ -31,100 +29,55 @@ class Channels:
     """The fitted channels. Model files store these fields, so a changed formula needs a new field.
 
     Attributes:
-        whitenings: For "neighbours", "sketch" and each round of "community".
+        whitenings: For "neighbours" and "sketch".
         degree: Standardises the two columns of log degrees.
     """
 
     mix: Mix
-    community_scales: Tensor
+    communities: Communities
     whitenings: dict[str, Projection]
-    community_rounds: int
     degree: Projection
 
     @classmethod
     def fit(
         cls, space: Space, coordinates: RowMatrix, sketched: RowMatrix, mix: Mix, generator: torch.Generator
     ) -> tuple[Channels, RowMatrix]:
-        variances = _variances(space.covariance(_first_columns(space, coordinates, NARROW))[1], space).float()
-        scales = (variances + 1e-2 * variances.mean() + 1e-12).rsqrt()
-        degrees = _log_degrees(space)
+        degrees, sketched = _log_degrees(space), space.keep(sketched)
         mean, moment = space.covariance(degrees)
-        spread = max(float(_variances(moment, space)[0].clamp_min(0).sqrt()), 0.1)
+        spread = max(float(moment[0, 0].clamp_min(0).sqrt()), 0.1)
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
-        channels = cls(mix, scales, {}, 2 if mix.settling else 1, degree)
-
-        ridges = {
-            "sketch": _SKETCH_RIDGE,
-            # The neighbours' weak directions are worth raising only if their strong ones say little.
-            "neighbours": _RIDGE + 10 * (1 - mix.weakness) ** 2,
-            # Two hard whitenings fit this very graph, and new nodes suffer. Trusted features need less.
-            "community": _RIDGE + 1.5 * mix.trust * bool(mix.settling),
+        # The neighbours' weak directions are worth raising only if their strong ones say little.
+        ridges = {"sketch": _SKETCH_RIDGE, "neighbours": 0.1 + 10 * (1 - mix.weakness) ** 2}
+        near = _near(space, _first_columns(space, coordinates, _NEIGHBOUR_WIDTH), sketched)
+        whitenings = {
+            name: Projection.whitening(*space.covariance(rows), ridges[name]) for name, rows in near.items()
         }
-
-        def whitening(name: str, rows: RowMatrix) -> Projection:
-            channels.whitenings[name] = Projection.whitening(*space.covariance(rows), ridges[name.split()[0]])
-            return channels.whitenings[name]
-
-        parts = channels._parts(space, coordinates, sketched, degrees, whitening)
+        communities, community = Communities.fit(space, coordinates, sketched, mix)
+        channels = cls(mix, communities, whitenings, degree)
+        parts = channels._parts(space, coordinates, near, degrees) | {"community": community}
         channels = replace(channels, mix=checked_mix(space, mix, parts, generator))
         return channels, channels._joined(space, parts)
 
     def __call__(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None) -> RowMatrix:
-        parts = self._parts(
-            space, coordinates, sketched, _log_degrees(space), lambda name, _: self.whitenings[name]
-        )
+        sketched = sketched and space.keep(sketched)
+        narrow = _first_columns(space, coordinates, len(self.whitenings["neighbours"].mean))
+        parts = self._parts(space, coordinates, _near(space, narrow, sketched), _log_degrees(space))
+        parts["community"] = self.communities(space, coordinates, sketched, self.mix)
         return self._joined(space, parts)
 
     def _parts(
-        self,
-        space: Space,
-        coordinates: RowMatrix,
-        sketched: RowMatrix | None,
-        degrees: RowMatrix,
-        whitening: Callable[[str, RowMatrix], Projection],
+        self, space: Space, coordinates: RowMatrix, near: dict[str, RowMatrix], degrees: RowMatrix
     ) -> dict[str, RowMatrix]:
-        """Each channel before it is weighed. `whitening` fits one for the named rows, or looks it up."""
-
-        def whitened(name: str, smoothed: RowMatrix) -> RowMatrix:
-            rows = space.map(unit_rows, smoothed)
-            return space.map(whitening(name, rows), rows)
-
-        mix, loops = self.mix, Operator.with_loops()
-        known = self.whitenings.get("neighbours")
-        narrow = _first_columns(space, coordinates, len(known.mean) if known else _NEIGHBOUR_WIDTH)
-        parts = {
-            "own": coordinates,
-            "neighbours": whitened("neighbours", space.smooth(Operator.neighbour_sum(), narrow)),
-            "degree": space.map(self.degree, degrees),
-        }
+        """Each channel but the community, before it is weighed."""
+        mix = self.mix
+        parts = {name: space.map(self.whitenings[name], rows) for name, rows in near.items()}
+        parts |= {"own": coordinates, "degree": space.map(self.degree, degrees)}
         if "diffusion" in mix.weights:
             strongest = _first_columns(space, coordinates, mix.diffusion_width)
-            parts["diffusion"] = space.smooth(loops, strongest, mix.steps, mix.teleport)
+            parts["diffusion"] = space.smooth(Operator.with_loops(), strongest, mix.steps, mix.teleport)
         if "roles" in mix.weights:
             parts["roles"] = space.map(_waves, parts["degree"], parts.get("diffusion", coordinates))
-        community = space.map(self._evened, coordinates)
-        if sketched is not None:
-            sketched = space.keep(sketched)
-            once = space.map(unit_rows, space.smooth(loops, sketched))
-            parts["sketch"] = whitened("sketch", space.smooth(loops, once, teleport=_SKETCH_TELEPORT))
-            community = space.map(self._with_marks, community, _first_columns(space, sketched, NARROW))
-        for number in range(self.community_rounds):
-            start = space.map(unit_rows, community) if number else community
-            smoothed = space.smooth(Operator.with_loops(mix.extra_degree), start, _COMMUNITY_STEPS)
-            community = whitened(f"community {number}", smoothed)
-        if mix.settling:
-            community = space.smooth(loops, space.map(unit_rows, community), mix.settling)
-        return parts | {"community": community}
-
-    def _evened(self, coordinates: Tensor) -> Tensor:
-        scales = self.community_scales.to(coordinates.device)
-        return unit_rows_(coordinates[:, : len(scales)] * scales)
-
-    def _with_marks(self, evened: Tensor, sketched: Tensor) -> Tensor:
-        """Weak features have too few directions to find the communities by, so random ones join them."""
-        start = unit_rows(sketched).mul_(self.mix.weakness)
-        start[:, : evened.shape[1]].add_(evened, alpha=self.mix.trust)
-        return start
+        return parts
 
     def _joined(self, space: Space, parts: dict[str, RowMatrix]) -> RowMatrix:
         typical_log_degree = float(self.degree.mean[0])
@@ -149,6 +102,15 @@ def joined_width(n_coordinates: int) -> int:
     return n_coordinates + narrower + NARROW + SKETCH_WIDTH + N_WAVES + 2
 
 
+def _near(space: Space, narrow: RowMatrix, sketched: RowMatrix | None) -> dict[str, RowMatrix]:
+    """The channels that are whitened, before that."""
+    near, loops = {"neighbours": space.smooth(Operator.neighbour_sum(), narrow)}, Operator.with_loops()
+    if sketched is not None:
+        once = space.map(unit_rows, space.smooth(loops, sketched))
+        near["sketch"] = space.smooth(loops, once, teleport=_SKETCH_TELEPORT)
+    return {name: space.map(unit_rows, rows) for name, rows in near.items()}
+
+
 def _waves(degrees: Tensor, reached: Tensor) -> Tensor:
     """Cosines of the two columns in directions that spiral outwards, so that each role is a direction."""
     turns = torch.arange(N_WAVES, dtype=torch.float32, device=degrees.device)
@@ -166,7 +128,3 @@ def _log_degrees(space: Space) -> RowMatrix:
 
 def _first_columns(space: Space, matrix: RowMatrix, count: int | None) -> RowMatrix:
     return space.map(lambda block: block[:, :count], matrix)
-
-
-def _variances(moment: Tensor, space: Space) -> Tensor:
-    return moment.diagonal() * space.n_nodes / (space.n_nodes - 1)

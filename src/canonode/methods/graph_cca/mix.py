@@ -36,7 +36,7 @@ class Mix:
         extra_degree: The mean degree.
         trust: See `Signal`.
         weakness: Near 1 if neighbours share less than one direction of the features, and near 0 if more.
-        settling: The plain steps that end the community channel.
+        settling: The plain steps that end the community channel if the features are weak, and else 0.
     """
 
     agreement: float

@@ -13,6 +13,7 @@ from torch import Tensor
 from canonode.kernels.algebra import Projection
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import N_WAVES, Channels
+from canonode.methods.graph_cca.communities import Communities, Round
 from canonode.methods.graph_cca.mix import NARROW, Mix
 from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Sketch
 from canonode.parameters import check_integer, check_number, check_shape
@@ -47,9 +48,8 @@ def restored(state: dict[str, Any], n_features: int) -> Stages:
         sketch and Sketch(**sketch),
         Channels(
             Mix(**channels["mix"]),
-            channels["community_scales"],
+            _communities(**channels["communities"]),
             {name: Projection(**saved) for name, saved in channels["whitenings"].items()},
-            channels["community_rounds"],
             Projection(**channels["degree"]),
         ),
         Projection(**output),
@@ -59,20 +59,32 @@ def restored(state: dict[str, Any], n_features: int) -> Stages:
     return stages
 
 
+def _communities(rounds: list[dict[str, Any]], **others: Any) -> Communities:
+    fitted = tuple(Round(Projection(**saved["whitening"]), saved["recentring"]) for saved in rounds)
+    return Communities(rounds=fitted, **others)
+
+
 def _from_format_1(channels: dict[str, Any]) -> dict[str, Any]:
     """It has one round, and a neighbour channel that is as wide as the community's and not whitened."""
     width = len(channels["community_scales"])
     unchanged = {"mean": torch.zeros(width).float(), "weight": torch.eye(min(width, NARROW)).float()}
     return {
-        "whitenings": {"neighbours": unchanged, "community 0": channels["community"]},
-        "community_rounds": 1,
+        "whitenings": {"neighbours": unchanged},
+        "communities": {
+            "scales": channels["community_scales"],
+            "steps": 4,
+            "rounds": [{"whitening": channels["community"], "recentring": 0.0}],
+            "settling": 0,
+        },
     }
 
 
 def _check_numbers(channels: Channels, sketch: Sketch | None) -> None:
-    mix = channels.mix
-    for steps in (mix.steps, mix.settling, channels.community_rounds):
+    mix, communities = channels.mix, channels.communities
+    for steps in (mix.steps, communities.settling, communities.steps, len(communities.rounds)):
         check_integer("The saved number of steps", steps, 0, _MOST_STEPS)
+    for one in communities.rounds:
+        check_number("The saved recentring", one.recentring)
     for name in ("teleport", "extra_degree", "trust", "weakness"):
         check_number(f"The saved {name}", getattr(mix, name))
     for name, weight in mix.weights.items():
@@ -91,8 +103,8 @@ def _check_sizes(stages: Stages, n_features: int) -> None:
         check_shape("lift", canonical.kinks, n_features + 1, canonical.kinks.shape[1])
         n_features += canonical.kinks.shape[1]
     wide = canonical.projection.weight.shape[1]
-    narrow = min(len(channels.community_scales), wide, NARROW)
-    check_shape("community scaling", channels.community_scales, narrow)
+    narrow = min(len(channels.communities.scales), wide, NARROW)
+    check_shape("community scaling", channels.communities.scales, narrow)
     widths = {
         "own": wide,
         "neighbours": min(len(channels.whitenings["neighbours"].mean), wide),
@@ -106,17 +118,18 @@ def _check_sizes(stages: Stages, n_features: int) -> None:
         ("degree", channels.degree, 2, 2),
         ("output", output, sum(widths[name] for name in channels.mix.weights), output.weight.shape[1]),
     ]
-    rounds = [f"community {number}" for number in range(channels.community_rounds)]
-    for name in ["neighbours", *rounds] + ["sketch"] * bool(sketch):
-        width = widths[name.split()[0]]
-        sizes.append((name, channels.whitenings[name], width, width))
+    whitenings = [("community", one.whitening) for one in channels.communities.rounds]
+    whitenings += [(name, channels.whitenings[name]) for name in ["neighbours"] + ["sketch"] * bool(sketch)]
+    sizes += [(name, whitening, widths[name], widths[name]) for name, whitening in whitenings]
     for name, projection, n_in, n_out in sizes:
         check_shape(f"{name} mean", projection.mean, n_in)
         check_shape(f"{name} weight", projection.weight, n_in, n_out)
 
 
 def _converted(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
-    """A tree of dictionaries with each leaf of one kind converted."""
+    """A tree of dictionaries and lists with each leaf of one kind converted."""
     if isinstance(tree, dict):
         return {name: _converted(branch, kind, convert) for name, branch in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [_converted(branch, kind, convert) for branch in tree]
     return convert(tree) if isinstance(tree, kind) else tree
