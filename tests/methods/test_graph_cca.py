@@ -210,3 +210,14 @@ def test_row_order_does_not_matter_in_a_dense_graph_with_weak_columns(planted):
     vectors = model.fit_transform(cn.Graph.from_arrays(adjacency, features))
     shuffled = cn.Graph.from_arrays(adjacency[order][:, order], features[order], ids=order)
     np.testing.assert_allclose(model.transform(shuffled), vectors[order], atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [16, 200])
+def test_faint_groups_are_not_taken_for_a_random_graph(width):
+    rng, blocks, losses = np.random.default_rng(0), np.arange(600) // 100, []
+    for _ in range(4):
+        linked = np.triu(rng.random((600, 600)) < np.where(blocks[:, None] == blocks, 0.04, 0.008), 1)
+        graph = replace(cn.Graph.from_arrays(linked), labels=blocks)
+        noise = rng.normal(size=(600, width)).astype(np.float32)
+        losses.append(accuracy(graph) - accuracy(replace(graph, features=noise)))
+    assert np.mean(losses) < 0.05

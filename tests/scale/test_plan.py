@@ -69,7 +69,7 @@ def test_panels_and_what_stays_in_memory_fit_the_budget(memory):
 
 def test_more_memory_means_wider_panels_and_less_disk():
     plans = [plan_for(LARGE, memory) for memory in (2e9, 6e9, 64e9)]
-    assert [plan.layout.panel_width for plan in plans] == [12, 64, 256]
+    assert [plan.layout.panel_width for plan in plans] == [12, 64, 128]
     assert plans[0].scratch_bytes > 4 * 128 * LARGE.n_nodes
     assert plans[2].scratch_bytes == 0 < plan_for(LARGE, 64e9, durable=True).scratch_bytes
 

@@ -71,7 +71,9 @@ def _like_scaled(raw: Raw, positions: NDArray[np.int64], profile: _Profile) -> N
     none = np.zeros(len(positions), dtype=bool)
     if len(positions) < _EMBEDDING_WIDTH:
         return none
-    spreads = np.array([centre_and_spread(column)[1] for column in dense(take_columns(raw, positions)).T])
+    # Medians are slow, and a factor of 3 shows in a few thousand rows.
+    sample = take_columns(raw[:: raw.shape[0] // 8192 + 1], positions)
+    spreads = np.array([centre_and_spread(column)[1] for column in dense(sample).T])
     typical = np.sort(spreads)[len(spreads) // 2]
     distance = np.abs(np.log(spreads) - np.log(typical))
     half_range = profile.high[positions] / 2 - profile.low[positions] / 2

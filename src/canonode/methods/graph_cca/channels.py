@@ -12,7 +12,7 @@ from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
 from canonode.methods.graph_cca.communities import Communities
 from canonode.methods.graph_cca.mix import DIFFUSION_WIDTH, NARROW, Mix, checked_mix
-from canonode.methods.graph_cca.sketch import SKETCH_WIDTH
+from canonode.methods.graph_cca.sketch import sketch_width
 from canonode.scale.space import RowMatrix, Space
 
 N_WAVES = 32
@@ -99,7 +99,7 @@ class Channels:
 def joined_width(n_coordinates: int) -> int:
     """At most."""
     narrower = min(n_coordinates, DIFFUSION_WIDTH) + min(n_coordinates, _NEIGHBOUR_WIDTH)
-    return n_coordinates + narrower + NARROW + SKETCH_WIDTH + N_WAVES + 2
+    return n_coordinates + narrower + NARROW + sketch_width(n_coordinates) + N_WAVES + 2
 
 
 def _near(space: Space, narrow: RowMatrix, sketched: RowMatrix | None) -> dict[str, RowMatrix]:

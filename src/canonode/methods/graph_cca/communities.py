@@ -15,8 +15,7 @@ from canonode.scale.space import RowMatrix, Space
 
 _STEPS = 4
 _RIDGE = 0.1
-_MIXING_STEPS = 8
-# The share of the rows' length that those steps leave in a graph that mixes fast, and in a slow one.
+# The share of the rows' length that wide smoothing leaves in a graph that mixes fast, and in a slow one.
 _FAST, _SLOW = 0.15, 0.4
 _MOST_ROUNDS = 4
 
@@ -59,7 +58,7 @@ class Communities:
             whitening, share = Projection.whitening(*space.covariance(rows), ridge), 0.0
             rows = space.map(whitening, rows)
             if mix.settling:
-                rows, far = _with_wide_means(space, rows)
+                rows, far = _with_wide_means(space, rows, mix)
                 share = _recentring(space, rows, far)
                 rows = space.map(partial(torch.sub, alpha=share), rows, far)
                 if space.agreed(share == 0 and mix.trust < 0.5):
@@ -75,7 +74,9 @@ class Communities:
         for one in self.rounds:
             rows = space.map(one.whitening, self._smoothed(space, rows, mix))
             if self.settling:
-                rows = space.map(partial(torch.sub, alpha=one.recentring), *_with_wide_means(space, rows))
+                rows = space.map(
+                    partial(torch.sub, alpha=one.recentring), *_with_wide_means(space, rows, mix)
+                )
         return self._settled(space, rows)
 
     def _start(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None, mix: Mix) -> RowMatrix:
@@ -99,12 +100,15 @@ class Communities:
         return space.smooth(Operator.with_loops(), rows, self.settling) if self.settling else rows
 
 
-def _with_wide_means(space: Space, whitened: RowMatrix) -> tuple[RowMatrix, RowMatrix]:
+def _with_wide_means(space: Space, whitened: RowMatrix, mix: Mix) -> tuple[RowMatrix, RowMatrix]:
     rows = space.keep(space.map(unit_rows, whitened))
-    return rows, space.smooth(Operator(loops=True, is_symmetric=False), rows, _MIXING_STEPS)
+    return rows, space.smooth(Operator(loops=True, is_symmetric=False), rows, mix.steps)
 
 
 def _recentring(space: Space, rows: RowMatrix, far: RowMatrix) -> float:
-    before, after = (space.total(lambda block: block.square().sum(), both) for both in (rows, far))
+    before, after = (
+        space.total(lambda block: torch.linalg.vector_norm(block, dim=1).square().sum(), both)
+        for both in (rows, far)
+    )
     left = float(after / before.clamp_min(1e-30)) ** 0.5
     return min(max((_SLOW - left) / (_SLOW - _FAST), 0.0), 1.0)

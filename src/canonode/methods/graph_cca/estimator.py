@@ -19,7 +19,7 @@ from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import Channels, joined_width
 from canonode.methods.graph_cca.mix import read_mix
-from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Keys, Sketch
+from canonode.methods.graph_cca.sketch import Keys, Sketch, sketch_width
 from canonode.methods.graph_cca.stages import Stages, restored, state_of
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
 from canonode.methods.structure import WIDTH
@@ -128,8 +128,9 @@ class GraphCCA(Scalable):
             )
             coordinates = self._canonical(space, features)
             mean = self._canonical.projection.mean[: self._inputs.width]
+            width = sketch_width(self._canonical.projection.weight.shape[1])
             self._sketch: Sketch | None = Sketch.fit(
-                space, features, mean, seed, of_positions=bool(self._inputs.structure)
+                space, features, mean, seed, width, of_positions=bool(self._inputs.structure)
             )
             sketched = self._sketch(space, features, keys)
             mix = read_mix(space, coordinates, signal, self._without)
@@ -157,10 +158,10 @@ class GraphCCA(Scalable):
         width = self._basis_width() if n_features < _LIFT_BELOW else min(n_features, self._basis_width())
         joined = joined_width(width)
         output = self._output_width(joined, size.n_nodes)
-        kept = max(joined + SKETCH_WIDTH, 3 * width) + WIDTH * (size.n_features == 0)
+        kept = max(joined + sketch_width(width), 3 * width) + WIDTH * (size.n_features == 0)
         # A few float64 copies of the basis, and of the last covariance.
         return Needs(
-            max(width, SKETCH_WIDTH),
+            max(width, sketch_width(width)),
             kept,
             4 * joined + 2 * output,
             output,

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -79,10 +80,11 @@ def read_mix(space: Space, coordinates: RowMatrix, signal: Signal, without: Coll
     if is_smooth:
         weights["diffusion"] = math.hypot(weights["diffusion"], weights.pop("own"))
     settling = min(max(round(_SETTLING / max(mean_degree, 1)), 2), 16) * space.agreed(weakness > 0.5)
+    steps = _STEPS // 2 if is_smooth else min(settling + 2, _STEPS) if settling else _STEPS
     return Mix(
         agreement,
         0.25 * distinct,
-        _STEPS // 2 if is_smooth else _STEPS,
+        steps,
         float(space.mean(space.degrees)),
         {name: weight for name, weight in weights.items() if name not in without},
         DIFFUSION_WIDTH,
@@ -146,5 +148,8 @@ def _orderliness(
         space.total(lambda block: block.square().sum(), rows)
         for rows in (marks, space.smooth(operator, marks))
     )
-    edge = 2 * (after / before * max(1 - space.n_nodes / max(2 * space.n_edges, 1), 0.25)).sqrt()
-    return float(((second / edge.clamp_min(1e-12) - 1) / 0.1).clamp(0, 1))
+    # The figures below come from random graphs, where the communities reach 0.8 to 0.95 of that end.
+    sparseness = max(1 - space.n_nodes / max(2 * space.n_edges, 1), 0.25) ** 0.25
+    end = 2 * (after / before).sqrt() * sparseness
+    # Faint groups and none overlap, so in between both the edges and the features count.
+    return float(np.interp(float(second / end.clamp_min(1e-12)), [0.85, 0.89, 0.95, 1.05], [0, 0.6, 0.6, 1]))

@@ -21,7 +21,6 @@ from canonode.scale.space import RowMatrix, Space
 # Gives the nodes' `text_keys`, which few graphs need.
 Keys: TypeAlias = Callable[[], pa.Array]
 
-SKETCH_WIDTH = 256
 _MARK_WEIGHT = 0.4
 # Low enough that a small change to a node's features is a small change to its mark.
 _SHARPNESS = 8.0
@@ -31,6 +30,11 @@ _POSITION_SHARPNESS = 100.0
 _MOST_COLLISIONS = 1e-3
 _TRIAL_WIDTH = 32
 _GOLDEN_ANGLE = 2.399963
+
+
+def sketch_width(n_coordinates: int) -> int:
+    """Narrower beside few coordinates, where it would else be most of the work."""
+    return 256 if n_coordinates > 128 else 128
 
 
 @dataclass(frozen=True)
@@ -46,25 +50,28 @@ class Sketch:
     seed: int
     mean: Tensor
     sharpness: float
+    width: int
 
     @classmethod
-    def fit(cls, space: Space, features: RowMatrix, mean: Tensor, seed: int, *, of_positions: bool) -> Sketch:
+    def fit(
+        cls, space: Space, features: RowMatrix, mean: Tensor, seed: int, width: int, *, of_positions: bool
+    ) -> Sketch:
         if of_positions:
-            return cls(seed, mean, _POSITION_SHARPNESS)
-        sketch = cls(seed, mean, _SHARPNESS)
+            return cls(seed, mean, _POSITION_SHARPNESS, width)
+        sketch = cls(seed, mean, _SHARPNESS, width)
         marks = space.map(sketch._marks, sketch._projected(space, features, _TRIAL_WIDTH))
         # The mean of unit rows has this squared length, and each node collides with itself.
         collisions = float(space.mean(marks).square().sum()) - 2 / space.n_nodes
         return replace(sketch, sharpness=0.0) if space.agreed(collisions > _MOST_COLLISIONS) else sketch
 
     def __call__(self, space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:
-        projected = self._projected(space, features, SKETCH_WIDTH)
+        projected = self._projected(space, features, self.width)
         if self.sharpness:
             return space.map(lambda rows: self._marks(rows).mul_(_MARK_WEIGHT).add_(rows), projected)
 
         def marked(rows: Tensor, hashes: NDArray[Any]) -> Tensor:
-            marks = _signs(hashes, self.seed + 1, SKETCH_WIDTH).to(rows.device)
-            return marks.mul_(_MARK_WEIGHT / SKETCH_WIDTH**0.5).add_(rows)
+            marks = _signs(hashes, self.seed + 1, self.width).to(rows.device)
+            return marks.mul_(_MARK_WEIGHT / self.width**0.5).add_(rows)
 
         hashes = np.fromiter((zlib.crc32(key.as_py()) for key in keys().cast(pa.large_binary())), np.uint32)
         return space.map(marked, projected, space.rows_of(hashes))

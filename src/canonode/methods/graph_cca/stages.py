@@ -15,7 +15,7 @@ from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import N_WAVES, Channels
 from canonode.methods.graph_cca.communities import Communities, Round
 from canonode.methods.graph_cca.mix import NARROW, Mix
-from canonode.methods.graph_cca.sketch import SKETCH_WIDTH, Sketch
+from canonode.methods.graph_cca.sketch import Sketch
 from canonode.parameters import check_integer, check_number, check_shape
 
 _MOST_STEPS = 1000
@@ -112,7 +112,7 @@ def _check_sizes(stages: Stages, n_features: int) -> None:
         "community": NARROW if sketch else narrow,
         "degree": 2,
         "roles": N_WAVES,
-    } | ({"sketch": SKETCH_WIDTH} if sketch else {})
+    } | ({"sketch": sketch.width} if sketch else {})
     sizes = [
         ("canonical", canonical.projection, n_features, wide),
         ("degree", channels.degree, 2, 2),
