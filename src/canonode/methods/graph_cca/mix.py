@@ -143,7 +143,8 @@ def _orderliness(
     )
     whitening = inverse_root(gram, 1e-4)
     second = torch.linalg.eigvalsh(whitening.T @ (across + across.T) @ whitening / 2)[-2]
-    marks = space.drawn(lambda n_rows: torch.randn(n_rows, 8, generator=generator, dtype=torch.float32))
+    # Torch draws normal numbers in runs of 16, so only then is a row the same however the rows are cut.
+    marks = space.drawn(lambda n_rows: torch.randn(n_rows, 16, generator=generator, dtype=torch.float32))
     before, after = (
         space.total(lambda block: block.square().sum(), rows)
         for rows in (marks, space.smooth(operator, marks))
@@ -152,4 +153,4 @@ def _orderliness(
     sparseness = max(1 - space.n_nodes / max(2 * space.n_edges, 1), 0.25) ** 0.25
     end = 2 * (after / before).sqrt() * sparseness
     # Faint groups and none overlap, so in between both the edges and the features count.
-    return float(np.interp(float(second / end.clamp_min(1e-12)), [0.85, 0.89, 0.95, 1.05], [0, 0.6, 0.6, 1]))
+    return float(np.interp(float(second / end.clamp_min(1e-12)), [0.85, 0.89, 0.95, 1.05], [0, 0.7, 0.7, 1]))
