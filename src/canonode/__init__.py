@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from canonode.pipeline.inspecting import inspect_graph
     from canonode.pipeline.preparing import PreparedStore, prepare
     from canonode.pipeline.to_file import embed_to
-    from canonode.reading.graph_reader import read_graph
+    from canonode.reading.graph_reader import read_database, read_graph
     from canonode.report.page import write_report
     from canonode.vectors.vector_files import Vectors, read_vectors, to_frame, write_vectors
 
@@ -62,6 +62,7 @@ _HOMES = {
     "make_model": "methods.registry",
     "predict_labels": "answers.labelling",
     "prepare": "pipeline.preparing",
+    "read_database": "reading.graph_reader",
     "read_graph": "reading.graph_reader",
     "read_vectors": "vectors.vector_files",
     "run_bench": "bench.studies",
@@ -104,6 +105,7 @@ __all__ = [
     "nn",
     "predict_labels",
     "prepare",
+    "read_database",
     "read_graph",
     "read_vectors",
     "run_bench",

@@ -21,7 +21,7 @@ _ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
 class GraphOptions:
     """The arguments of `read_graph`, as the command line spells them."""
 
-    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table, a graph file or a store.")]
+    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table, a graph file, a database or a store.")]
     nodes: Annotated[
         list[str] | None, _graph("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
     ] = None
@@ -48,6 +48,10 @@ class GraphOptions:
     bipartite: Annotated[
         bool, _graph("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
     ] = False
+    keys: Annotated[
+        list[str] | None,
+        _graph("--key", "COLUMN=COLUMN", "In a database, a foreign key: orders.buyer=people.id. Repeatable."),
+    ] = None
     header: Annotated[
         list[bool] | None,
         _dialect("--header/--no-header", "", "Whether the first row holds the column names."),
@@ -79,6 +83,12 @@ class GraphOptions:
             if not column:
                 raise InputError(f"--role is {setting!r}. Give COLUMN=ROLE, such as zip=category.")
             options["roles"][column] = role
+        options["keys"] = {}
+        for setting in self.keys or ():
+            column, _, target = setting.partition("=")
+            if not (column and target):
+                raise InputError(f"--key is {setting!r}. Give two columns, such as orders.buyer=people.id.")
+            options["keys"][column] = target
         return options
 
     def read(self) -> "cn.Graph":

@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Graph, graph_of
 from canonode.reading.assembly import arrange, assemble, merge_notes, merged_in_memory, nodes_of
+from canonode.reading.database.catalogue import is_database
+from canonode.reading.database.database_graph import database_graph
 from canonode.reading.edge_table import parse_edge_table
 from canonode.reading.formats.objects import parse_object
 from canonode.reading.formats.recognition import load
@@ -48,6 +50,7 @@ def read_graph(
     decimal: str | Sequence[str | None] | None = None,
     sheet: str | int | Sequence[str | int | None] | None = None,
     bipartite: bool = False,
+    keys: Mapping[str, str] | None = None,
 ) -> Graph:
     """Read a graph, guessing whatever is left as None. `Graph.sources` and `Graph.notes` say what was done.
 
@@ -58,7 +61,8 @@ def read_graph(
     Args:
         edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
             pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
-            AnnData. Or a store from `canonode prepare`, which takes no other argument.
+            AnnData. Or a store from `canonode prepare`, which takes no other argument. Or the path of a
+            database, as in `read_database`.
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
@@ -74,6 +78,7 @@ def read_graph(
         decimal: The decimal mark, "." or ",".
         sheet: The name or position of a workbook's sheet.
         bipartite: Whether sources and targets are two kinds of node, each with ids of its own.
+        keys: For a database, as in `read_database`.
 
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
@@ -82,7 +87,42 @@ def read_graph(
     if is_store(edges):
         refuse_reading_options(arguments)
         return open_store(edges).graph()
+    if is_database(edges):
+        for name in ("nodes", "source", "target", "weight", "node_id", "sheet", "bipartite"):
+            if not _is_unset(name, arguments[name]):
+                raise InputError(
+                    f"{edges} is a database, whose keys say how its tables join. Drop {option(name)}."
+                )
+        return database_graph(edges, keys, input_options(arguments)[1][0])
     return assemble(*read_inputs(arguments))
+
+
+def read_database(
+    database: Any,
+    *,
+    label: str | None = None,
+    keys: Mapping[str, str] | None = None,
+    ignore: str | Iterable[str] = (),
+    roles: Mapping[str, str] | None = None,
+) -> Graph:
+    """Read several tables as one graph. `Graph.sides` has each node's table, and ids are unique within one.
+
+    Each table with a key is a kind of node, and each foreign key makes edges. Where no foreign key is
+    declared, they are found from names and values, and `Graph.notes` lists each guess. A column is named as
+    "Table.column".
+
+    Args:
+        database: A SQLite or DuckDB file, which is only read; a folder of tables; or a dict of name to table.
+        label: The column to keep as labels. It makes neither features nor edges.
+        keys: Foreign keys, such as `{"orders.buyer": "people.id"}`. A column that points to itself is its
+            table's key.
+        ignore: Tables or columns to leave out.
+        roles: What columns hold, as in `read_graph`.
+
+    Raises:
+        InputError: For a database that cannot be read, has no relation, or has an ambiguous key.
+    """
+    return database_graph(database, keys, input_options(dict(locals()))[0])
 
 
 def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
@@ -115,6 +155,8 @@ def read_inputs(
 ) -> tuple[ParsedGraph, list[tuple[Table, Options]], Options]:
     """What `assemble` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
     shared, (edge_options, *node_options) = input_options(arguments)
+    if arguments.get("keys"):
+        raise InputError("--key (keys= in Python) is for a database file or a folder of tables. Drop it.")
     sheets = load_nodes(node_inputs(arguments), node_options, load)
     parsed = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
@@ -151,12 +193,16 @@ def settle_nodes(loaded: Table | Sheet, options: Options, ids: pa.Array) -> Tabl
 def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
     """Check that `read_graph`'s arguments, whose edges are a store, ask for nothing else."""
     for name, value in arguments.items():
-        is_unset = value is None or (isinstance(value, list | tuple | dict) and not value)
-        if not (name == "edges" or is_unset or (name == "bipartite" and not value)):
+        if not (name == "edges" or _is_unset(name, value)):
             raise InputError(
                 f"{arguments['edges']} is a store, whose files were read when it was prepared. Drop "
                 f"{option(name)}, or prepare it again with that option."
             )
+
+
+def _is_unset(name: str, value: Any) -> bool:
+    is_empty = (name == "bipartite" or isinstance(value, list | tuple | dict)) and not value
+    return value is None or is_empty
 
 
 def as_graph(graph: Any) -> Graph:
