@@ -22,7 +22,10 @@ def macro_f1(vectors: np.ndarray, graph: cn.Graph, name: str, part: str) -> floa
     own = graph.sides == LABELLED[name]
     labels = pd.read_csv(data_path(f"relational/{name}_labels.csv"), index_col="id").loc[graph.ids[own]]
     rows = normalize(vectors[own] - vectors[own].mean(0))
-    sets = {key: (rows[labels["split"] == key], labels["label"][labels["split"] == key]) for key in ("train", "val", part)}
+    sets = {
+        key: (rows[labels["split"] == key], labels["label"][labels["split"] == key])
+        for key in ("train", "val", part)
+    }
     probes = [LogisticRegression(C=c, max_iter=1000).fit(*sets["train"]) for c in (0.01, 0.1, 1, 10, 100)]
     probe = max(probes, key=lambda one: one.score(*sets["val"]))
     return f1_score(sets[part][1], probe.predict(sets[part][0]), average="macro")

@@ -59,3 +59,7 @@ def test_the_sklearn_model_is_far_above_guessing(output_of):
     guessing, model = percentages(r"(\d+)% right", output_of("sklearn_model.py"))
     assert guessing < 20
     assert model > 90
+
+
+def test_the_database_model_is_far_above_guessing(output_of):
+    assert percentages(r"(\d+)% right", output_of("database_model.py"))[0] > 85

@@ -17,7 +17,8 @@ from canonode.answers.given_vectors import rows_in
 from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import Graph
-from canonode.reading.graph_reader import load_nodes, node_inputs, settle_nodes
+from canonode.reading.database.catalogue import is_database
+from canonode.reading.graph_reader import load_nodes, node_inputs, read_database, settle_nodes
 from canonode.reading.node_tables import Joined, inverse_rows, table_rows
 from canonode.tables.ids import as_keys
 from canonode.tables.options import ColumnKey, Options, option
@@ -39,6 +40,8 @@ class Descriptions:
         wanted = [] if show is None else [show] if isinstance(show, str | int) else list(show)
         if nodes is not None and not wanted:
             raise InputError(f"A node table is given, but no column of it. Name one with {option('show')}.")
+        if len(sources := node_inputs({"nodes": nodes})) == 1 and is_database(sources[0]):
+            graph, nodes = read_database(sources[0]), None
         shown = _from_graph(given, graph, wanted) if nodes is None else _from_tables(given, nodes, wanted)
         names = unique_names([*OWN_NAMES, *(name for name, _ in shown)])[len(OWN_NAMES) :]
         cells = [*map(pa.array, keys.values()), *(column for _, column in shown)]

@@ -21,7 +21,9 @@ _ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
 class GraphOptions:
     """The arguments of `read_graph`, as the command line spells them."""
 
-    edges: Annotated[str, typer.Argument(metavar="EDGES", help="An edge table, a graph file, a database or a store.")]
+    edges: Annotated[
+        str, typer.Argument(metavar="EDGES", help="An edge table, a graph file, a database or a store.")
+    ]
     nodes: Annotated[
         list[str] | None, _graph("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
     ] = None

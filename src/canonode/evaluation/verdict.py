@@ -13,7 +13,7 @@ from canonode.evaluation.uses import Use, link_uses
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph
 from canonode.links.hiding import hide_edges
-from canonode.links.pair_scores import LinkScore
+from canonode.links.pair_scores import LinkScore, has_several_relations
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
 from canonode.methods.introspection import fit_quietly, method_name
 from canonode.methods.registry import unfitted_model
@@ -109,6 +109,9 @@ def _judge(
     graph: Graph, model: Embedder, share: float, seed: int, on_epoch: EpochCallback | None, *, warns: bool
 ) -> Verdict:
     held = hide_edges(graph, share, seed)
+    if has_several_relations(graph):
+        # The unlinked pairs would join kinds that no relation joins, which is too easy to tell.
+        held = held._replace(edges=held.edges[:0], non_edges=held.non_edges[:0])
     vectors = fit_quietly(model, held.graph, on_epoch)
     # Where nearly all nodes are linked, the gaps that hiding leaves would tell them apart.
     tested = fit_quietly(model, graph) if held.is_nearly_complete else vectors

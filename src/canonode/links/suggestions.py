@@ -19,6 +19,7 @@ from canonode.answers.pairs import MOST_RESULTS, pair_table
 from canonode.answers.search import Scope, search
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Graph
+from canonode.links.pair_scores import require_one_relation
 from canonode.links.shared_neighbours import by_shared_neighbours, cosines_of
 from canonode.links.votes import VOTERS, by_vote
 from canonode.parameters import check_integer
@@ -47,6 +48,7 @@ def suggest_links(
     if graph is None:
         raise InputError("graph is None, but its edges say which links exist. Give one from read_graph.")
     given = as_vectors(vectors, graph)
+    require_one_relation(graph)
     edges = _existing_links(given, graph)
     columns = Descriptions.of(given, graph, nodes, show)
     asked, everyone = rows_asked(given, node, side, columns.shown), rows_on(given, None)

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from canonode.errors import InputError
 from canonode.features.samples import fitted_rows
 from canonode.graph.record import Graph
+from canonode.reading.database.catalogue import is_database
 from canonode.reading.ends import find_ends
 from canonode.reading.graph_reader import input_options, node_inputs
 from canonode.reading.streamed.spooling import Head, peek, typed_batches
@@ -85,12 +86,14 @@ class _Input(NamedTuple):
 
 
 def estimate(arguments: Mapping[str, Any]) -> Estimate:
-    """Size up `read_graph`'s arguments, or a `Graph`. Other objects, pipes and bad input count as empty."""
+    """Size up `read_graph`'s arguments, or a `Graph`. Databases, objects, pipes and bad input count as 0."""
     if isinstance(arguments["edges"], Graph):
         return _of_graph(arguments["edges"])
     try:
         if is_store(arguments["edges"]):
             return _of_store(arguments["edges"])
+        if is_database(arguments["edges"]):
+            return Estimate()
         shared, options = input_options(arguments)
     except InputError:
         return Estimate()

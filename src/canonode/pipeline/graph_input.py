@@ -6,11 +6,13 @@ import inspect
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
+from canonode.reading.database.catalogue import is_database, table_files
 from canonode.reading.graph_reader import node_inputs, read_graph, refuse_reading_options
 from canonode.store.stored_graph import is_store, own_files
 
@@ -41,6 +43,8 @@ class GraphInput:
     def files(self) -> list[str | os.PathLike[str]]:
         """What no output may replace."""
         given = [self.edges, *node_inputs(self.arguments), *(own_files(self.edges) if self.is_store else ())]
+        if is_database(self.edges) and (folder := Path(self.edges).expanduser()).is_dir():
+            given += table_files(folder)
         return [path for path in given if isinstance(path, str | os.PathLike)]
 
     @cached_property

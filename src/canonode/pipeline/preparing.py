@@ -20,6 +20,7 @@ from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
 from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
+from canonode.reading.database.catalogue import is_database
 from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
@@ -151,7 +152,7 @@ def build_store(
 
 
 def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
-    if given.is_store or isinstance(given.edges, Graph):
+    if given.is_store or isinstance(given.edges, Graph) or is_database(given.edges):
         graph = given.read()
         write_adjacency(folder, graph.adjacency)
         return arrow_nodes(graph)

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.graph.node_columns import NodeColumns, take_cells
 from canonode.graph.record import ArrowNodes, Graph, arrow_nodes, key_columns
+from canonode.reading.database.catalogue import is_database
 from canonode.reading.formats.recognition import load
-from canonode.reading.graph_reader import input_options, settle_nodes
+from canonode.reading.graph_reader import input_options, read_database, settle_nodes
 from canonode.reading.label_values import label_values
 from canonode.reading.node_tables import Joined, table_rows
 from canonode.reading.parsed_graph import ParsedGraph
@@ -92,6 +93,8 @@ def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> 
 
 
 def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sheet:
+    if is_database(source):
+        source, column = read_database(source, label=None if column is None else str(column)), None
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
     if isinstance(source, Graph):

@@ -187,14 +187,14 @@ def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int
 
 def find_sides(
     table: Table, position: int, keys: pa.Array, ids: pa.Array, sides: pa.DictionaryArray
-) -> tuple[NDArray[np.int8], int | None]:
-    """Each row's side in a bipartite graph, and the position of the column that says so, if one does."""
+) -> tuple[NDArray[np.int32], int | None]:
+    """Each row's side, and the position of the column that says so, if one does."""
     names = sides.dictionary.to_pylist()
     for _, column in columns_named([table], "side"):
         if is_text(table.columns[column]):
             named = pc.index_in(pc.utf8_lower(table.columns[column]), pa.array(names))
             if not named.null_count:
-                return named.to_numpy().astype(np.int8), column
+                return named.to_numpy().astype(np.int32), column
     header = "" if position == INDEX else table.names[position]
     for clue in (header, PurePath(table.origin).name.split(".")[0]):
         fitting = [
@@ -203,12 +203,15 @@ def find_sides(
             if folded(clue) == folded(name) or (kind_of(clue) and kind_of(clue) == kind_of(name))
         ]
         if len(fitting) == 1:
-            return np.full(len(keys), fitting[0], np.int8), None
+            return np.full(len(keys), fitting[0], np.int32), None
     known, loose = loose_keys(as_keys(ids)), loose_keys(keys)
-    matches = [pc.is_in(loose, known.filter(pc.equal(sides.indices, side))).true_count for side in (0, 1)]
-    if min(matches) * 10 > max(matches):
+    matches = [
+        pc.is_in(loose, known.filter(pc.equal(sides.indices, side))).true_count for side in range(len(names))
+    ]
+    if sorted(matches)[-2] * 10 > max(matches):
         raise InputError(
-            f"{table.origin}: its ids match nodes on both sides ({listed(names)}). Name its id column as "
+            f"{table.origin}: its ids match nodes on {'both' if len(names) == 2 else 'several'} sides "
+            f"({listed(names)}). Name its id column as "
             "that side's column in the edges, or add a column 'side' that holds the side's name."
         )
-    return np.full(len(keys), np.argmax(matches), np.int8), None
+    return np.full(len(keys), np.argmax(matches), np.int32), None

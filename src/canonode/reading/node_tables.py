@@ -112,7 +112,7 @@ def join(part: Joined, known: ArrowNodes) -> ArrowNodes:
     for side in np.unique(row_sides):
         rows = np.flatnonzero(row_sides == side)
         part.nodes[rows], ids = _find_or_add(keys.take(rows), ids, np.flatnonzero(sides == side), part.table)
-        sides = np.append(sides, np.full(len(ids) - len(sides), side, np.int8))
+        sides = np.append(sides, np.full(len(ids) - len(sides), side, sides.dtype))
     return replace(known, ids=ids, sides=pa.DictionaryArray.from_arrays(sides, names))
 
 
@@ -120,7 +120,7 @@ def table_rows(
     part: Joined, ids: NDArray[Any], sides: NDArray[Any] | None, options: Options, remedy: str
 ) -> NDArray[np.int64]:
     """The table's row for each of some nodes, or -1. Its other ids get the node numbers after theirs."""
-    known: ArrowNodes = Nodes(ids=pa.array(ids), sides=None if sides is None else _two_sides(sides))
+    known: ArrowNodes = Nodes(ids=pa.array(ids), sides=None if sides is None else _encoded_sides(sides))
     read_ids(
         part,
         known,
@@ -146,12 +146,10 @@ def inverse_rows(nodes: NDArray[np.int64], n_nodes: int) -> NDArray[np.int64]:
     return rows
 
 
-def _two_sides(sides: NDArray[Any]) -> pa.DictionaryArray:
+def _encoded_sides(sides: NDArray[Any]) -> pa.DictionaryArray:
     encoded = pc.utf8_lower(pa.array(sides, pa.large_string())).dictionary_encode()
     names = encoded.dictionary.to_pylist()
-    if len(names) > 2:
-        raise InputError(f"The nodes are on the sides {listed(names)}. A bipartite graph has two.")
-    return pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int8()), pa.array([*names, "other"][:2]))
+    return pa.DictionaryArray.from_arrays(encoded.indices, pa.array([*names, "other"][: max(len(names), 2)]))
 
 
 def _find_or_add(

@@ -17,7 +17,7 @@ _LEAST_SHARE = 1e-6
 
 def learning_curve(model: Embedder) -> Curve | None:
     """None for a method that has neither a loss nor canonical directions."""
-    if isinstance(model, GraphCCA):
+    if isinstance(model, GraphCCA) and hasattr(model, "correlations_"):
         correlations = np.sort(model.correlations_)[::-1]
         reading = (
             "The method looks for the directions in which linked nodes resemble each other: above 0 they "

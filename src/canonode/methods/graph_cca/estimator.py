@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from canonode.errors import InputError
 from canonode.graph.record import Graph, Matrix, node_keys, text_keys
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
@@ -19,10 +22,11 @@ from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import Channels, joined_width
 from canonode.methods.graph_cca.mix import read_mix
+from canonode.methods.graph_cca.relations import RelationViews, has_many_kinds
 from canonode.methods.graph_cca.sketch import Keys, Sketch, sketch_width
 from canonode.methods.graph_cca.stages import Stages, restored, state_of
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
-from canonode.methods.structure import WIDTH
+from canonode.methods.structure import WIDTH, Structure, find_positions
 from canonode.nn.encoders import MAX_WIDTH
 from canonode.parameters import check_integer
 from canonode.scale.job import Job
@@ -55,7 +59,7 @@ class GraphCCA(Scalable):
         correlations_: How strongly each canonical direction agrees across edges, from -1 to 1.
         agreement_: The mean cosine between neighbours in those directions.
         teleport_: The share of each smoothing step that returns to the node itself.
-        channel_weights_: The weight of each channel.
+        channel_weights_: The weight of each channel. A fit on more than two kinds of node has none of these.
 
     Example:
         >>> vectors = GraphCCA(random_state=0).fit_transform(graph)  # doctest: +SKIP
@@ -98,22 +102,66 @@ class GraphCCA(Scalable):
         device = resolve_device(self.device)
         self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
         space = WholeSpace(self._inputs.adjacency(graph), device)
-        return space.whole(self._fit_in(space, features, partial(node_keys, graph), seed))
+        keys = partial(node_keys, graph)
+        if has_many_kinds(graph.sides):
+            held = partial(_as_array, space)
+            return space.whole(self._fit_relations(space, graph.sides, features, keys, held, seed))
+        return space.whole(self._fit_in(space, features, keys, seed))
 
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
-        return self._fit_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides), seed)
+        keys = partial(text_keys, job.store.ids, job.store.sides)
+        if has_many_kinds(job.store.sides):
+            return self._fit_relations(job.space, job.store.sides, features, keys, job.whole, seed)
+        return self._fit_in(job.space, features, keys, seed)
 
     def _transform(self, graph: Graph) -> Tensor:
         features = self._inputs.transform(graph)
         space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
+        if self._relations is not None:
+            return space.whole(self._transform_relations(space, graph, features))
         return space.whole(self._transform_in(space, features, partial(node_keys, graph)))
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
         features = self._inputs.transform_blocks(job)
+        if self._relations is not None:
+            return self._transform_relations(job.space, job.store.graph(), features)
         return self._transform_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides))
 
+    def _fit_relations(
+        self,
+        space: Space,
+        sides: Any,
+        matrix: Matrix,
+        keys: Keys,
+        held: Callable[[RowMatrix], Matrix],
+        seed: int,
+    ) -> RowMatrix:
+        features, positions, structure = None, matrix, None
+        if self._inputs.structure is None:
+            features, positions = matrix, held(find_positions(space, seed))
+            structure = Structure(pa.chunked_array([keys()]).combine_chunks(), positions)
+        width = partial(self._output_width, n_nodes=space.n_nodes)
+        with reusing_memory():
+            fitted, vectors = RelationViews.fit(space, sides, features, positions, structure, width, seed)
+        self._relations: RelationViews | None = fitted
+        self.summary_ = f"{self._inputs.summary}; a view through each kind of node"
+        self.notes_ = self._inputs.notes
+        return vectors
+
+    def _transform_relations(self, space: Space, graph: Graph, matrix: Matrix) -> RowMatrix:
+        assert self._relations is not None
+        if graph.sides is None:
+            raise InputError(
+                f"The model was fitted on a database, with tables such as {self._relations.kinds[0]!r}, but "
+                "this graph has one kind of node. Give the database."
+            )
+        if (structure := self._relations.structure) is None:
+            return self._relations(space, graph.sides, None, matrix)
+        return self._relations(space, graph.sides, matrix, structure.place(graph))
+
     def _fit_in(self, space: Space, matrix: Matrix, keys: Keys, seed: int) -> RowMatrix:
+        self._relations = None
         features, generator = space.rows_of(matrix), torch.Generator().manual_seed(seed)
         with reusing_memory():
             self._canonical, signal = CanonicalMap.fit(
@@ -183,10 +231,20 @@ class GraphCCA(Scalable):
         return int(self.n_components)
 
     def _state(self) -> dict[str, Any]:
+        if self._relations is not None:
+            return {"inputs": self._inputs.state(), "relations": self._relations.state()}
         stages = Stages(self._canonical, self._sketch, self._channels, self._output)
         return {"inputs": self._inputs.state(), **state_of(stages)}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
-        self._canonical, self._sketch, self._channels, self._output = restored(state, self._inputs.width)
-        self.notes_ = self._inputs.notes
+        self.notes_, width = self._inputs.notes, self._inputs.width
+        self._relations = (
+            RelationViews.from_state(state["relations"], width) if "relations" in state else None
+        )
+        if self._relations is None:
+            self._canonical, self._sketch, self._channels, self._output = restored(state, width)
+
+
+def _as_array(space: WholeSpace, rows: RowMatrix) -> Matrix:
+    return space.whole(rows).cpu().numpy()

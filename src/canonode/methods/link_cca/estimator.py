@@ -97,7 +97,8 @@ class LinkCCA(Scalable):
         self._unit = store.weight_unit
         job.open_space(self._unit)
         store.check_edges(slice(None))
-        is_first = None if store.sides is None else np.asarray(pc.equal(store.sides, store.sides[0]))
+        has_two = store.sides is not None and len(pc.unique(store.sides)) == 2
+        is_first = np.asarray(pc.equal(store.sides, store.sides[0])) if store.sides and has_two else None
         trial = Trial.draw(store.starts, store.neighbours, is_first, seed)
         anchors, vectors = self._fit_in(job.space, features, trial, seed)
         self._anchors = Structure(text_keys(store.ids, store.sides).combine_chunks(), job.whole(anchors))

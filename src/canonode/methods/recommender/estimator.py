@@ -18,7 +18,7 @@ from canonode.graph.record import Graph, graph_of
 from canonode.kernels.smoothing import damped, in_units, typical_weight
 from canonode.links.choices import Choices
 from canonode.links.given_pairs import links_to_find, rows_of_pairs
-from canonode.links.pair_scores import first_side
+from canonode.links.pair_scores import first_side, require_one_relation
 from canonode.links.quality import ListQuality, measure_lists
 from canonode.links.questions import read_test
 from canonode.methods.base import Model, draw_seed, own_torch_modes
@@ -64,6 +64,7 @@ class Recommender(Model):
         """Learn from the edges, their weights and the node columns. `y` is ignored, as are the labels."""
         self._check_parameters()
         graph, seed = as_graph(graph), draw_seed(self.random_state)
+        require_one_relation(graph)
         featurizer, features = Featurizer.fit(graph, "auto", self.text_model and str(self.text_model))
         edges = in_units(graph.adjacency.sorted_indices(), typical_weight(graph.adjacency))
         edges.data = damped(edges.data).clip(1e-6)

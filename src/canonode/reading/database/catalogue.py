@@ -20,7 +20,18 @@ from canonode.tables.header import node_table
 from canonode.tables.options import Options
 from canonode.tables.table import Table
 
-_TABLE_ENDINGS = {".csv", ".tsv", ".dat", ".parquet", ".pq", ".arrow", ".feather", ".jsonl", ".ndjson", ".xlsx"}
+_TABLE_ENDINGS = {
+    ".csv",
+    ".tsv",
+    ".dat",
+    ".parquet",
+    ".pq",
+    ".arrow",
+    ".feather",
+    ".jsonl",
+    ".ndjson",
+    ".xlsx",
+}
 _PACKED_ENDINGS = {".gz", ".bz2", ".xz", ".zst"}
 
 
@@ -69,11 +80,13 @@ def read_catalogue(given: Any, options: Options) -> list[NamedTable]:
             return [_loaded(_unpacked(file).stem, file, options) for file in table_files(path)]
         engine = _engine_of(path)
     except OSError as error:
-        raise InputError(f"Cannot read {given}: {error.strerror}. Check the path and its permissions.") from error
+        raise InputError(
+            f"Cannot read {given}: {error.strerror}. Check the path and its permissions."
+        ) from error
     if engine is None:
         raise InputError(
-            f"{given} is no SQLite or DuckDB file, and no folder. Check the name, or for a table of edges use "
-            "read_graph."
+            f"{given} is no SQLite or DuckDB file, and no folder. Check the name, or for a table of edges "
+            "use read_graph."
         )
     return _read_sqlite(path) if engine == "SQLite" else _read_duckdb(path)
 
@@ -145,7 +158,9 @@ def _read_duckdb(path: Path) -> list[NamedTable]:
     tables = []
     try:
         with duckdb.connect(path, read_only=True, config=settings) as database:
-            for schema, name in database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall():
+            for schema, name in database.sql(
+                "SELECT schema_name, table_name FROM duckdb_tables()"
+            ).fetchall():
                 cells = database.sql(f"FROM {_quoted(schema)}.{_quoted(name)}").to_arrow_reader().read_all()
                 named = NamedTable(name, table_from_arrow(f"{path}, table {name!r}", "DuckDB", cells))
                 for kind, own, other, targets in database.execute(constraints, [schema, name]).fetchall():
@@ -162,5 +177,7 @@ def _read_duckdb(path: Path) -> list[NamedTable]:
 def _unreadable(path: Path, error: Exception) -> InputError:
     reason = str(error).partition("\n")[0]
     is_locked = "lock" in reason.lower().replace("block", "") or "different configuration" in reason
-    remedy = "Close the program that writes to it, or read a copy" if is_locked else "Restore it from a backup"
+    remedy = (
+        "Close the program that writes to it, or read a copy" if is_locked else "Restore it from a backup"
+    )
     return InputError(f"Cannot read the database {path}: {reason.rstrip('.')}. {remedy}.")

@@ -16,7 +16,7 @@ from canonode.graph.edges import Edges
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import Graph
 from canonode.reading.database.catalogue import ForeignKey, NamedTable, read_catalogue
-from canonode.reading.database.keys import key_values
+from canonode.reading.database.key_finding import key_values
 from canonode.reading.database.schema import Schema, understand
 from canonode.reading.labels import encode_labels
 from canonode.tables.cells import plain
@@ -31,7 +31,7 @@ Rows = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class _Kind:
-    """A table's rows as nodes. `ids` are in the nodes' order, and `nodes` has each row's node in the graph."""
+    """A table's rows as nodes. `ids` are in the nodes' order, and `nodes` has each row's node."""
 
     ids: pa.Array
     nodes: Rows
@@ -51,7 +51,8 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
             kinds[named.name] = _kind_of(named, n_nodes)
             n_nodes += named.table.n_rows
     notes = [*(note for named in tables for note in named.table.notes), *schema.notes]
-    pairs, columns = [], []
+    pairs: list[tuple[Rows, Rows]] = []
+    columns: list[tuple[pa.Field, Any]] = []
     for named in tables:
         ends = [_pointed_to(schema, named, key, kinds, notes) for key in named.foreign_keys]
         if named.name in kinds:
@@ -100,8 +101,8 @@ def _distinct(named: NamedTable, columns: tuple[str, ...]) -> pa.Array:
     if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
         raise InputError(
             f"{named.table.origin}: the key {listed(columns)} has {shown(repeated[0].as_py())} in several "
-            "rows. Remove the repeats, or name the table's key with --key TABLE.COLUMN=TABLE.COLUMN, the same "
-            "on both sides (keys= in Python)."
+            "rows. Remove the repeats, or name the table's key with --key TABLE.COLUMN=TABLE.COLUMN, the "
+            "same on both sides (keys= in Python)."
         )
     return keys
 
@@ -128,9 +129,9 @@ def _pointed_to(
     if len(lost := values.filter(pc.and_(rows.is_null(), values.is_valid()))):
         notes.append(
             f"{named.table.origin}: {listed(key.columns)} points to no row of {other.name!r} in "
-            f"{counted(len(lost), 'row')}, such as {listed(lost.unique()[:3].to_pylist())}. They make no edge."
+            f"{counted(len(lost), 'row')}, such as {listed(lost.unique()[:3].to_pylist())}. No edge is made."
         )
-    return np.append(kinds[other.name].nodes, -1)[np.asarray(rows.fill_null(-1))]
+    return np.append(kinds[other.name].nodes, -1).take(np.asarray(rows.fill_null(-1)))
 
 
 def _node_columns(schema: Schema, named: NamedTable, rows: Rows) -> Iterator[tuple[pa.Field, Any]]:

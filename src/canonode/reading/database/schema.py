@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.reading.database.catalogue import ForeignKey, NamedTable
-from canonode.reading.database.keys import guess_foreign_key, guess_key, implied_kind, key_values
+from canonode.reading.database.key_finding import guess_foreign_key, guess_key, implied_kind, key_values
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table, folded
 from canonode.wording import listed
@@ -66,7 +66,9 @@ class Schema:
         )
 
 
-def understand(origin: str, tables: Sequence[NamedTable], keys: Mapping[str, str], options: Options) -> Schema:
+def understand(
+    origin: str, tables: Sequence[NamedTable], keys: Mapping[str, str], options: Options
+) -> Schema:
     schema = Schema({named.name: named for named in tables})
     if not any(named.table.n_rows for named in tables):
         raise InputError(f"{origin} has no table with any rows. Check that it is the right database.")
@@ -153,7 +155,9 @@ def _add_implied(schema: Schema, kind: str, places: list[Place]) -> None:
     for name, column in places:
         schema.tables[name].foreign_keys.append(ForeignKey((column,), kind))
     shown = listed([".".join(place) for place in places])
-    schema.notes.append(f"Guessed that the values of {shown} are a kind of node, {kind!r}, that has no table.")
+    schema.notes.append(
+        f"Guessed that the values of {shown} are a kind of node, {kind!r}, that has no table."
+    )
 
 
 def _drop_unrelated(schema: Schema, origin: str) -> None:
@@ -167,8 +171,8 @@ def _drop_unrelated(schema: Schema, origin: str) -> None:
         )
     if schema.label is not None and schema.label[0] in unrelated:
         raise InputError(
-            f"The label's table {schema.label[0]!r} has no other relation to the tables of {origin}. Name one "
-            "with --key TABLE.COLUMN=TABLE.COLUMN (keys= in Python)."
+            f"The label's table {schema.label[0]!r} has no other relation to the tables of {origin}. Name "
+            "one with --key TABLE.COLUMN=TABLE.COLUMN (keys= in Python)."
         )
     if unrelated:
         schema.notes.append(f"Left out {listed(unrelated, 20)}, which no relation joins to another table.")

@@ -51,7 +51,11 @@ def guess_key(named: NamedTable, tables: Sequence[NamedTable]) -> tuple[str, ...
             return (column,)
     first = table.names[0] if table.names else ""
     points_away = any(_names(first, other.name) for other in tables if other is not named)
-    return (first,) if first and not points_away and _is_distinct(table, first) and _is_code(table, first) else ()
+    return (
+        (first,)
+        if first and not points_away and _is_distinct(table, first) and _is_code(table, first)
+        else ()
+    )
 
 
 def guess_foreign_key(named: NamedTable, column: str, tables: Sequence[NamedTable]) -> ForeignKey | None:

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import normalize
+
+import canonode as cn
+from canonode.cli import main
+from canonode.evaluation import check, standard_probe
+
+
+def papers(n_papers=600, words=True):
+    """A paper's venue and two authors tell its field. Its eight terms, and its columns, are noise."""
+    rng, ids = np.random.default_rng(0), np.arange(n_papers)
+    fields, noise = ids % 3, rng.normal(size=(600, 2))[ids]
+    venues = (3 * rng.integers(4, size=600))[ids] + fields
+    writers = (3 * rng.integers(60, size=(600, 2)))[ids] + fields[:, None]
+    columns = {"id": ids, "field": fields, "venue_id": venues}
+    tables = {
+        "papers": columns | ({"a": noise[:, 0], "b": noise[:, 1]} if words else {}),
+        "venues": {"id": range(12)},
+        "terms": {"id": range(300)},
+        "authors": {"id": range(180)},
+        "uses": {"paper_id": ids.repeat(8), "term_id": rng.integers(300, size=(600, 8))[ids].ravel()},
+        "wrote": {"paper_id": ids.repeat(2), "author_id": writers.ravel()},
+    }
+    return {name: pd.DataFrame(table) for name, table in tables.items()}
+
+
+def read(tables):
+    return cn.read_database(tables, label="papers.field")
+
+
+@pytest.mark.parametrize("words", [True, False])
+def test_a_sparse_relation_is_not_drowned_by_a_dense_one_and_every_kind_gets_vectors(words):
+    graph = read(papers(words=words))
+    vectors = cn.embed(graph, random_state=0)
+    assert standard_probe(vectors, graph).test > 0.95
+    authors = np.where(graph.sides == "authors", graph.ids % 3, -1)
+    assert standard_probe(vectors, replace(graph, labels=authors)).test > 0.9
+
+
+@pytest.mark.parametrize("words", [True, False])
+def test_a_saved_model_gives_the_same_vectors_and_places_new_rows(tmp_path, words):
+    old, grown = read(papers(560, words)), read(papers(600, words))
+    model = cn.GraphCCA(random_state=0)
+    vectors = model.fit_transform(old)
+    model.save(tmp_path / "model")
+    loaded = cn.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.transform(old), vectors, atol=1e-5)
+    before, after = vectors[old.sides == "papers"], loaded.transform(grown)[grown.sides == "papers"]
+    nearest = (normalize(after[560:]) @ normalize(before).T).argmax(1)
+    assert np.mean(nearest % 3 == np.arange(560, 600) % 3) > 0.9
+    with pytest.raises(cn.InputError, match="fitted on a database"):
+        loaded.transform(replace(old, sides=None, ids=np.arange(old.n_nodes)))
+
+
+def test_row_blocks_give_what_memory_gives(tmp_path):
+    graph = read(papers())
+    cn.prepare(graph, to=tmp_path / "store")
+    model = cn.embed_to(tmp_path / "store", tmp_path / "blocks.npz", n_components=16, random_state=0)
+    cn.embed_to(tmp_path / "store", tmp_path / "again.npz", model)
+    blocks, again = (cn.read_vectors(tmp_path / name).vectors for name in ("blocks.npz", "again.npz"))
+    np.testing.assert_allclose(blocks, cn.embed(graph, n_components=16, random_state=0), atol=2e-3)
+    np.testing.assert_allclose(again, blocks, atol=1e-4)
+
+
+def test_links_are_neither_judged_nor_suggested_across_several_relations():
+    graph = read(papers())
+    verdict = check(graph)
+    assert (verdict.grade, verdict.n_scored) == ("undecided", 0)
+    assert [use.rating for use in verdict.uses] == ["unknown", "unknown", "good"]
+    with pytest.raises(cn.InputError, match="one relation, but this graph has several"):
+        cn.Recommender().fit(graph)
+    with pytest.raises(cn.InputError, match="one relation, but this graph has several"):
+        cn.suggest_links(cn.embed(graph), graph)
+
+
+def test_a_real_database_from_the_command_line(real_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    music, label = str(real_data / "relational" / "chinook.sqlite"), ["--label", "Track.GenreId"]
+    assert main(["embed", music, *label, "-o", "music.parquet", "--report", "music.html"]) == 0
+    assert main(["prepare", music, *label, "-o", "store"]) == 0
+    assert main(["evaluate", "music.parquet", "--labels", music, *label]) == 0
+    capsys.readouterr()
+    assert (
+        main(["similar", "music.parquet", "1", "--side", "Artist", "--nodes", music, "--show", "Artist.Name"])
+        == 0
+    )
+    assert "AC/DC" in capsys.readouterr().out
+    assert len(set(cn.read_vectors("music.parquet").sides)) == 9
+    assert "9 kinds of node" in (tmp_path / "music.html").read_text("utf-8")
