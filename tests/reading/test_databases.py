@@ -183,3 +183,46 @@ def test_options_of_the_other_kind_of_input_are_refused(tmp_path, write):
         cn.read_graph(sqlite_file(tmp_path / "shop.db", SHOP), source=0)
     with pytest.raises(cn.InputError, match=r"--key .* is for a database"):
         cn.read_graph(write("a,b\nb,c\n"), keys={"a.b": "c.d"})
+
+
+def test_amounts_that_are_named_like_a_table_are_no_keys():
+    tables = frames(
+        movies={"id": [1, 2], "rating": [2, 1], "number_of_ratings": [1, 2]},
+        ratings={"id": [1, 2, 3], "movie_id": [1, 2, 2], "rating": [3, 1, 2]},
+    )
+    assert links(cn.read_database(tables)) == {
+        "movies:1 ratings:1",
+        "movies:2 ratings:2",
+        "movies:2 ratings:3",
+    }
+
+
+def test_id_is_the_key_beside_other_unique_columns_and_a_counter_is_none():
+    tables = frames(
+        orders={"order_number": [2, 1], "id": [1, 2]},
+        products={"id": [7]},
+        order_items={"order_id": [1, 1], "order_item_id": [1, 1], "product_id": [7, 7]},
+    )
+    assert links(cn.read_database(tables)) == {"orders:1 products:7"}
+
+
+def test_people_their_friends_and_a_frames_index_are_found():
+    tables = frames(friendships={"person_id": ["ann", "ann"], "friend_id": ["bob", "cy"]})
+    tables["people"] = pd.DataFrame({"age": [30, 40, 50]}, index=["ann", "bob", "cy"])
+    assert links(cn.read_database(tables)) == {"people:ann people:bob", "people:ann people:cy"}
+
+
+def test_row_numbers_and_dirty_cells_do_not_become_features(library, tmp_path):
+    library["loans"] = pd.DataFrame({"reader_id": 1, "book_id": 1, "days": [2, 4, 2, 4, "about 9"]})
+    for name, table in library.items():
+        table.to_csv(tmp_path / f"{name}.csv")
+    columns = cn.read_database(tmp_path).columns.to_pydict()
+    assert not any("column 0" in name for name in columns)
+    assert columns["loans.days by book_id"][0] == 3
+
+
+def test_naming_a_key_keeps_its_foreign_key(tmp_path):
+    script = "CREATE TABLE a (id PRIMARY KEY); CREATE TABLE p (a REFERENCES a);"
+    script += "INSERT INTO a VALUES (5), (6); INSERT INTO p VALUES (6);"
+    graph = cn.read_database(sqlite_file(tmp_path / "one.db", script), keys={"p.a": "p.a"})
+    assert links(graph) == {"a:6 p:6"}

@@ -75,7 +75,7 @@ class Options:
 
 def option(name: str, value: object = None) -> str:
     """An option as a message spells it, for the command line and for Python."""
-    flag = "--" + ("role" if name == "roles" else name.replace("_", "-"))
+    flag = "--" + (name[:-1] if name in ("roles", "keys") else name.replace("_", "-"))
     if value is None:
         return f"{flag} ({name}= in Python)"
     if isinstance(value, bool):

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from canonode.errors import InputError
 from canonode.reading.formats.recognition import load
 from canonode.reading.parsed_graph import ParsedGraph
-from canonode.tables.cells import column_of
+from canonode.tables.cells import column_of, is_text
 from canonode.tables.frames import table_from_arrow
 from canonode.tables.header import node_table
 from canonode.tables.options import Options
-from canonode.tables.table import Table
+from canonode.tables.table import Table, folded
 
 _TABLE_ENDINGS = {
     ".csv",
@@ -109,6 +109,8 @@ def _loaded(name: str, given: Any, options: Options) -> NamedTable:
     if isinstance(sheet, ParsedGraph):
         raise InputError(f"{sheet.origin} holds a graph, not a table. Read it alone, with read_graph.")
     table = node_table(sheet, options, lambda _: set())
+    if table.index is not None and is_text(table.index) and "id" not in map(folded, table.names):
+        table.names, table.columns = [*table.names, "id"], [*table.columns, table.index]
     if options.decimal:
         table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
     return NamedTable(name, table)

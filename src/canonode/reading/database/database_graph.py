@@ -152,16 +152,18 @@ def _edge_summaries(
     for column in schema.free_columns(named):
         position = table.names.index(column)
         cells = plain(table.columns[position])
-        if pa.types.is_nested(cells.type):
+        if pa.types.is_nested(cells.type) or pa.types.is_interval(cells.type):
             continue
         if pa.types.is_temporal(cells.type):
             cells = cells.cast(f"int{cells.type.bit_width}").cast(pa.float64(), safe=False)
         cells = pc.if_else(is_missing(cells), None, cells).combine_chunks()
         numbers = parse_numbers(cells, table.decimals.get(position))
-        is_number = numbers.null_count == cells.null_count
+        has_number, has_value = np.isfinite(np.asarray(numbers, np.float64)), np.asarray(cells.is_valid())
+        # A few cells such as "about 3" are gaps in a column of numbers.
+        is_number = has_number.sum() >= 0.8 * has_value.sum()
         is_number = schema.roles.get((named.name, column), "number") == "number" and is_number
         for key, nodes in zip(named.foreign_keys, ends, strict=True):
-            kept = np.flatnonzero((nodes >= 0) & np.asarray(cells.is_valid()))
+            kept = np.flatnonzero((nodes >= 0) & (has_number if is_number else has_value))
             counts = np.bincount(nodes[kept], minlength=n_nodes)
             if is_number:
                 sums = np.bincount(nodes[kept], np.asarray(numbers.take(kept)), n_nodes)

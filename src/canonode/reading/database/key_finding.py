@@ -21,6 +21,9 @@ _KEY_WORDS = {"id", "ids", "key", "uid", "uuid", "identifier", "no", "number", "
 # The share of a column's distinct values that a table must have, if the header names it and if not.
 _NAMED_SHARE, _UNNAMED_SHARE = 0.5, 0.9
 _FEWEST_UNNAMED_VALUES = 3
+# These are of the same kind as the row's other end.
+_PEERS = {("friend",), ("follower",), ("follow",), ("followed",), ("following",)}
+_SINGULARS = {"people": "person", "children": "child"}
 
 
 def key_values(table: Table, columns: Sequence[str]) -> pa.Array:
@@ -39,9 +42,11 @@ def key_values(table: Table, columns: Sequence[str]) -> pa.Array:
 def guess_key(named: NamedTable, tables: Sequence[NamedTable]) -> tuple[str, ...]:
     """A column that is named for its own table or just "id", or else a first column of distinct text."""
     table, own = named.table, _stem(named.name)
-    for column in sorted(table.names, key=lambda column: -len(_stem(column))):
+    for column in sorted(table.names, key=lambda column: (words(column)[-1:] != ["id"], -len(_stem(column)))):
         stem = _stem(column)
-        if stem in ((), own) and names_id(column):
+        # In a table of other ids, a repeated "order_item_id" counts the items of each order.
+        is_counter = bool(stem) and sum(map(names_id, table.names)) > 2 and not _is_distinct(table, column)
+        if stem in ((), own) and names_id(column) and not is_counter:
             return (column,)
         # "olist_orders" has the key "order_id", but "paper_author" has none beside a table of authors.
         is_own = own[len(own) - len(stem) :] == stem and all(
@@ -65,12 +70,19 @@ def guess_foreign_key(named: NamedTable, column: str, tables: Sequence[NamedTabl
     if pa.types.is_nested(cells.type) or (is_key and not _stem(column)):
         return None
     keyed = [other for other in tables if len(other.key) == 1 and not (is_key and other is named)]
+    # A number under "rating" or "number_of_posts" is an amount, whatever tables there are.
+    may_name = _is_code(table, column) or (_is_key_name(column) and words(column)[0] not in ("number", "no"))
     by_name = [
         other
         for other in keyed
-        if _names(column, other.name)
+        if (
+            may_name
+            and _names(column, other.name)
+            and (other is not named or _stem(column) != _stem(other.name))
+        )
         or (not is_key and _stem(column) and folded(column) == folded(other.key[0]))
         or (other is named and _stem(column) == ("parent",))
+        or (may_name and _stem(column) in _PEERS and other.name in (key.table for key in named.foreign_keys))
     ]
     if not by_name and (is_key or not is_text(cells) or not _is_code(table, column)):
         return None
@@ -104,7 +116,7 @@ def implied_kind(column: str) -> str | None:
 
 def _stem(name: str) -> tuple[str, ...]:
     """Its words in the singular, without those that only say "key"."""
-    plain_words = (word for word in words(name) if word not in _KEY_WORDS)
+    plain_words = (_SINGULARS.get(word, word) for word in words(name) if word not in _KEY_WORDS)
     return tuple(re.sub(r"(ies|ie|y)$", "i", word).rstrip("se") or word for word in plain_words)
 
 

@@ -12,6 +12,7 @@ from canonode.reading.database.catalogue import ForeignKey, NamedTable
 from canonode.reading.database.key_finding import guess_foreign_key, guess_key, implied_kind, key_values
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table, folded
+from canonode.tables.vocabulary import names_index
 from canonode.wording import listed
 
 # A table's name, and one of its columns.
@@ -45,6 +46,8 @@ class Schema:
     def free_columns(self, named: NamedTable) -> list[str]:
         """Those that are no foreign key, not the key, and not withheld."""
         taken = {column for key in named.foreign_keys for column in key.columns} | set(named.key)
+        # The row numbers that pandas writes would tell a sorted label.
+        taken.update(filter(names_index, named.table.names[: named.table.named]))
         return [c for c in named.table.names if c not in taken and (named.name, c) not in self.withheld]
 
     def table(self, name: str) -> NamedTable | None:
@@ -89,12 +92,12 @@ def understand(
     for named in schema.tables.values():
         _keep_declared(schema, named)
     for own, target in keys.items():
-        (name, column), (other, key) = schema.place(own, "key"), schema.place(target, "key")
+        (name, column), (other, key) = schema.place(own, "keys"), schema.place(target, "keys")
         named = schema.tables[name]
-        named.foreign_keys = [old for old in named.foreign_keys if column not in old.columns]
         if (name, column) == (other, key):
             named.key = (key,)
         elif (name, column) not in schema.withheld:
+            named.foreign_keys = [old for old in named.foreign_keys if column not in old.columns]
             named.foreign_keys.append(ForeignKey((column,), other, (key,)))
             schema.tables[other].key = schema.tables[other].key or (key,)
     _guess(schema, relations=not declares_keys, absent={folded(str(name)) for name in options.ignore})
