@@ -28,7 +28,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
     options = (
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
         "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
-        "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text"
+        "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text --key a.b=c.d"
     )
     assert refused(*command.split(), *options.split()) == "Error: Far enough."
     assert received == {
@@ -47,6 +47,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         "encoding": ["cp1250"],
         "decimal": [","],
         "sheet": ["0"],
+        "keys": {"a.b": "c.d"},
     }
 
 

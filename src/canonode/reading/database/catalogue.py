@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from canonode.errors import InputError
 from canonode.reading.formats.recognition import load
 from canonode.reading.parsed_graph import ParsedGraph
+from canonode.store.stored_graph import is_store
 from canonode.tables.cells import column_of, is_text
 from canonode.tables.frames import table_from_arrow
 from canonode.tables.header import node_table
@@ -53,7 +54,7 @@ class NamedTable:
 
 def is_database(given: Any) -> bool:
     """Whether this is the path of a database file, or of a folder with several tables."""
-    if not isinstance(given, str | os.PathLike):
+    if not isinstance(given, str | os.PathLike) or is_store(given):
         return False
     with suppress(OSError, RuntimeError, ValueError):
         path = Path(given).expanduser()
