@@ -156,9 +156,9 @@ def _edge_summaries(
             continue
         if pa.types.is_temporal(cells.type):
             cells = cells.cast(f"int{cells.type.bit_width}").cast(pa.float64(), safe=False)
-        cells = pc.if_else(is_missing(cells), None, cells).combine_chunks()
+        cells = cells.combine_chunks()
         numbers = parse_numbers(cells, table.decimals.get(position))
-        has_number, has_value = np.isfinite(np.asarray(numbers, np.float64)), np.asarray(cells.is_valid())
+        has_number, has_value = np.isfinite(np.asarray(numbers, np.float64)), ~np.asarray(is_missing(cells))
         # A few cells such as "about 3" are gaps in a column of numbers.
         is_number = has_number.sum() >= 0.8 * has_value.sum()
         is_number = schema.roles.get((named.name, column), "number") == "number" and is_number
