@@ -112,7 +112,7 @@ def has_several_relations(graph: Graph) -> bool:
 
 
 def require_one_relation(graph: Graph) -> None:
-    if graph.sides is not None and first_side(graph) is None:
+    if graph.sides is not None and has_several_relations(graph):
         raise InputError(
             f"Links are suggested for one relation, but this graph has several, among "
             f"{listed(sorted(set(graph.sides)))}. Give one table of edges, or leave the other tables out "

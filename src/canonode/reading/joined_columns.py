@@ -33,9 +33,8 @@ def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list
                 "no effect."
             )
         for position in part.kept:
-            told = {"decimal": table.decimals.get(position), "role": part.read_as.get(position)}
-            metadata = {key: value for key, value in told.items() if value} or None
-            field = pa.field(table.names[position], table.columns[position].type, metadata=metadata)
+            decimal, role = table.decimals.get(position), part.read_as.get(position)
+            field = column_field(table.names[position], table.columns[position].type, decimal, role)
             new = _JoinedColumn(field, [(number, position)], covered)
             old = by_name.setdefault(folded(field.name), new)
             # Files that share a column but no node are parts of one table.
@@ -51,6 +50,12 @@ def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list
         notes.append(f"The node files share column names; the later columns are called {listed(renamed)}.")
     schema = pa.schema([column.field.with_name(name) for name, column in zip(names, columns, strict=True)])
     return NodeColumns(schema, list(map(_kept_cells, parts)), rows, [column.places for column in columns])
+
+
+def column_field(name: str, kind: pa.DataType, decimal: str | None, role: str | None) -> pa.Field:
+    """Its metadata tells the featurizer what reading knows of the column."""
+    metadata = {key: value for key, value in {"decimal": decimal, "role": role}.items() if value}
+    return pa.field(name, kind, metadata=metadata or None)
 
 
 def _kept_cells(part: Joined) -> pa.Table:

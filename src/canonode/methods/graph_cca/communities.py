@@ -30,7 +30,7 @@ class Round:
     """
 
     whitening: Projection
-    recentring: float = 0.0
+    recentring: float
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,9 @@ class _Walker:
         if columns is not None and features is not None:
             own = self._centred(columns(space, space.rows_of(features)))
             views += [own, self._centred(self._step(own, 0.0))]
-            views += [self._centred(self._trip(self._trip(own, at), at)) for at in range(self.n_views)]
+            there = self._out(own)
+            for kind in range(self.n_views):
+                views.append(self._centred(self._back(self._out(self._back(there, kind)), kind)))
         return space.map(lambda *blocks: torch.cat(blocks, 1), *views)
 
     def _step(self, rows: RowMatrix, staying: float) -> RowMatrix:
@@ -137,9 +139,11 @@ class _Walker:
         means = (self._from_kind(rows, at) for at in range(self.n_views))
         return self.space.keep(self.space.map(added, rows, *means))
 
-    def _trip(self, rows: RowMatrix, kind: int) -> RowMatrix:
-        """To the neighbours of one kind, and on to theirs."""
-        there = self.space.map(unit_rows, self.space.smooth(Operator.neighbour_sum(), rows))
+    def _out(self, rows: RowMatrix) -> RowMatrix:
+        """The first half of a round trip, which is the same for every kind."""
+        return self.space.map(unit_rows, self.space.smooth(Operator.neighbour_sum(), rows))
+
+    def _back(self, there: RowMatrix, kind: int) -> RowMatrix:
         return self.space.map(unit_rows, self._from_kind(there, kind))
 
     def _from_kind(self, rows: RowMatrix, kind: int) -> RowMatrix:

@@ -18,7 +18,9 @@ from canonode.graph.record import Graph
 from canonode.reading.database.catalogue import ForeignKey, NamedTable, read_catalogue
 from canonode.reading.database.key_finding import key_values
 from canonode.reading.database.schema import Schema, understand
+from canonode.reading.joined_columns import column_field
 from canonode.reading.labels import encode_labels
+from canonode.reading.node_tables import inverse_rows
 from canonode.tables.cells import plain
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order
 from canonode.tables.numbers import is_missing, parse_numbers
@@ -57,7 +59,7 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
         ends = [_pointed_to(schema, named, key, kinds, notes) for key in named.foreign_keys]
         if named.name in kinds:
             pairs += [(kinds[named.name].nodes, end) for end in ends]
-            columns += _node_columns(schema, named, _rows_of(kinds[named.name], n_nodes))
+            columns += _node_columns(schema, named, inverse_rows(kinds[named.name].nodes, n_nodes))
         else:
             pairs.append((ends[0], ends[1]))
             columns += _edge_summaries(schema, named, ends, n_nodes)
@@ -69,8 +71,9 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
     ids = pa.concat_arrays([kind.ids for kind in kinds.values()])
     labels = classes = None
     if schema.label is not None:
-        table, rows = schema.tables[schema.label[0]].table, _rows_of(kinds[schema.label[0]], n_nodes)
-        cells = take_cells(plain(table.columns[table.names.index(schema.label[1])]), rows)
+        name, column = schema.label
+        table, rows = schema.tables[name].table, inverse_rows(kinds[name].nodes, n_nodes)
+        cells = take_cells(plain(table.columns[table.names.index(column)]), rows)
         labels, classes = encode_labels(cells, table.origin)
     return Graph(
         ids=as_numpy(ids if (integers := as_integers(ids)) is None else integers),
@@ -107,13 +110,6 @@ def _distinct(named: NamedTable, columns: tuple[str, ...]) -> pa.Array:
     return keys
 
 
-def _rows_of(kind: _Kind, n_nodes: int) -> Rows:
-    """Each node's row in the kind's table, or -1."""
-    rows = np.full(n_nodes, -1)
-    rows[kind.nodes] = np.arange(len(kind.nodes))
-    return rows
-
-
 def _pointed_to(
     schema: Schema, named: NamedTable, key: ForeignKey, kinds: dict[str, _Kind], notes: list[str]
 ) -> Rows:
@@ -139,9 +135,8 @@ def _node_columns(schema: Schema, named: NamedTable, rows: Rows) -> Iterator[tup
     for column in schema.free_columns(named):
         position = table.names.index(column)
         cells = take_cells(plain(table.columns[position]), rows)
-        told = {"decimal": table.decimals.get(position), "role": schema.roles.get((named.name, column))}
-        metadata = {name: value for name, value in told.items() if value} or None
-        yield pa.field(f"{named.name}.{column}", cells.type, metadata=metadata), cells
+        decimal, role = table.decimals.get(position), schema.roles.get((named.name, column))
+        yield column_field(f"{named.name}.{column}", cells.type, decimal, role), cells
 
 
 def _edge_summaries(

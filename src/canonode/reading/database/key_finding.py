@@ -70,8 +70,9 @@ def guess_foreign_key(named: NamedTable, column: str, tables: Sequence[NamedTabl
     if pa.types.is_nested(cells.type) or (is_key and not _stem(column)):
         return None
     keyed = [other for other in tables if len(other.key) == 1 and not (is_key and other is named)]
+    is_code = _is_code(table, column)
     # A number under "rating" or "number_of_posts" is an amount, whatever tables there are.
-    may_name = _is_code(table, column) or (_is_key_name(column) and words(column)[0] not in ("number", "no"))
+    may_name = is_code or (_is_key_name(column) and words(column)[0] not in ("number", "no"))
     by_name = [
         other
         for other in keyed
@@ -84,7 +85,7 @@ def guess_foreign_key(named: NamedTable, column: str, tables: Sequence[NamedTabl
         or (other is named and _stem(column) == ("parent",))
         or (may_name and _stem(column) in _PEERS and other.name in (key.table for key in named.foreign_keys))
     ]
-    if not by_name and (is_key or not is_text(cells) or not _is_code(table, column)):
+    if not by_name and (is_key or not is_code):
         return None
     values = key_values(table, [column]).drop_null().unique()
     if len(values) < (1 if by_name else _FEWEST_UNNAMED_VALUES):
