@@ -28,7 +28,8 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
     options = (
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
         "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
-        "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text --key a.b=c.d"
+        "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text --key a.b=c.d "
+        "--directed --signed --time w --relation r --edge-column p --edge-column q"
     )
     assert refused(*command.split(), *options.split()) == "Error: Far enough."
     assert received == {
@@ -42,6 +43,11 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         "weight": "none",
         "node_id": ["i", None],
         "bipartite": True,
+        "directed": True,
+        "signed": True,
+        "time": "w",
+        "relation": "r",
+        "edge_columns": ["p", "q"],
         "header": [False, True, True],
         "delimiter": [";"],
         "encoding": ["cp1250"],

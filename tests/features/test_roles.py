@@ -8,9 +8,9 @@ import pytest
 
 from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer, describe_columns, terms
-from canonode.features.dates import read_dates
 from canonode.reading.graph_reader import read_graph
 from canonode.tables.cells import one_array
+from canonode.tables.dates import read_dates
 from canonode.tables.parsed_column import ParsedColumn
 
 pytestmark = pytest.mark.filterwarnings("error")

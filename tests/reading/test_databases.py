@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import canonode as cn
+from canonode.graph.record import listed_edges
 
 SHOP = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, town TEXT, boss INTEGER REFERENCES people (id));
@@ -85,11 +86,12 @@ def test_keys_are_guessed_from_names_and_never_from_bare_numbers(library):
     assert "Guessed that books.category_id points to categories.id." in graph.notes
 
 
-def test_an_edge_tables_columns_are_summed_up_for_each_end(library):
-    columns = cn.read_database(library).columns.to_pydict()
-    assert columns["loans.days by book_id"][:3] == [2, 6.5, None]
-    assert columns["loans.days by reader_id"][-2:] == [3, 9]
-    assert columns["loans.note by reader_id"][-2:] == [["late"], ["wet"]]
+def test_each_foreign_key_and_edge_table_is_a_relation_that_keeps_its_columns(library):
+    edges = listed_edges(cn.read_database(library))
+    assert edges.relation_names == ("books.category_id", "loans")
+    loans = edges.take(np.flatnonzero(edges.relations == 1))
+    assert loans.columns["loans.days"].to_pylist() == library["loans"]["days"].tolist()
+    assert edges.columns["loans.days"].null_count == len(edges) - len(loans)
 
 
 def test_a_folder_saved_in_any_way_and_order_gives_the_graph_of_its_frames(library, tmp_path):
@@ -212,13 +214,13 @@ def test_people_their_friends_and_a_frames_index_are_found():
     assert links(cn.read_database(tables)) == {"people:ann people:bob", "people:ann people:cy"}
 
 
-def test_row_numbers_and_dirty_cells_do_not_become_features(library, tmp_path):
+def test_row_numbers_do_not_become_features(library, tmp_path):
     library["loans"] = pd.DataFrame({"reader_id": 1, "book_id": 1, "days": [2, 4, 2, 4, "about 9"]})
     for name, table in library.items():
         table.to_csv(tmp_path / f"{name}.csv")
-    columns = cn.read_database(tmp_path).columns.to_pydict()
-    assert not any("column 0" in name for name in columns)
-    assert columns["loans.days by book_id"][0] == 3
+    graph = cn.read_database(tmp_path)
+    assert not any("column 0" in name for name in graph.columns.column_names)
+    assert listed_edges(graph).columns.column_names == ["loans.days"]
 
 
 def test_naming_a_key_keeps_its_foreign_key(tmp_path):

@@ -79,7 +79,7 @@ def test_wrong_types_newer_formats_and_reading_options_are_refused(tmp_path):
     np.save(store / "neighbours.npy", neighbours.astype(np.float32))
     with pytest.raises(InputError, match=r"neighbours\.npy holds float32"):
         open_store(store)
-    (store / MANIFEST).write_text(json.dumps({"format_version": 2}))
+    (store / MANIFEST).write_text(json.dumps({"format_version": 3}))
     with pytest.raises(InputError, match="newer version"):
         open_store(store)
 

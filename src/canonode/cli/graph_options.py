@@ -13,6 +13,7 @@ from canonode.cli.progress import stage
 from canonode.errors import InputError
 
 _graph = partial(flag, panel="Graph (a COLUMN is a header, or a position from 0; -1 is the last)")
+_edges = partial(flag, panel="Edges that carry more than a weight")
 _dialect = partial(flag, panel="Dialect (one value for all files, or one for each, edges first)")
 _ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
 
@@ -50,6 +51,15 @@ class GraphOptions:
     bipartite: Annotated[
         bool, _graph("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
     ] = False
+    directed: Annotated[bool, _edges("--directed", "", "An edge leads from source to target only.")] = False
+    signed: Annotated[bool, _edges("--signed", "", "A negative weight is a dislike.")] = False
+    time: Annotated[str | None, _edges("--time", "COLUMN", "Each edge's date, or time as a number.")] = None
+    relation: Annotated[
+        str | None, _edges("--relation", "COLUMN", "Each edge's kind, such as the middle of a triple.")
+    ] = None
+    edge_columns: Annotated[
+        list[str] | None, _edges("--edge-column", "COLUMN", "Describe the nodes by it too. Repeatable.")
+    ] = None
     keys: Annotated[
         list[str] | None,
         _graph("--key", "COLUMN=COLUMN", "In a database, a foreign key: orders.buyer=people.id. Repeatable."),

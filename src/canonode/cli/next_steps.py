@@ -19,7 +19,7 @@ from canonode.cli.model_options import ModelOptions
 if TYPE_CHECKING:
     from canonode.evaluation.uses import Use
 
-_FLAGS = {"roles": "--role", "keys": "--key", "settings": "--set"}
+_FLAGS = {"roles": "--role", "keys": "--key", "edge_columns": "--edge-column", "settings": "--set"}
 _WIDEST = 100
 
 

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.features.dates import is_typed_date, read_dates
 from canonode.features.number_lists import NumberLists, looks_like_tags, read_number_lists
 from canonode.features.tags import commonest_delimiter, find_tags, share_matching, words_in
 from canonode.features.terms import UNSPACED, TermCounts, count_categories, count_tags, count_words
+from canonode.tables.dates import is_typed_date, read_dates
 from canonode.tables.numbers import parse_numbers
 from canonode.tables.options import option
 from canonode.tables.parsed_column import (

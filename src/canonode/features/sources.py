@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import CanonodeWarning, InputError
-from canonode.features.dates import read_dates
 from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.number_lists import read_number_lists
 from canonode.features.roles import unread_remark
 from canonode.features.samples import NodeRows
 from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
 from canonode.features.text_model import encode_text
+from canonode.tables.dates import read_dates
 from canonode.tables.parsed_column import (
     ParsedColumn,
     column_at,

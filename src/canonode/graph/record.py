@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import InitVar, dataclass, fields
+from dataclasses import InitVar, dataclass, fields, replace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,10 +17,12 @@ from canonode.graph.arrays import checked_features
 from canonode.graph.edges import Edges
 from canonode.graph.keys import check_distinct, checked_ids
 from canonode.graph.keys import text_keys as text_keys
+from canonode.graph.listed import ListedEdges
 from canonode.graph.node_columns import NodeColumns
 
 Keys = TypeVar("Keys", bound="NDArray[Any] | pa.Array")
 Columns = TypeVar("Columns")
+AnyNodes = TypeVar("AnyNodes", bound="Nodes[Any, Any]")
 
 
 class Split(NamedTuple):
@@ -33,7 +35,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Nodes(Generic[Keys, Columns]):
-    """All of a graph but its edges. `Graph` describes the fields, and holds them in memory."""
+    """All of a graph but its adjacency. `Graph` describes the fields, and holds them in memory."""
 
     ids: Keys
     features: Matrix | None = None
@@ -44,6 +46,7 @@ class Nodes(Generic[Keys, Columns]):
     sides: Keys | None = None
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    _listed: ListedEdges | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -56,11 +59,12 @@ ArrowNodes: TypeAlias = Nodes[pa.Array, NodeColumns]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Graph(Nodes[NDArray[Any], pa.Table]):
-    """An undirected graph with optional node data. Build one with `read_graph` or `Graph.from_arrays`.
+    """A graph with optional node data. Build one with `read_graph` or `Graph.from_arrays`.
 
     Attributes:
         ids: One id for each node: an integer array, or an object array of `str`.
-        adjacency: Symmetric float32 CSR with positive weights, sorted indices and no self-loops.
+        adjacency: Symmetric float32 CSR with positive weights, sorted indices and no self-loops. Of edges
+            that were read with a direction, a sign, a time, a relation or columns, it is the undirected view.
         features: Node features that came as a matrix, unscaled.
         columns: Node columns that came from tables, as they were read, with nulls for gaps.
         labels: A class number for each node, -1 where it has none. No method sees them.
@@ -96,6 +100,8 @@ class Graph(Nodes[NDArray[Any], pa.Table]):
                 f"adjacency must be symmetric: its entry {pair}. Use Graph.from_arrays, which gives a pair "
                 "of nodes the larger weight of its two directions."
             )
+        if self.adjacency is not adjacency and self._listed is not None:
+            object.__setattr__(self, "_listed", self._listed.within(self.adjacency))
         object.__setattr__(self, "_valid", (self.ids, self.sides, self.adjacency))
 
     @classmethod
@@ -128,11 +134,23 @@ class Graph(Nodes[NDArray[Any], pa.Table]):
 def graph_of(nodes: Nodes[Any, Any], adjacency: sparse.csr_array) -> Graph:
     """Put together in memory, without checking them again, nodes and edges that Canonode itself made."""
     parts = {field.name: getattr(nodes, field.name) for field in fields(Nodes)}
+    if isinstance(nodes, Graph) and nodes._listed is not None:
+        parts["_listed"] = nodes._listed.within(adjacency)
     if not isinstance(nodes, Graph):
         parts["ids"] = np.array(nodes.ids.to_numpy(zero_copy_only=False))
         parts["sides"] = None if nodes.sides is None else _shared_text(nodes.sides)
         parts["columns"] = None if nodes.columns is None else nodes.columns.take(slice(None))
     return Graph(adjacency=adjacency, _valid=(parts["ids"], parts["sides"], adjacency), **parts)
+
+
+def listed_edges(nodes: Nodes[Any, Any]) -> ListedEdges | None:
+    """The edges as the input listed them, if they carry more than a weight. A member would be public."""
+    return nodes._listed
+
+
+def with_listed_edges(nodes: AnyNodes, edges: Edges | None) -> AnyNodes:
+    """`edges` count only if they carry more than a weight. Their ends are rows of the nodes."""
+    return replace(nodes, _listed=edges if isinstance(edges, ListedEdges) else None)
 
 
 def arrow_nodes(graph: Graph) -> ArrowNodes:

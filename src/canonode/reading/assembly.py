@@ -13,8 +13,9 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.graph.edges import MergeCounts
+from canonode.graph.listed import ListedEdges
 from canonode.graph.node_columns import take_cells
-from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph_of
+from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph_of, with_listed_edges
 from canonode.reading.joined_columns import join_columns
 from canonode.reading.labels import Labels, encode_labels
 from canonode.reading.node_ids import title_at
@@ -110,7 +111,7 @@ def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
         labels = np.pad(nodes.labels, (0, len(order) - n_own), constant_values=-1)[order]
     if labels is not None and (unlabelled := int((labels < 0).sum())):
         notes.append(f"No label for {counted(unlabelled, 'node')}.")
-    return Nodes(
+    assembled: ArrowNodes = Nodes(
         ids=as_stored(ids),
         features=_features(nodes.features, order),
         columns=join_columns(parts, rows, notes),
@@ -124,6 +125,9 @@ def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
         ),
         notes=tuple(notes),
     )
+    if isinstance(parsed.edges, ListedEdges):
+        return with_listed_edges(assembled, parsed.edges.renumbered(rank))
+    return assembled
 
 
 def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.graph.edges import Edges
 from canonode.graph.record import Nodes
+from canonode.reading.edge_details import with_details
 from canonode.reading.ends import find_ends
 from canonode.reading.parsed_graph import ParsedGraph, ignored_columns, side_column
 from canonode.reading.spelling import same_ids
@@ -41,8 +42,8 @@ def parse_edge_table(table: Table, options: Options) -> ParsedGraph:
             is_source, is_target = np.zeros(len(first), bool), np.zeros(len(first), bool)
             is_source[sources] = is_target[targets] = True
             hint_at_two_kinds(table, ends, int((is_source & is_target).sum()))
-    parsed = without_edges(table, ends, ids, weights, options)
-    return replace(parsed, edges=Edges(sources, targets, weights.values))
+    edges = with_details(Edges(sources, targets, weights.values), table, options)
+    return replace(without_edges(table, ends, ids, weights, options), edges=edges)
 
 
 def without_edges(

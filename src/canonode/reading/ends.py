@@ -52,12 +52,18 @@ def find_ends(table: Table, options: Options) -> tuple[int, int]:
     return source, target
 
 
+def reserved_columns(table: Table, options: Options) -> set[int]:
+    """The positions that no guess may take for an end or the weight."""
+    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
+    return ignored | {find_column(table, column, name) for column, name in options.detail_columns}
+
+
 def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
     source, target = named_ends(table.names) if table.named else (None, None)
     if source is not None and target is not None:
         return source, target
     _refuse_matrix(table)
-    taken = {position for name in options.ignore for _, position in columns_named([table], name)}
+    taken = reserved_columns(table, options)
     if options.weight is not None and options.weight is not False and str(options.weight).lower() != "none":
         taken.add(find_column(table, options.weight, "weight"))
     samples = [_sample(column) for column in table.columns[:12]]

@@ -32,6 +32,8 @@ from canonode.wording import counted
 Loader = Callable[[Any, Options, str, bool], ParsedGraph | Table | Sheet]
 EdgeReader = Callable[[Table, Options], ParsedGraph]
 
+_SWITCHES = ("bipartite", "directed", "signed")
+
 
 def read_graph(
     edges: Any,
@@ -50,6 +52,11 @@ def read_graph(
     decimal: str | Sequence[str | None] | None = None,
     sheet: str | int | Sequence[str | int | None] | None = None,
     bipartite: bool = False,
+    directed: bool = False,
+    signed: bool = False,
+    time: ColumnKey | None = None,
+    relation: ColumnKey | None = None,
+    edge_columns: ColumnKey | Iterable[ColumnKey] = (),
     keys: Mapping[str, str] | None = None,
 ) -> Graph:
     """Read a graph, guessing whatever is left as None. `Graph.sources` and `Graph.notes` say what was done.
@@ -78,6 +85,11 @@ def read_graph(
         decimal: The decimal mark, "." or ",".
         sheet: The name or position of a workbook's sheet.
         bipartite: Whether sources and targets are two kinds of node, each with ids of its own.
+        directed: Whether an edge leads from its source to its target, and not back.
+        signed: Whether weights may be negative. Such an edge is a dislike, and no link.
+        time: The edge column with each edge's date, or a number that grows with time.
+        relation: The edge column with each edge's kind, such as the middle one of triples.
+        edge_columns: Further edge columns to describe the nodes by, such as an amount.
         keys: For a database, as in `read_database`.
 
     Raises:
@@ -132,14 +144,14 @@ def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
 
 def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]:
     """From `read_graph`'s arguments, the options that all inputs share, and those of each, edges first."""
-    n_tables, ignore, roles = len(node_inputs(arguments)), arguments.get("ignore"), arguments.get("roles")
+    n_tables, roles = len(node_inputs(arguments)), arguments.get("roles")
     if not isinstance(roles, Mapping | None):
         raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
     shared = Options(
-        ignore=() if ignore is None else (ignore,) if isinstance(ignore, str | int) else tuple(ignore),
         roles=tuple((roles or {}).items()),
-        bipartite=arguments.get("bipartite", False),
-        **{name: arguments.get(name) for name in ("label", "source", "target", "weight")},
+        **{name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")},
+        **{name: arguments.get(name, False) for name in _SWITCHES},
+        **{name: arguments.get(name) for name in ("label", "source", "target", "weight", "time", "relation")},
     )
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
@@ -201,7 +213,7 @@ def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
 
 
 def _is_unset(name: str, value: Any) -> bool:
-    is_empty = (name == "bipartite" or isinstance(value, list | tuple | dict)) and not value
+    is_empty = (name in _SWITCHES or isinstance(value, list | tuple | dict)) and not value
     return value is None or is_empty
 
 
@@ -243,6 +255,10 @@ def _is_several(nodes: Any) -> bool:
     rows = [item for item in nodes if isinstance(item, list | tuple | dict)]
     is_columns = any(isinstance(row, dict) and all(isinstance(c, list) for c in row.values()) for row in rows)
     return len(rows) < len(nodes) or is_columns or not nodes
+
+
+def _several(columns: Any) -> Any:
+    return () if columns is None else (columns,) if isinstance(columns, str | int) else tuple(columns)
 
 
 def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
+from canonode.reading.ends import reserved_columns
 from canonode.tables.cells import is_text
 from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
 from canonode.tables.options import Options, option
@@ -42,7 +43,7 @@ def read_weights(
     With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it. `gather` joins
     the blocks of values.
     """
-    taken = {*ends, *(position for name in options.ignore for _, position in columns_named([table], name))}
+    taken = {*ends, *reserved_columns(table, options)}
     spare = [position for position in range(len(table.names)) if position not in taken]
     position = _weight_column(table, spare, options)
     if unused := [table.names[other] for other in spare if other != position]:
@@ -65,12 +66,17 @@ def read_weights(
             f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
             f"decimal marks, pass {option('decimal', ',')}."
         )
-    values = gather(_checked(table, position, blocks, decimal, gaps_allowed))
+    values = gather(_checked(table, position, blocks, decimal, gaps_allowed, options.signed))
     return Weights(values, f"weight {table.title(position)}")
 
 
 def _checked(
-    table: Table, position: int, blocks: list[pa.ChunkedArray], decimal: str | None, gaps_allowed: bool
+    table: Table,
+    position: int,
+    blocks: list[pa.ChunkedArray],
+    decimal: str | None,
+    gaps_allowed: bool,
+    signed: bool,
 ) -> Iterator[NDArray[np.float64]]:
     n_bad, first = 0, 0
     for number, block in enumerate(blocks):
@@ -78,7 +84,7 @@ def _checked(
         if gaps_allowed and block.null_count:
             numbers = pc.if_else(pc.is_null(block).combine_chunks(), 1.0, numbers)
         values = numbers.to_numpy(zero_copy_only=False)
-        bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
+        bad = np.flatnonzero(~(np.isfinite(values) & ((values >= 0) | signed)))
         if len(bad) and not n_bad:
             first = number * _BLOCK_ROWS + int(bad[0])
         n_bad += len(bad)

@@ -22,8 +22,9 @@ from canonode.errors import InputError
 from canonode.files.atomic import real_output, real_path, unwritable
 from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.files.model_file import write_model
+from canonode.graph.listed import ARRAYS, ListedEdges
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import ArrowNodes, Matrix, key_columns
+from canonode.graph.record import ArrowNodes, Matrix, key_columns, listed_edges
 from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
@@ -108,8 +109,9 @@ def finish_store(
     raw, columns = (nodes.features, nodes.columns) if keep_columns else (None, None)
     write_matrix(folder, "raw_features", [] if raw is None else [raw])
     weights = folder / "weights.npy"
+    listed = {} if (edges := listed_edges(nodes)) is None else {"listed": _write_listed(folder, edges)}
     manifest = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if listed else 1,
         "written_by": __version__,
         "identity": _identity(folder, keys) if with_identity else "",
         "n_nodes": len(keys),
@@ -126,6 +128,7 @@ def finish_store(
         },
         "n_tables": 0 if columns is None else len(columns.tables),
         "columns": [] if columns is None else _write_columns(folder, columns),
+        **listed,
     }
     manifest["files"] = {
         file.name: file.stat().st_size for file in sorted(folder.iterdir()) if file.is_file()
@@ -148,6 +151,16 @@ def _write_columns(folder: Path, columns: NodeColumns) -> Any:
     return columns.places
 
 
+def _write_listed(folder: Path, edges: ListedEdges) -> dict[str, Any]:
+    for name in ARRAYS:
+        if (array := getattr(edges, name)) is not None:
+            write_array(folder / f"listed.{name}.npy", array, np.float64 if name == "weights" else None)
+    if edges.columns is not None:
+        write_tables(folder / "listed.columns.arrow", [edges.columns])
+    facts = {"directed": bool(edges.directed), "signed": bool(edges.signed)}
+    return facts | {"n_rows": len(edges), "relations": edges.relation_names}
+
+
 def _identity(folder: Path, keys: pa.Table) -> str:
     digest = hashlib.sha256()
     for column in keys.columns:
@@ -161,7 +174,7 @@ def _identity(folder: Path, keys: pa.Table) -> str:
                 digest.update(offsets.data)
                 digest.update(cells.buffers()[2][: offsets[-1]])
     for file in sorted(folder.iterdir()):
-        if file.name.startswith(("starts.", "neighbours.", "weights.", "features.")):
+        if file.name.startswith(("starts.", "neighbours.", "weights.", "features.", "listed.")):
             with file.open("rb") as content:
                 digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()

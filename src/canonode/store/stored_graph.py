@@ -16,10 +16,12 @@ from scipy import sparse
 from canonode.errors import InputError
 from canonode.files.mapped import map_array, map_matrix, map_table
 from canonode.files.model_file import check_version, read_model
+from canonode.graph.listed import ARRAYS, ListedEdges
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import ArrowNodes, Graph, Matrix, Split, graph_of, key_columns
+from canonode.graph.record import ArrowNodes, Graph, Matrix, Split, graph_of, key_columns, with_listed_edges
 
-FORMAT_VERSION = 1
+# A store without listed edges is written as version 1.
+FORMAT_VERSION = 2
 MANIFEST = "canonode-store.json"
 
 
@@ -169,7 +171,22 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
     if (starts[0], starts[-1], len(keys["id"])) != (0, n_entries, n_nodes):
         raise _damaged(folder, f"it has {len(keys['id']):,} ids and {starts[-1] // 2:,} edges")
     has_split, classes = "train.npy" in manifest["files"], folder / "classes.arrow"
-    return Store(
+    listed = None
+    if (facts := manifest.get("listed")) is not None:
+        types = dict.fromkeys(("weights", "times"), (np.float64,))
+        arrays: dict[str, Any] = {
+            name: optional(f"listed.{name}", facts["n_rows"], *types.get(name, (np.int32, np.int64)))
+            for name in ARRAYS
+        }
+        has_columns = "listed.columns.arrow" in manifest["files"]
+        listed = ListedEdges(
+            directed=bool(facts["directed"]),
+            signed=bool(facts["signed"]),
+            relation_names=tuple(facts["relations"]),
+            columns=map_table(folder / "listed.columns.arrow") if has_columns else None,
+            **arrays,
+        )
+    store = Store(
         path=folder,
         identity=str(manifest["identity"]),
         n_edges=n_entries // 2,
@@ -191,6 +208,7 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
         sides=keys["side"] if "side" in keys.column_names else None,
         classes=np.array(map_table(classes).column(0).to_numpy()) if classes.exists() else None,
     )
+    return with_listed_edges(store, listed)
 
 
 def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:

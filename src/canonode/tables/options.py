@@ -40,6 +40,11 @@ class Options:
     decimal: str | None = None
     sheet: str | int | None = None
     bipartite: bool = False
+    directed: bool = False
+    signed: bool = False
+    time: ColumnKey | None = None
+    relation: ColumnKey | None = None
+    edge_columns: tuple[ColumnKey, ...] = ()
 
     def __post_init__(self) -> None:
         if self.header not in (None, True, False):
@@ -66,16 +71,27 @@ class Options:
                 ) from error
 
     @property
+    def detail_columns(self) -> list[tuple[ColumnKey, str]]:
+        """The edge columns that hold neither an end nor the weight, each with the option that names it."""
+        given = [(self.time, "time"), (self.relation, "relation")]
+        given += [(column, "edge_columns") for column in self.edge_columns]
+        return [(column, name) for column, name in given if column is not None]
+
+    @property
+    def keeps_details(self) -> bool:
+        return self.directed or self.signed or bool(self.detail_columns)
+
+    @property
     def headers(self) -> list[str]:
         """The columns that were asked for by name."""
         given = (self.label, self.source, self.target, self.weight, self.node_id, *self.ignore)
-        given += tuple(column for column, _ in self.roles)
+        given += tuple(column for column, _ in (*self.roles, *self.detail_columns))
         return [name for name in given if isinstance(name, str) and not name.lstrip("+-").isdecimal()]
 
 
 def option(name: str, value: object = None) -> str:
     """An option as a message spells it, for the command line and for Python."""
-    flag = "--" + (name[:-1] if name in ("roles", "keys") else name.replace("_", "-"))
+    flag = "--" + (name[:-1] if name in ("roles", "keys", "edge_columns") else name).replace("_", "-")
     if value is None:
         return f"{flag} ({name}= in Python)"
     if isinstance(value, bool):

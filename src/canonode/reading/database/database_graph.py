@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.graph.edges import Edges
+from canonode.graph.listed import ListedEdges
 from canonode.graph.node_columns import take_cells
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, with_listed_edges
 from canonode.reading.database.catalogue import ForeignKey, NamedTable, read_catalogue
 from canonode.reading.database.key_finding import key_values
 from canonode.reading.database.schema import Schema, understand
@@ -23,7 +23,6 @@ from canonode.reading.labels import encode_labels
 from canonode.reading.node_tables import inverse_rows
 from canonode.tables.cells import plain
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order
-from canonode.tables.numbers import is_missing, parse_numbers
 from canonode.tables.options import Options
 from canonode.tables.table import unique_names
 from canonode.wording import counted, listed, shown
@@ -53,19 +52,21 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
             kinds[named.name] = _kind_of(named, n_nodes)
             n_nodes += named.table.n_rows
     notes = [*(note for named in tables for note in named.table.notes), *schema.notes]
-    pairs: list[tuple[Rows, Rows]] = []
+    relations: list[tuple[str, ListedEdges]] = []
     columns: list[tuple[pa.Field, Any]] = []
     for named in tables:
         ends = [_pointed_to(schema, named, key, kinds, notes) for key in named.foreign_keys]
         if named.name in kinds:
-            pairs += [(kinds[named.name].nodes, end) for end in ends]
+            for key, end in zip(named.foreign_keys, ends, strict=True):
+                name = f"{named.name}.{'+'.join(key.columns)}"
+                relations.append(_relation(name, kinds[named.name].nodes, end))
             columns += _node_columns(schema, named, inverse_rows(kinds[named.name].nodes, n_nodes))
         else:
-            pairs.append((ends[0], ends[1]))
-            columns += _edge_summaries(schema, named, ends, n_nodes)
-    sources, targets = np.concatenate(pairs, axis=1)
-    is_whole = (sources >= 0) & (targets >= 0)
-    adjacency = Edges(sources[is_whole], targets[is_whole]).adjacency(n_nodes)[0]
+            own = _table_of(list(_node_columns(schema, named, np.arange(named.table.n_rows))))
+            relations.append(_relation(named.name, ends[0], ends[1], own))
+    names = unique_names(name for name, _ in relations)
+    edges = _together({name: part for name, (_, part) in zip(names, relations, strict=True)})
+    adjacency = edges.adjacency(n_nodes)[0]
     if not adjacency.nnz:
         raise InputError(f"No row of {origin} points to another. {' '.join(notes)} Check the keys.")
     ids = pa.concat_arrays([kind.ids for kind in kinds.values()])
@@ -75,7 +76,7 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
         table, rows = schema.tables[name].table, inverse_rows(kinds[name].nodes, n_nodes)
         cells = take_cells(plain(table.columns[table.names.index(column)]), rows)
         labels, classes = encode_labels(cells, table.origin)
-    return Graph(
+    graph = Graph(
         ids=as_numpy(ids if (integers := as_integers(ids)) is None else integers),
         sides=np.repeat(np.array(list(kinds), object), [len(kind.ids) for kind in kinds.values()]),
         adjacency=adjacency,
@@ -85,6 +86,7 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
         sources=tuple(_described(schema, named) for named in tables),
         notes=tuple(notes),
     )
+    return with_listed_edges(graph, edges)
 
 
 def _kind_of(named: NamedTable, first: int) -> _Kind:
@@ -139,35 +141,28 @@ def _node_columns(schema: Schema, named: NamedTable, rows: Rows) -> Iterator[tup
         yield column_field(f"{named.name}.{column}", cells.type, decimal, role), cells
 
 
-def _edge_summaries(
-    schema: Schema, named: NamedTable, ends: list[Rows], n_nodes: int
-) -> Iterator[tuple[pa.Field, Any]]:
-    """An edge table's other columns for each end: the mean of numbers, and a list of any other values."""
-    table = named.table
-    for column in schema.free_columns(named):
-        position = table.names.index(column)
-        cells = plain(table.columns[position])
-        if pa.types.is_nested(cells.type) or pa.types.is_interval(cells.type):
-            continue
-        if pa.types.is_temporal(cells.type):
-            cells = cells.cast(f"int{cells.type.bit_width}").cast(pa.float64(), safe=False)
-        cells = cells.combine_chunks()
-        numbers = parse_numbers(cells, table.decimals.get(position))
-        has_number, has_value = np.isfinite(np.asarray(numbers, np.float64)), ~np.asarray(is_missing(cells))
-        # A few cells such as "about 3" are gaps in a column of numbers.
-        is_number = has_number.sum() >= 0.8 * has_value.sum()
-        is_number = schema.roles.get((named.name, column), "number") == "number" and is_number
-        for key, nodes in zip(named.foreign_keys, ends, strict=True):
-            kept = np.flatnonzero((nodes >= 0) & (has_number if is_number else has_value))
-            counts = np.bincount(nodes[kept], minlength=n_nodes)
-            if is_number:
-                sums = np.bincount(nodes[kept], np.asarray(numbers.take(kept)), n_nodes)
-                summary = pa.array(sums / np.maximum(counts, 1), mask=counts == 0)
-            else:
-                values = as_keys(cells).take(kept[np.argsort(nodes[kept], kind="stable")])
-                starts = np.append(0, counts.cumsum())
-                summary = pa.LargeListArray.from_arrays(starts, values, mask=pa.array(counts == 0))
-            yield pa.field(f"{named.name}.{column} by {', '.join(key.columns)}", summary.type), summary
+def _relation(
+    name: str, sources: Rows, targets: Rows, columns: pa.Table | None = None
+) -> tuple[str, ListedEdges]:
+    edges = ListedEdges(sources, targets, directed=True, columns=columns)
+    return name, edges.take(np.flatnonzero((sources >= 0) & (targets >= 0)))
+
+
+def _together(relations: dict[str, ListedEdges]) -> ListedEdges:
+    """A relation's columns are empty in the rows of the others."""
+    names = sorted(relations)
+    parts = [relations[name] for name in names]
+    columns = None
+    if any(part.columns is not None for part in parts):
+        tables = [part.columns or pa.table({"": pa.nulls(len(part))}).select([]) for part in parts]
+        columns = pa.concat_tables(tables, promote_options="default")
+    return ListedEdges(
+        *(np.concatenate([getattr(part, end) for part in parts]) for end in ("sources", "targets")),
+        directed=True,
+        relations=np.arange(len(names), dtype=np.int32).repeat(list(map(len, parts))),
+        relation_names=tuple(names),
+        columns=columns,
+    )
 
 
 def _table_of(columns: list[tuple[pa.Field, Any]]) -> pa.Table | None:
