@@ -147,12 +147,11 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     n_tables, roles = len(node_inputs(arguments)), arguments.get("roles")
     if not isinstance(roles, Mapping | None):
         raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
-    shared = Options(
-        roles=tuple((roles or {}).items()),
-        **{name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")},
-        **{name: arguments.get(name, False) for name in _SWITCHES},
-        **{name: arguments.get(name) for name in ("label", "source", "target", "weight", "time", "relation")},
-    )
+    columns = ("label", "source", "target", "weight", "time", "relation")
+    given: dict[str, Any] = {name: arguments.get(name) for name in columns}
+    given |= {name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")}
+    given |= {name: arguments.get(name, False) for name in _SWITCHES}
+    shared = Options(roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
     values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]
