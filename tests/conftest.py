@@ -8,6 +8,7 @@ from hypothesis import settings
 from scipy import sparse
 
 from canonode import Graph
+from canonode.graph.record import listed_edges
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -75,3 +76,19 @@ def edges_of():
         }
 
     return edges_of
+
+
+@pytest.fixture(scope="session")
+def rows_of():
+    """A graph's listed edges: the ends as text, then whichever of weight, time, relation and cells it has."""
+
+    def rows_of(graph):
+        edges = listed_edges(graph)
+        parts = [graph.ids[ends].astype(str).tolist() for ends in (edges.sources, edges.targets)]
+        for numbers in (edges.weights, edges.times):
+            parts += [] if numbers is None else [[None if np.isnan(x) else x for x in numbers.tolist()]]
+        parts += [] if edges.relations is None else [[edges.relation_names[i] for i in edges.relations]]
+        parts += [] if edges.columns is None else edges.columns.to_pydict().values()
+        return list(zip(*parts, strict=True))
+
+    return rows_of

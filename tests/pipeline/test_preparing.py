@@ -16,10 +16,11 @@ from scipy import sparse
 from canonode import InputError, read_graph
 from canonode.cli import main
 from canonode.features import Featurizer, samples
+from canonode.graph import listed
 from canonode.pipeline import preparing
 from canonode.pipeline.estimating import estimate
 from canonode.pipeline.graph_input import GraphInput
-from canonode.reading import weights
+from canonode.reading import edge_details, weights
 from canonode.reading.streamed import engine, sorted_edges
 from canonode.scale.featurizing import fitted_features, transformed_features
 from canonode.store.stored_graph import open_store
@@ -45,7 +46,8 @@ def streaming():
         patch.setattr(layout, "_SAMPLE_BYTES", 2000)
         patch.setattr(engine, "_BATCH_ROWS", 37)
         patch.setattr(sorted_edges, "_BLOCK_ROWS", 400)
-        patch.setattr(weights, "_BLOCK_ROWS", 400)
+        for module in (weights, edge_details, listed):
+            patch.setattr(module, "_BLOCK_ROWS", 400)
         yield
 
 
@@ -82,6 +84,59 @@ def edge_frame(n_edges=1500):
     return pd.DataFrame(
         {"source": ends[:, 0], "target": ends[:, 1], "weight": rng.integers(0, 9, n_edges) / 4}
     )
+
+
+def detailed_frame():
+    """Only the last rows show that the day comes first, that the comma is decimal, and the first relation."""
+    frame, rows = edge_frame(), np.arange(1500)
+    return frame.assign(
+        weight=frame.weight - 0.5,
+        day=[f"{1 + row % 12 if row < 1490 else 25}/03/2024" if row % 50 else None for row in rows],
+        hour=[f"{1 + row % 9},250" if row < 1490 else "0,5" for row in rows],
+        kind=np.where(rows < 1490, np.array(["pays", "calls"])[rows % 2], "blocks"),
+        amount=np.where(rows % 7, rows / 4, np.nan),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "second_time"),
+    [
+        ("e.csv", {"time": "day"}, pd.Timestamp("2024-03-02").timestamp()),
+        ("e.csv", {"time": "hour", "bipartite": True}, 2.25),
+        ("e.parquet", {"time": "day", "nodes": "n.csv"}, pd.Timestamp("2024-03-02").timestamp()),
+    ],
+)
+def test_what_edges_carry_streams_alike(name, options, second_time, rows_of):
+    frame = detailed_frame()
+    frame.to_csv(name, index=False) if name == "e.csv" else frame.to_parquet(name)
+    node_frame().to_csv("n.csv", index=False)
+    options |= {"directed": True, "signed": True, "relation": "kind", "edge_columns": ["amount", "kind"]}
+    graph = check_streams_alike(edges=name, **options)
+    rows = rows_of(graph)
+    assert rows == rows_of(read_graph("streamed")) == rows_of(read_graph("whole"))
+    assert [(int(row[0]), int(row[1]), row[2], row[4]) for row in rows] == list(
+        frame[["source", "target", "weight", "kind"]].itertuples(index=False, name=None)
+    )
+    assert rows[1][3] == second_time
+
+
+def test_a_bad_time_far_down_is_found_by_its_line_when_streaming():
+    frame = detailed_frame()
+    frame.loc[[1495, 1497], "day"] = "03/25/2024"
+    frame.to_csv("e.csv", index=False)
+    with streaming(), pytest.raises(InputError, match=r"line 1497: .*'03/25/2024'.*2 such rows.*day comes"):
+        prepare("store", {"edges": "e.csv", "signed": True, "time": "day"}, memory=PLENTY)
+
+
+def test_the_estimate_counts_what_edges_carry():
+    detailed_frame().to_csv("e.csv", index=False)
+    options = {"signed": True, "time": "day", "relation": "kind", "edge_columns": "amount"}
+    store = prepare("store", {"edges": "e.csv", **options}, memory=PLENTY)
+    written = sum(file.stat().st_size for file in store.path.glob("listed.*"))
+    plain, detailed = estimate({"edges": "e.csv"}), estimate({"edges": "e.csv", **options})
+    assert detailed.store_bytes - plain.store_bytes == pytest.approx(written, rel=0.1)
+    assert detailed.reading_bytes - plain.reading_bytes > written
+    assert detailed.scratch_bytes - plain.scratch_bytes > written
 
 
 def node_frame():

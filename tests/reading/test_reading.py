@@ -58,7 +58,8 @@ def test_merges_and_drops_are_counted(write, edges_of):
         "dropped 1 self-loop.",
         "merged 1 repeated edge.",
         "merged 1 pair listed both ways.",
-        "edges are treated as undirected; 1 had one direction only.",
+        "edges are treated as undirected; 1 had one direction only. If the direction matters, pass "
+        "--directed (directed=True in Python).",
     ]
 
 

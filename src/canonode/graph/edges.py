@@ -48,14 +48,14 @@ class Edges:
             raise InputError(
                 f"The edge between rows {entries.row[bad]} and {entries.col[bad]} has the weight "
                 f"{entries.data[bad]}. Weights must be finite and at least 0: remove the edge, correct its "
-                "weight, or use read_graph with weight=False."
+                "weight, or use read_graph, with signed=True for dislikes or weight=False for no weights."
             )
         return edges
 
-    def first_bad_weight(self) -> int | None:
+    def first_bad_weight(self, signed: bool = False) -> int | None:
         if self.weights is None:
             return None
-        bad = np.flatnonzero(~(np.isfinite(self.weights) & (self.weights >= 0)))
+        bad = np.flatnonzero(~(np.isfinite(self.weights) & ((self.weights >= 0) | signed)))
         return int(bad[0]) if len(bad) else None
 
     def renumbered(self, rows: NDArray[Any]) -> Self:

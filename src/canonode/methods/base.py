@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 from canonode.errors import InputError
 from canonode.files.model_file import write_model
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, Nodes, listed_edges
 from canonode.methods.soundness import VectorArray as VectorArray
 from canonode.methods.soundness import finite_vectors, warn_if_collapsed
 from canonode.parameters import check_choice, check_integer
@@ -81,8 +81,10 @@ class Embedder(Model):
 
     Attributes:
         summary_: One line on what the fit read from the graph.
-        notes_: Which node columns were left out, and why.
+        notes_: Which node columns were left out, and why, and what the edges carry that it cannot use.
     """
+
+    _uses_listed_edges: ClassVar[bool] = False
 
     @classmethod
     def from_recipe(cls, name: str, **overrides: Any) -> Self:
@@ -132,9 +134,19 @@ class Embedder(Model):
         """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
         with own_torch_modes():
             vectors = finite_vectors(fresh._fit(graph, seed, on_epoch))
+        fresh._note_unused_details(graph)
         fresh._fitted_parameters = fresh.get_params(deep=False)
         self.__dict__.update(fresh.__dict__)
         return vectors
+
+    def _note_unused_details(self, graph: Nodes[Any, Any]) -> None:
+        if self._uses_listed_edges or (edges := listed_edges(graph)) is None or not edges.carried:
+            return
+        *first, last = edges.carried
+        carried = f"{', '.join(first)} and {last}" if first else last
+        note = f"This method takes the undirected view of the edges, without their {carried}."
+        # A method that is built on another may have the note already.
+        self.notes_ = tuple(dict.fromkeys((*self.notes_, note)))
 
     def _whole_bytes(self, size: Size) -> int:
         """The memory for working on a graph in memory, beside the graph. Here just the vectors."""

@@ -46,6 +46,7 @@ def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) 
         job.checkpoint.save("seed", {"seed": seed})
     with own_torch_modes():
         vectors = model._fit_blocks(job, seed, on_epoch)
+    model._note_unused_details(job.store)
     model._fitted_parameters = model.get_params(deep=False)
     return vectors
 

@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 
 from canonode.errors import InputError
 from canonode.features.samples import fitted_rows
-from canonode.graph.record import Graph
+from canonode.graph.listed import ARRAYS
+from canonode.graph.record import Graph, listed_edges
 from canonode.reading.database.catalogue import is_database
 from canonode.reading.ends import find_ends
 from canonode.reading.graph_reader import input_options, node_inputs
@@ -30,7 +31,7 @@ from canonode.tables.header import edge_table, node_table
 from canonode.tables.ids import as_keys
 from canonode.tables.numbers import parse_numbers
 from canonode.tables.options import Options
-from canonode.tables.table import Table
+from canonode.tables.table import Table, find_column
 from canonode.tables.text.delimited import read_delimited
 
 # Peak memory for each unpacked byte of a format that is read whole, and its bytes for each edge.
@@ -113,19 +114,23 @@ def estimate(arguments: Mapping[str, Any]) -> Estimate:
     fitting = int(40 * features / 4 / max(n_nodes, 1) * fitted_rows(n_nodes, int(cells) // max(n_nodes, 1)))
     is_weighted = edges.sample is None or len(edges.sample.names) > 2
     merging = edges.n_rows * (80 if is_weighted else 45)
+    details = edges.n_rows * _listed_row_bytes(edges.sample, options[0], is_weighted)
     # Node tables stay in memory while the edges load, and are copied once into the nodes' order.
     stages = (
         sum(table.loading_bytes for table in nodes),
-        columns + max(edges.loading_bytes, edges.n_bytes + merging),
-        columns + max(columns, features + fitting) + 25 * edges.n_rows,
+        columns + max(edges.loading_bytes, edges.n_bytes + merging + 2 * details),
+        columns + max(columns, features + fitting) + 25 * edges.n_rows + 2 * details,
     )
+    adjacency = (16 if is_weighted else 8) * edges.n_rows
+    # Listed edges are also given a row number and a first pair of node numbers.
+    sorting = ((72 if is_weighted else 24) + 16 * shared.keeps_details) * edges.n_rows
     return Estimate(
         n_nodes=n_nodes,
         n_edges=edges.n_rows,
         feature_bytes=features,
         reading_bytes=int(1.2 * max(stages)) + 100 * n_nodes + 5 * ids,
-        store_bytes=(16 if is_weighted else 8) * edges.n_rows + 24 * n_nodes + ids + features + columns,
-        scratch_bytes=edges.n_bytes + (72 if is_weighted else 24) * edges.n_rows + columns,
+        store_bytes=adjacency + details + 24 * n_nodes + ids + features + columns,
+        scratch_bytes=edges.n_bytes + sorting + details + columns,
         id_bytes=ids,
         fitting_bytes=fitting,
         whole_bytes=sum(table.loading_bytes for table in whole),
@@ -133,9 +138,24 @@ def estimate(arguments: Mapping[str, Any]) -> Estimate:
     )
 
 
+def _listed_row_bytes(sample: Table | None, options: Options, is_weighted: bool) -> int:
+    if not options.keeps_details:
+        return 0
+    cells = 16 * len(options.edge_columns)
+    if sample is not None:
+        with suppress(InputError):
+            positions = {find_column(sample, column, "edge_columns") for column in options.edge_columns}
+            cells = sum(sample.columns[at].nbytes for at in positions) // max(sample.n_rows, 1)
+    return 8 * (1 + is_weighted + (options.time is not None)) + 4 * (options.relation is not None) + cells
+
+
 def _of_graph(graph: Graph) -> Estimate:
     features = Size.of(graph).feature_bytes
     size = 16 * graph.n_edges + 40 * graph.n_nodes + 2 * features
+    if (edges := listed_edges(graph)) is not None:
+        size += sum(
+            part.nbytes for name in (*ARRAYS, "columns") if (part := getattr(edges, name)) is not None
+        )
     return Estimate(graph.n_nodes, graph.n_edges, features, reading_bytes=size, store_bytes=size)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from canonode.features import describe_columns
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, listed_edges
 from canonode.reading.graph_reader import as_graph
 from canonode.wording import counted, listed, shown
 
@@ -31,10 +31,13 @@ def _structure(graph: Graph) -> list[tuple[str, ...]]:
     isolated = np.flatnonzero(degrees == 0)
     examples = f", such as {listed(graph.ids[isolated[:_EXAMPLES]].tolist())}" if len(isolated) else ""
     largest = f"the largest has {counted(int(sizes.max()), 'node')} ({sizes.max() / graph.n_nodes:.1%})"
+    edges = listed_edges(graph)
+    how = "treated as undirected" if edges is None else f"as linked pairs, from {len(edges):,} listed"
     return [
         ("nodes", f"{graph.n_nodes:,}{_sides(graph)}"),
-        ("edges", f"{graph.n_edges:,}, treated as undirected"),
+        ("edges", f"{graph.n_edges:,}, {how}"),
         ("weights", _weights(graph)),
+        *([] if edges is None else edges.described()),
         (
             "degrees",
             f"{degrees.min():,} to {degrees.max():,}, median {np.median(degrees):,g}, "

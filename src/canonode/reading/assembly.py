@@ -13,7 +13,7 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.graph.edges import MergeCounts
-from canonode.graph.listed import ListedEdges
+from canonode.graph.listed import Gather, ListedEdges, gather_in_memory
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph_of, with_listed_edges
 from canonode.reading.joined_columns import join_columns
@@ -94,7 +94,7 @@ def merged_in_memory(arranged: Arranged) -> tuple[sparse.csr_array, MergeCounts]
     return parsed.edges.renumbered(rank).adjacency(len(rank))
 
 
-def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
+def nodes_of(arranged: Arranged, merged: MergeCounts, gather: Gather = gather_in_memory) -> ArrowNodes:
     parsed, parts, joined, n_own, order, rank = arranged
     nodes = parsed.nodes
     own, ids = parts[: len(parts) - len(joined)], nodes.ids.take(order)
@@ -111,6 +111,8 @@ def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
         labels = np.pad(nodes.labels, (0, len(order) - n_own), constant_values=-1)[order]
     if labels is not None and (unlabelled := int((labels < 0).sum())):
         notes.append(f"No label for {counted(unlabelled, 'node')}.")
+    details = parsed.edges.described() if isinstance(parsed.edges, ListedEdges) else []
+    kept = "".join(f"; {title}: {text}" for title, text in details)
     assembled: ArrowNodes = Nodes(
         ids=as_stored(ids),
         features=_features(nodes.features, order),
@@ -120,13 +122,13 @@ def nodes_of(arranged: Arranged, merged: MergeCounts) -> ArrowNodes:
         split=None if nodes.split is None else Split(*(rank[part].astype(np.int64) for part in nodes.split)),
         sides=None if nodes.sides is None else nodes.sides.take(order),
         sources=(
-            ", ".join([f"{parsed.origin}: {parsed.description}", *(parts[0].roles if own else [])]),
+            ", ".join([f"{parsed.origin}: {parsed.description}", *(parts[0].roles if own else [])]) + kept,
             *(_describe(part) for part in joined),
         ),
         notes=tuple(notes),
     )
     if isinstance(parsed.edges, ListedEdges):
-        return with_listed_edges(assembled, parsed.edges.renumbered(rank))
+        return with_listed_edges(assembled, parsed.edges.renumbered(rank, gather))
     return assembled
 
 
@@ -176,17 +178,31 @@ def merge_notes(parsed: ParsedGraph, merged: MergeCounts, directions: bool = Tru
         notes.append(f"dropped {counted(merged.loops, 'self-loop')}")
     if merged.zeros:
         notes.append(f"dropped {counted(merged.zeros, 'edge')} of weight 0")
+    edges = parsed.edges if isinstance(parsed.edges, ListedEdges) else None
     if merged.repeats:
-        notes.append(f"merged {counted(merged.repeats, 'repeated edge')}" + ", adding the weights" * weighted)
-    if directions and merged.mutual:
+        how = ", adding the weights" * weighted + "; each still counts in what the edges carry" * bool(edges)
+        notes.append(f"merged {counted(merged.repeats, 'repeated edge')}{how}")
+    if edges is not None and edges.signed:
+        n_dislikes = edges.n_dislikes
         notes.append(
-            f"merged {counted(merged.mutual, 'pair')} listed both ways"
-            + ", keeping the larger weight" * weighted
+            f"kept {counted(n_dislikes, 'edge')} of negative weight as dislikes, which link no nodes"
+            if n_dislikes
+            else f"no weight is negative, so {option('signed', True)} found no dislikes. If another column "
+            f"holds the signs, name it with {option('weight')}"
         )
     one_way = merged.pairs - merged.mutual
-    seems_directed = parsed.directed is None and one_way and parsed.nodes.sides is None
-    if directions and (parsed.directed or seems_directed):
-        notes.append(f"edges are treated as undirected; {one_way:,} had one direction only")
+    if edges is not None and edges.directed:
+        if merged.pairs and not one_way:
+            notes.append("every link is listed both ways")
+    elif directions:
+        if merged.mutual:
+            how = ", keeping the larger weight" * weighted
+            notes.append(f"merged {counted(merged.mutual, 'pair')} listed both ways{how}")
+        if parsed.directed or (parsed.directed is None and one_way and parsed.nodes.sides is None):
+            notes.append(
+                f"edges are treated as undirected; {one_way:,} had one direction only. If the direction "
+                f"matters, pass {option('directed', True)}"
+            )
     return [f"{parsed.origin}: {note}." for note in notes]
 
 

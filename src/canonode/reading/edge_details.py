@@ -1,85 +1,203 @@
-"""What an edge table says beside its ends and weights: times, relations and further columns."""
+"""What an edge table says beside its ends and weights: times, relations and further columns.
+
+Columns are read a block at a time, since they may be mapped files that are larger than memory.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.graph.edges import Edges
-from canonode.graph.listed import ListedEdges
+from canonode.graph.listed import Gather, gather_in_memory, row_slices
 from canonode.reading.joined_columns import column_field
+from canonode.reading.parsed_graph import ParsedGraph, as_listed
+from canonode.reading.unused_columns import UNIX_SECONDS
+from canonode.reading.weights import decimal_of
 from canonode.tables.cells import one_array, plain
-from canonode.tables.dates import is_typed_date, read_dates
+from canonode.tables.dates import both_readings, is_typed_date
 from canonode.tables.ids import as_keys, id_column
 from canonode.tables.options import Options, option
 from canonode.tables.parsed_column import ParsedColumn, filled, read_numbers, shown_mark
-from canonode.tables.table import Table, find_column
+from canonode.tables.table import Table, columns_named, find_column
 from canonode.wording import counted, shown
 
 _SECONDS_A_DAY = 86_400
+_BLOCK_ROWS = 2**16
+_SAMPLE_ROWS = 1000
+# With fewer rows, it is no surprise if each has a relation of its own.
+_MANY_ROWS = 20
 
 
-def with_details(edges: Edges, table: Table, options: Options) -> Edges:
-    """The same edges, a row of the table each, with whatever the options ask to keep."""
+def with_details(
+    parsed: ParsedGraph,
+    table: Table,
+    ends: tuple[int, ...],
+    options: Options,
+    gather: Gather = gather_in_memory,
+) -> ParsedGraph:
+    """Add whatever the options ask to keep to a graph whose edges are the table's rows."""
     if not options.keeps_details:
-        return edges
-    times = relations = None
-    names: tuple[str, ...] = ()
+        return parsed
+    _refuse_two_uses(table, ends, options)
+    table = replace(table, notes=[])
+    edges, titles = as_listed(parsed.edges, options), ""
     if options.time is not None:
-        times = read_times(table, find_column(table, options.time, "time"), options.decimal)
+        position = find_column(table, options.time, "time")
+        times, dated = read_times(table, position, options, gather)
+        edges, titles = replace(edges, times=times, dated=dated), f", time {table.title(position)}"
     if options.relation is not None:
-        relations, names = read_relations(table, find_column(table, options.relation, "relation"))
-    positions = sorted({find_column(table, column, "edge_columns") for column in options.edge_columns})
-    fields, cells = zip(*_columns(table, positions, options), strict=True) if positions else ((), ())
-    return ListedEdges(
-        edges.sources,
-        edges.targets,
-        edges.weights,
-        directed=options.directed,
-        signed=options.signed,
-        times=times,
-        relations=relations,
-        relation_names=names,
-        columns=pa.table(list(cells), schema=pa.schema(fields)) if positions else None,
+        position = find_column(table, options.relation, "relation")
+        relations, names = read_relations(table, position, gather)
+        edges = replace(edges, relations=relations, relation_names=names)
+        titles += f", relation {table.title(position)}"
+    if positions := sorted({find_column(table, column, "edge_columns") for column in options.edge_columns}):
+        fields, cells = zip(*_columns(table, positions, options), strict=True)
+        edges = replace(edges, columns=pa.table(list(cells), schema=pa.schema(fields)))
+    parsed = replace(parsed, edges=edges, description=parsed.description + titles)
+    parsed.note(*table.notes)
+    return parsed
+
+
+def _refuse_two_uses(table: Table, ends: tuple[int, ...], options: Options) -> None:
+    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
+    for column, name in options.detail_columns:
+        if (position := find_column(table, column, name)) in (*ends, *ignored):
+            raise InputError(
+                f"{table.origin}: {table.title(position)} is "
+                f"{'an end of the edges' if position in ends else 'ignored'}, so it cannot serve for "
+                f"{option(name)}. Name another column."
+            )
+
+
+def read_times(
+    table: Table, position: int, options: Options, gather: Gather = gather_in_memory
+) -> tuple[NDArray[np.float64], bool]:
+    """As `times` and `dated` of `ListedEdges`. The cells are all numbers or all dates, but for blanks."""
+    sample = _first_filled(table, position, options)
+    numbers = np.zeros(0) if sample is None else read_numbers(sample, shown_mark(sample))
+    if sample is not None and _are_dates(sample, numbers):
+        return gather("times", _checked_times(table, position, *_dates(table, position))), True
+    decimal = decimal_of(table, position, options) or "."
+    blocks = (read_numbers(block, decimal) for block in _blocks(table, position))
+    remedy = "Write all times as numbers, or all as dates such as 2024-03-25 14:30:00, or leave it blank"
+    times = gather("times", _checked_times(table, position, blocks, remedy))
+    return times, bool(
+        len(times) and UNIX_SECONDS[0] <= np.nanmin(times) <= np.nanmax(times) <= UNIX_SECONDS[1]
     )
 
 
-def read_times(table: Table, position: int, decimal: str | None) -> NDArray[np.float64]:
-    """As `ListedEdges.times`. The cells are all numbers or all dates, but for blanks."""
-    cells = one_array(table.columns[position])
-    column = ParsedColumn(table.names[position], cells, decimal or table.decimals.get(position))
-    is_filled, times = filled(cells), np.full(len(cells), np.nan)
-    if not (is_typed_date(column) or column.is_list):
-        times = read_numbers(column, shown_mark(column))
-    remedy = "Write it as YYYY-MM-DD HH:MM:SS or as a number like the others, or leave it blank"
-    if (is_filled & np.isnan(times)).any() and (column.is_text or is_typed_date(column)):
-        dates = read_dates(column)
-        if np.count_nonzero(dates.ambiguous | ~np.isnan(dates.days)) >= np.count_nonzero(~np.isnan(times)):
-            times = dates.days * _SECONDS_A_DAY
-        if dates.ambiguous.any():
+def _blocks(table: Table, position: int) -> Iterator[ParsedColumn]:
+    for rows in row_slices(table.n_rows, _BLOCK_ROWS):
+        yield ParsedColumn(table.names[position], one_array(table.columns[position][rows]), None)
+
+
+def _first_filled(table: Table, position: int, options: Options) -> ParsedColumn | None:
+    """Some cells that are not blank. None for a table without rows."""
+    for block in _blocks(table, position):
+        if len(cells := block.cells.filter(filled(block.cells))[:_SAMPLE_ROWS]):
+            return ParsedColumn(block.name, cells, options.decimal or table.decimals.get(position))
+    if table.n_rows:
+        raise _empty(table, position, "time")
+    return None
+
+
+def _are_dates(sample: ParsedColumn, numbers: NDArray[np.float64]) -> bool:
+    if is_typed_date(sample):
+        return True
+    n_dates = np.count_nonzero(~np.isnan(np.fmax(*both_readings(sample))))
+    if not np.isnan(numbers).any():
+        # Such as 20240325.
+        return bool(n_dates == len(numbers) and 19_000_101 <= numbers.min() <= numbers.max() <= 21_001_231)
+    return bool(n_dates >= np.count_nonzero(~np.isnan(numbers)))
+
+
+def _dates(table: Table, position: int) -> tuple[Iterator[NDArray[np.float64]], str]:
+    """Blocks of seconds, and the remedy for a cell that gave none.
+
+    The first date that has only one reading, as 25/03/2024 does, decides the order of day and month for all.
+    """
+    reading, remedy = None, "Write it as YYYY-MM-DD HH:MM:SS, or leave it blank"
+    for block in _blocks(table, position):
+        day_first, month_first = both_readings(block)
+        if len(proofs := np.flatnonzero(np.isnan(day_first) != np.isnan(month_first))):
+            reading = int(np.isnan(day_first[proofs[0]]))
+            proof = shown(block.cells[proofs[0]].as_py())
+            remedy = f"The {('day', 'month')[reading]} comes first in {proof}, and must in all. {remedy}"
+            break
+        if (np.abs(day_first - month_first) > 0).any():
             remedy = "A date that could start with the day or the month needs the form YYYY-MM-DD"
-    if len(unread := np.flatnonzero(is_filled & np.isnan(times))):
+
+    def seconds(block: ParsedColumn) -> NDArray[np.float64]:
+        both = both_readings(block)
+        days = np.where(both[0] == both[1], both[0], np.nan) if reading is None else both[reading]
+        # Whole seconds come back whole from the fractions of a day.
+        return np.round(days * _SECONDS_A_DAY, 5)
+
+    return map(seconds, _blocks(table, position)), remedy
+
+
+def _checked_times(
+    table: Table, position: int, blocks: Iterator[NDArray[np.float64]], remedy: str
+) -> Iterator[NDArray[np.float64]]:
+    n_blank, n_unread, first = 0, 0, 0
+    for number, (block, times) in enumerate(zip(_blocks(table, position), blocks, strict=True)):
+        is_filled = filled(block.cells)
+        if len(unread := np.flatnonzero(is_filled & np.isnan(times))) and not n_unread:
+            first = number * _BLOCK_ROWS + int(unread[0])
+        n_blank, n_unread = n_blank + int(np.count_nonzero(~is_filled)), n_unread + len(unread)
+        yield times
+    if n_unread:
         raise InputError(
-            f"{table.at(int(unread[0]))}: cannot read the time {shown(cells[unread[0]].as_py())} in "
-            f"{table.title(position)} ({counted(len(unread), 'such row')}). {remedy}."
+            f"{table.at(first)}: cannot read the time {shown(table.columns[position][first].as_py())} in "
+            f"{table.title(position)} ({counted(n_unread, 'such row')}). {remedy}."
         )
-    if len(cells) and not is_filled.any():
-        raise InputError(f"{table.origin}: {table.title(position)} is empty. Drop {option('time')}.")
-    if n_blank := int(np.count_nonzero(~is_filled)):
+    if n_blank:
         table.notes.append(f"{table.origin}: no time for {counted(n_blank, 'edge')}.")
-    return times
 
 
-def read_relations(table: Table, position: int) -> tuple[NDArray[np.int32], tuple[str, ...]]:
+def read_relations(
+    table: Table, position: int, gather: Gather = gather_in_memory
+) -> tuple[NDArray[np.int32], tuple[str, ...]]:
     """As in `ListedEdges`. Blank cells are one relation, with the name ""."""
-    keys = as_keys(id_column(plain(table.columns[position]), table.at)).fill_null("")
-    names = keys.unique().sort()
-    return pc.index_in(keys, names).to_numpy(), tuple(names.to_pylist())
+    if pa.types.is_nested(kind := table.columns[position].type):
+        raise InputError(
+            f"{table.origin}: {table.title(position)} holds {kind}, but an edge has one relation. Give a "
+            f"row for each, or pass {option('edge_columns')} in place of --relation."
+        )
+
+    def keys(rows: slice) -> pa.DictionaryArray:
+        cells = id_column(plain(table.columns[position][rows]), lambda row: table.at(rows.start + row))
+        return as_keys(cells).fill_null("").dictionary_encode()
+
+    blocks = row_slices(table.n_rows, _BLOCK_ROWS)
+    names = sorted({name for rows in blocks for name in keys(rows).dictionary.to_pylist()})
+    if names == [""]:
+        raise _empty(table, position, "relation")
+    if "" in names[:1]:
+        table.notes.append(
+            f"{table.origin}: the edges with a blank {table.title(position)} are one relation."
+        )
+    if table.n_rows >= _MANY_ROWS and 2 * len(names) > table.n_rows:
+        table.notes.append(
+            f"{table.origin}: {table.title(position)} has {len(names):,} values in {table.n_rows:,} rows, so "
+            f"it hardly holds kinds of edge. To describe the nodes by it, pass {option('edge_columns')}."
+        )
+    codes = {name: code for code, name in enumerate(names)}
+
+    def coded(cells: pa.DictionaryArray) -> NDArray[np.int32]:
+        own = np.array([codes[name] for name in cells.dictionary.to_pylist()], np.int32)
+        return np.asarray(own.take(cells.indices.to_numpy()))
+
+    return gather("relations", (coded(keys(rows)) for rows in blocks)), tuple(names)
+
+
+def _empty(table: Table, position: int, name: str) -> InputError:
+    return InputError(f"{table.origin}: {table.title(position)} is empty. Drop {option(name)}.")
 
 
 def _columns(table: Table, positions: list[int], options: Options) -> Iterator[tuple[pa.Field, pa.Array]]:

@@ -42,8 +42,8 @@ def parse_edge_table(table: Table, options: Options) -> ParsedGraph:
             is_source, is_target = np.zeros(len(first), bool), np.zeros(len(first), bool)
             is_source[sources] = is_target[targets] = True
             hint_at_two_kinds(table, ends, int((is_source & is_target).sum()))
-    edges = with_details(Edges(sources, targets, weights.values), table, options)
-    return replace(without_edges(table, ends, ids, weights, options), edges=edges)
+    parsed = without_edges(table, ends, ids, weights, options)
+    return with_details(replace(parsed, edges=Edges(sources, targets, weights.values)), table, ends, options)
 
 
 def without_edges(

@@ -59,7 +59,9 @@ def reserved_columns(table: Table, options: Options) -> set[int]:
 
 
 def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
-    source, target = named_ends(table.names) if table.named else (None, None)
+    details = {find_column(table, column, name) for column, name in options.detail_columns}
+    headers = ["" if position in details else name for position, name in enumerate(table.names)]
+    source, target = named_ends(headers) if table.named else (None, None)
     if source is not None and target is not None:
         return source, target
     _refuse_matrix(table)

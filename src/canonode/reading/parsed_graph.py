@@ -13,6 +13,7 @@ from canonode.errors import InputError
 from canonode.graph.arrays import matrix_entries
 from canonode.graph.edges import Edges
 from canonode.graph.keys import checked_ids
+from canonode.graph.listed import ListedEdges
 from canonode.graph.record import ArrowNodes, Nodes
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Table, columns_named
@@ -65,12 +66,39 @@ def ignored_columns(edges: Table, options: Options) -> list[ColumnKey]:
     return [name for name in options.ignore if columns_named([edges], name)]
 
 
+def as_listed(edges: Edges, options: Options) -> ListedEdges:
+    weights = None if edges.weights is None else np.asarray(edges.weights, np.float64)
+    directed, signed = bool(options.directed), bool(options.signed)
+    return ListedEdges(edges.sources, edges.targets, weights, directed=directed, signed=signed)
+
+
+def weight_rule(bad: float, signed: bool) -> tuple[str, str]:
+    """What a weight must be, and the remedy for one that is not."""
+    if signed:
+        return "a finite number", "Correct it"
+    if -np.inf < bad < 0:
+        remedy = f"If negative weights are dislikes, pass {option('signed', True)}. Otherwise correct it"
+    else:
+        remedy = f"Correct it, or to read the graph without weights pass {option('weight', 'none')}"
+    return "a finite number from 0 up", remedy
+
+
 def parse_matrix(
     origin: str, description: str, matrix: Any, options: Options, ids: Any = None, first_id: int = 0
 ) -> ParsedGraph:
     """Take a matrix's entries as weighted edges. With `bipartite`, its rows and columns are the two sides."""
     if options.weight not in (None, False) and str(options.weight).lower() != "none":
         raise InputError(f"{origin} is a matrix, with no column {options.weight!r}. Drop {option('weight')}.")
+    for column, name in options.detail_columns:
+        raise InputError(
+            f"{origin} is a matrix, with no column {column!r}. Drop {option(name)}, or give a table with a "
+            "row for each edge."
+        )
+    if options.signed and options.weight is not None:
+        raise InputError(
+            f"{origin}: {option('signed', True)} takes the signs from the weights. Drop it, or "
+            f"{option('weight', 'none')}."
+        )
     entries = matrix_entries(matrix, origin)
     n_rows, n_columns = entries.shape
     if n_rows != n_columns and not options.bipartite:
@@ -78,17 +106,19 @@ def parse_matrix(
             f"{origin} has {n_rows:,} rows and {n_columns:,} columns, but an adjacency matrix is square. If "
             f"rows and columns are two kinds of node, pass {option('bipartite', True)}."
         )
-    is_weighted = options.weight is None and not np.all(entries.data == 1)
+    is_weighted = options.signed or (options.weight is None and not np.all(entries.data == 1))
     if not is_weighted:
         entries = entries.copy()
         entries.eliminate_zeros()
     edges = Edges(entries.row, entries.col, entries.data if is_weighted else None)
-    if (bad := edges.first_bad_weight()) is not None:
+    if (bad := edges.first_bad_weight(options.signed)) is not None:
+        rule, remedy = weight_rule(entries.data[bad], options.signed)
         raise InputError(
             f"{origin}, row {entries.row[bad] + first_id}, column {entries.col[bad] + first_id}: the "
-            f"weight is {entries.data[bad]}, but must be a finite number from 0 up. Correct it, or pass "
-            f"{option('weight', 'none')}."
+            f"weight is {entries.data[bad]}, but must be {rule}. {remedy}."
         )
+    if options.keeps_details:
+        edges = as_listed(edges, options)
     row_ids = pa.array(np.arange(n_rows) + first_id if ids is None else checked_ids(ids))
     parsed = ParsedGraph(
         origin=origin,

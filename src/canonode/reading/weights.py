@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
+from canonode.graph.listed import Gather, gather_in_memory, row_slices
 from canonode.reading.ends import reserved_columns
+from canonode.reading.parsed_graph import weight_rule
+from canonode.reading.unused_columns import unused_note
 from canonode.tables.cells import is_text
 from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table, columns_named, find_column
-from canonode.tables.vocabulary import names_amount, names_weight
+from canonode.tables.vocabulary import names_amount, names_sign, names_weight
 from canonode.wording import counted, listed, shown
 
 # Years, dates such as 20240325, and Unix times from 1990 on.
 _TIMES = ((1900, 2100), (19_000_101, 21_001_231), (6.3e8, np.inf))
 _BLOCK_ROWS = 2**20
+_SIGN = "^([-+−])$"
 
 
 class Weights(NamedTuple):
@@ -34,67 +37,67 @@ def read_weights(
     ends: tuple[int, int],
     options: Options,
     gaps_allowed: bool = False,
-    gather: Callable[[Iterator[NDArray[np.float64]]], NDArray[np.float64]] = lambda blocks: np.concatenate(
-        list(blocks)
-    ),
+    gather: Gather = gather_in_memory,
 ) -> Weights:
     """Find the weights in the columns beside an edge table's `ends`, and note the columns left unused.
 
-    With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it. `gather` joins
-    the blocks of values.
+    With `gaps_allowed`, an edge without a weight gets 1, as the graph formats define it.
     """
     taken = {*ends, *reserved_columns(table, options)}
     spare = [position for position in range(len(table.names)) if position not in taken]
     position = _weight_column(table, spare, options)
-    if unused := [table.names[other] for other in spare if other != position]:
-        hint = (
-            f" To use one as weights, pass {option('weight')}." if position is options.weight is None else ""
-        )
-        table.notes.append(f"{table.origin}: did not use the edge columns {listed(unused)}.{hint}")
+    if unused := [other for other in spare if other != position]:
+        table.notes.append(unused_note(table, unused, ends, may_weigh=position is options.weight is None))
     if position is None:
+        if options.signed:
+            raise InputError(
+                f"{table.origin}: {option('signed', True)} takes the signs from the weights, but no column "
+                f"is read as weights; the edges have {listed([table.names[i] for i in spare]) or 'no other'}"
+                f". Name one with {option('weight')}, or drop --signed."
+            )
         return Weights(None, "unweighted")
-    column = table.columns[position]
-    decimal = options.decimal or table.decimals.get(position)
-    if gaps_allowed and column.null_count:
-        table.notes.append(
-            f"{table.origin}: gave the weight 1 to {counted(column.null_count, 'edge')} with none."
-        )
-    blocks = [column[start : start + _BLOCK_ROWS] for start in range(0, max(len(column), 1), _BLOCK_ROWS)]
-    has_commas = decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py()
-    if has_commas and (decimal := next(filter(None, map(decimal_mark, blocks)), None)) is None:
-        table.notes.append(
-            f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they are "
-            f"decimal marks, pass {option('decimal', ',')}."
-        )
-    values = gather(_checked(table, position, blocks, decimal, gaps_allowed, options.signed))
+    if gaps_allowed and (n_gaps := table.columns[position].null_count):
+        table.notes.append(f"{table.origin}: gave the weight 1 to {counted(n_gaps, 'edge')} with none.")
+    decimal = decimal_of(table, position, options)
+    values = gather("weights", _checked(table, position, decimal, gaps_allowed, options.signed))
     return Weights(values, f"weight {table.title(position)}")
 
 
+def decimal_of(table: Table, position: int, options: Options) -> str | None:
+    """One decimal mark for a whole column of numbers, however far down the cell is that shows it."""
+    column, decimal = table.columns[position], options.decimal or table.decimals.get(position)
+    if decimal is None and is_text(column) and pc.any(pc.match_substring(column, ",")).as_py():
+        marks = (decimal_mark(column[block]) for block in row_slices(len(column), _BLOCK_ROWS))
+        if (decimal := next(filter(None, marks), None)) is None:
+            table.notes.append(
+                f"{table.origin}: took the commas in {table.title(position)} for thousands marks. If they "
+                f"are decimal marks, pass {option('decimal', ',')}."
+            )
+    return decimal
+
+
 def _checked(
-    table: Table,
-    position: int,
-    blocks: list[pa.ChunkedArray],
-    decimal: str | None,
-    gaps_allowed: bool,
-    signed: bool,
+    table: Table, position: int, decimal: str | None, gaps_allowed: bool, signed: bool
 ) -> Iterator[NDArray[np.float64]]:
-    n_bad, first = 0, 0
-    for number, block in enumerate(blocks):
+    column, n_bad, first, value = table.columns[position], 0, 0, np.nan
+    # Among numbers, a lone minus is a gap.
+    are_signs = signed and is_text(column) and pc.all(pc.match_substring_regex(column, _SIGN)).as_py()
+    for rows in row_slices(len(column), _BLOCK_ROWS):
+        block = pc.replace_substring_regex(column[rows], _SIGN, r"\11") if are_signs else column[rows]
         numbers = parse_numbers(block, decimal)
         if gaps_allowed and block.null_count:
             numbers = pc.if_else(pc.is_null(block).combine_chunks(), 1.0, numbers)
         values = numbers.to_numpy(zero_copy_only=False)
         bad = np.flatnonzero(~(np.isfinite(values) & ((values >= 0) | signed)))
         if len(bad) and not n_bad:
-            first = number * _BLOCK_ROWS + int(bad[0])
+            first, value = rows.start + int(bad[0]), values[bad[0]]
         n_bad += len(bad)
         yield values
     if n_bad:
+        rule, remedy = weight_rule(value, signed)
         raise InputError(
-            f"{table.at(first)}: the weight in {table.title(position)} is "
-            f"{shown(table.columns[position][first].as_py())}, but must be a finite number from 0 up "
-            f"({counted(n_bad, 'such row')}). Correct it, or to read the graph without weights pass "
-            f"{option('weight', 'none')}."
+            f"{table.at(first)}: the weight in {table.title(position)} is {shown(column[first].as_py())}, "
+            f"but must be {rule} ({counted(n_bad, 'such row')}). {remedy}."
         )
 
 
@@ -106,11 +109,13 @@ def _weight_column(table: Table, spare: list[int], options: Options) -> int | No
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
         spare = [position for position in spare if position >= 2]
-        return spare[0] if spare and _holds_amounts(table, spare[0]) else None
+        return spare[0] if spare and (options.signed or _holds_amounts(table, spare[0])) else None
     named = [position for position in spare if names_weight(table.names[position])]
     if named:
         return min(named, key=lambda position: len(table.names[position]))
-    return next((i for i in spare if names_amount(table.names[i]) and _holds_amounts(table, i)), None)
+    amounts = [i for i in spare if names_amount(table.names[i]) and _holds_amounts(table, i)]
+    signs = [i for i in spare if options.signed and names_sign(table.names[i])]
+    return next(iter(amounts + signs), None)
 
 
 def _holds_amounts(table: Table, position: int) -> bool:

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from canonode.graph.record import listed_edges
 from canonode.methods.base import Embedder
 from canonode.methods.introspection import fitted_parameters, method_name
 from canonode.report.names import label_column
@@ -18,8 +19,10 @@ def describe_inputs(subject: Subject) -> dict[str, list[str]]:
     source, model = subject.source, subject.model
     degrees = degrees_of(subject.source)
     isolated = int(np.count_nonzero(degrees == 0))
+    edges = listed_edges(source)
     graph = [
-        f"{counted(source.n_nodes, 'node')} and {counted(source.n_edges, 'edge')}, treated as undirected",
+        f"{counted(source.n_nodes, 'node')} and {counted(source.n_edges, 'edge')}"
+        + (", treated as undirected" if edges is None or not edges.directed else ", with a direction"),
         f"{degrees.min():,} to {degrees.max():,} links a node, median {np.median(degrees):,g}"
         + f"; {counted(isolated, 'node')} without any" * bool(isolated),
     ]

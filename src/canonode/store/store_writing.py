@@ -22,12 +22,13 @@ from canonode.errors import InputError
 from canonode.files.atomic import real_output, real_path, unwritable
 from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.files.model_file import write_model
-from canonode.graph.listed import ARRAYS, ListedEdges
+from canonode.graph.listed import ARRAYS, ListedEdges, row_slices
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import ArrowNodes, Matrix, key_columns, listed_edges
 from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
+_CELL_ROWS = 2**16
 
 
 @contextmanager
@@ -113,7 +114,7 @@ def finish_store(
     manifest = {
         "format_version": FORMAT_VERSION if listed else 1,
         "written_by": __version__,
-        "identity": _identity(folder, keys) if with_identity else "",
+        "identity": _identity(folder, keys, listed) if with_identity else "",
         "n_nodes": len(keys),
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
         "sources": nodes.sources,
@@ -156,13 +157,15 @@ def _write_listed(folder: Path, edges: ListedEdges) -> dict[str, Any]:
         if (array := getattr(edges, name)) is not None:
             write_array(folder / f"listed.{name}.npy", array, np.float64 if name == "weights" else None)
     if edges.columns is not None:
-        write_tables(folder / "listed.columns.arrow", [edges.columns])
-    facts = {"directed": bool(edges.directed), "signed": bool(edges.signed)}
+        # Fresh blocks of one size, so that the file's digest does not depend on how the table was read.
+        blocks = (edges.columns[rows] for rows in row_slices(len(edges), _CELL_ROWS))
+        write_tables(folder / "listed.columns.arrow", (part.take(np.arange(len(part))) for part in blocks))
+    facts = {name: bool(getattr(edges, name)) for name in ("directed", "signed", "dated")}
     return facts | {"n_rows": len(edges), "relations": edges.relation_names}
 
 
-def _identity(folder: Path, keys: pa.Table) -> str:
-    digest = hashlib.sha256()
+def _identity(folder: Path, keys: pa.Table, listed: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(listed).encode() if listed else b"")
     for column in keys.columns:
         digest.update(str(column.type).encode())
         for start in range(0, len(column), _BLOCK):

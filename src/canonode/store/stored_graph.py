@@ -18,7 +18,16 @@ from canonode.files.mapped import map_array, map_matrix, map_table
 from canonode.files.model_file import check_version, read_model
 from canonode.graph.listed import ARRAYS, ListedEdges
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import ArrowNodes, Graph, Matrix, Split, graph_of, key_columns, with_listed_edges
+from canonode.graph.record import (
+    ArrowNodes,
+    Graph,
+    Matrix,
+    Split,
+    graph_of,
+    key_columns,
+    listed_edges,
+    with_listed_edges,
+)
 
 # A store without listed edges is written as version 1.
 FORMAT_VERSION = 2
@@ -58,6 +67,7 @@ class Store(ArrowNodes):
     def graph(self) -> Graph:
         """The whole graph in memory, as `read_graph` gave it from the original files."""
         self.require_node_data()
+        self.check_listed_edges()
         try:
             for table in (key_columns(self), *(self.columns.tables if self.columns else ())):
                 table.validate(full=True)
@@ -73,7 +83,10 @@ class Store(ArrowNodes):
                 matrix.check_format()
             labels = None if self.labels is None else self.labels.copy()
             split = None if self.split is None else Split(*map(np.array, self.split))
-            return graph_of(replace(self, features=features, labels=labels, split=split), adjacency)
+            nodes = replace(self, features=features, labels=labels, split=split)
+            if (edges := listed_edges(self)) is not None:
+                nodes = with_listed_edges(nodes, edges.take(np.arange(len(edges))))
+            return graph_of(nodes, adjacency)
         except (IndexError, ValueError) as error:
             raise _damaged(self.path, str(error)) from error
 
@@ -82,6 +95,22 @@ class Store(ArrowNodes):
         ends = self.neighbours[entries]
         if len(ends) and not 0 <= ends.min() <= ends.max() < self.n_nodes:
             raise _damaged(self.path, "neighbours.npy names nodes that it does not have")
+
+    def check_listed_edges(self, rows: slice = slice(None)) -> None:
+        """The same for these rows of the listed edges, if there are any."""
+        if (edges := listed_edges(self)) is None:
+            return
+        edges = edges.take(rows)
+        counts = {"sources": self.n_nodes, "targets": self.n_nodes, "relations": len(edges.relation_names)}
+        for name, count in counts.items():
+            numbers = getattr(edges, name)
+            if numbers is not None and len(numbers) and not 0 <= numbers.min() <= numbers.max() < count:
+                raise _damaged(self.path, f"listed.{name}.npy names {name} that it does not have")
+        try:
+            if edges.columns is not None:
+                edges.columns.validate(full=True)
+        except pa.ArrowException as error:
+            raise _damaged(self.path, str(error)) from error
 
     def require_node_data(self) -> None:
         if not self.has_node_data:
@@ -175,17 +204,22 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
     if (facts := manifest.get("listed")) is not None:
         types = dict.fromkeys(("weights", "times"), (np.float64,))
         arrays: dict[str, Any] = {
-            name: optional(f"listed.{name}", facts["n_rows"], *types.get(name, (np.int32, np.int64)))
+            name: (array if name in ("sources", "targets") else optional)(
+                f"listed.{name}", facts["n_rows"], *types.get(name, (np.int32, np.int64))
+            )
             for name in ARRAYS
         }
         has_columns = "listed.columns.arrow" in manifest["files"]
         listed = ListedEdges(
             directed=bool(facts["directed"]),
             signed=bool(facts["signed"]),
+            dated=bool(facts["dated"]),
             relation_names=tuple(facts["relations"]),
             columns=map_table(folder / "listed.columns.arrow") if has_columns else None,
             **arrays,
         )
+        if listed.columns is not None and len(listed.columns) != len(listed):
+            raise _damaged(folder, f"listed.columns.arrow has {len(listed.columns):,} rows")
     store = Store(
         path=folder,
         identity=str(manifest["identity"]),

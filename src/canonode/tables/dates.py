@@ -58,15 +58,9 @@ def is_typed_date(column: ParsedColumn) -> bool:
 def read_dates(column: ParsedColumn, order: str | None = None) -> Dates:
     """Read 01/02/2024 in the order that the column's other cells prove, or failing that in `order`."""
     unambiguous = np.zeros(len(column.cells), dtype=bool)
-    if is_typed_date(column):
-        return Dates(_typed_days(column.cells), None, unambiguous)
-    text = as_text(column.cells)
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            return Dates(_typed_days(text.cast(pa.timestamp("us", zone))), None, unambiguous)
-    encoded = text.dictionary_encode(null_encoding="encode")
-    readings = np.array([_readings(cell or "") for cell in folded(encoded.dictionary).to_pylist()])
-    day_first, month_first = readings[encoded.indices.to_numpy()].T
+    day_first, month_first = both_readings(column)
+    if day_first is month_first:
+        return Dates(day_first, None, unambiguous)
     only_day, only_month = (
         bool((np.isnan(other) & ~np.isnan(one)).any())
         for one, other in ((day_first, month_first), (month_first, day_first))
@@ -78,6 +72,20 @@ def read_dates(column: ParsedColumn, order: str | None = None) -> Dates:
         return Dates(np.where(np.isnan(preferred), other, preferred), order, unambiguous)
     ambiguous = np.abs(day_first - month_first) > 0
     return Dates(np.where(ambiguous, np.nan, np.fmin(day_first, month_first)), None, ambiguous)
+
+
+def both_readings(column: ParsedColumn) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The days with the day first and with the month first. Typed and ISO dates give one array twice."""
+    if is_typed_date(column):
+        return (days := _typed_days(column.cells)), days
+    text = as_text(column.cells)
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return (days := _typed_days(text.cast(pa.timestamp("us", zone)))), days
+    encoded = text.dictionary_encode(null_encoding="encode")
+    readings = np.array([_readings(cell or "") for cell in folded(encoded.dictionary).to_pylist()])
+    day_first, month_first = readings[encoded.indices.to_numpy()].T
+    return day_first, month_first
 
 
 def _typed_days(cells: pa.Array) -> NDArray[np.float64]:

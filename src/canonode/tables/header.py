@@ -15,7 +15,7 @@ from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet, Table, folded
 from canonode.tables.text.dialect import Record
 from canonode.tables.totals import without_totals
-from canonode.tables.vocabulary import is_plain_header, named_ends, names_node, words
+from canonode.tables.vocabulary import is_plain_header, named_ends, names_node, names_relation, words
 from canonode.wording import listed
 
 SAMPLE_ROWS = 200
@@ -108,7 +108,7 @@ def _as_told(sheet: Sheet, header: bool) -> Table:
 
 def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | None:
     first, body = sheet.rows[0], [row for row in sheet.rows[1:] if row != sheet.rows[0]]
-    if _holds_asked_name(sheet.rows, options):
+    if _holds_asked_name(sheet.rows, options) or _heads_relations(first, body, options):
         return True
     if not first[0] or len(first) < 2:
         return len(first) > 2
@@ -174,6 +174,14 @@ def _is_numbered(row: Sequence[str]) -> bool:
 
 def _holds_asked_name(rows: FirstRows, options: Options) -> bool:
     return not {folded(name) for name in options.headers}.isdisjoint(map(folded, rows[0]))
+
+
+def _heads_relations(first: Sequence[str], body: FirstRows, options: Options) -> bool:
+    """Whether the column that was given by its position as the relation starts with a word for that."""
+    asked = [cell for i, cell in enumerate(first) if str(options.relation) in (str(i), str(i - len(first)))]
+    if not (asked and asked[0].isalpha() and names_relation(asked[0])) or any(map(is_numeric, first)):
+        return False
+    return set(first).isdisjoint(cell for row in body for cell in row)
 
 
 def _heads_numbers(rows: FirstRows, every: bool) -> bool:

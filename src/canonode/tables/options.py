@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import shlex
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -96,4 +97,4 @@ def option(name: str, value: object = None) -> str:
         return f"{flag} ({name}= in Python)"
     if isinstance(value, bool):
         return f"{flag if value else '--no-' + flag[2:]} ({name}={value} in Python)"
-    return f"{flag} {value} ({name}={value!r} in Python)"
+    return f"{flag} {shlex.quote(str(value))} ({name}={value!r} in Python)"

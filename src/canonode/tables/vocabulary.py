@@ -26,7 +26,10 @@ _KIND_WORDS = {
     *("member", "group", "account", "student", "course", "buyer", "seller", "friend", "city", "country"),
 }
 _TIME_WORDS = {"date", "time", "timestamp", "year", "day", "valid", "effective", "active"}
-_DETAIL_WORDS = {"at", "ts", "datetime", "type", "kind", "relation", "rel", "r", "predicate", "duration"}
+_MOMENT_WORDS = {"at", "ts", "datetime"}
+_RELATION_WORDS = {"type", "kind", "relation", "rel", "r", "predicate"}
+_DETAIL_WORDS = _MOMENT_WORDS | _RELATION_WORDS | {"duration"}
+_SIGN_WORDS = {"sign", "polarity", "vote"}
 _WEIGHT_WORDS = {"weight", "weights", "wt", "wgt", "gewicht", "poids", "peso"}
 _AMOUNT_WORDS = {
     *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
@@ -105,6 +108,20 @@ def names_detail(header: str) -> bool:
     """Whether a header of an edge table says when or how two nodes are connected."""
     parts = words(header)
     return bool(parts) and parts[-1] in _DETAIL_WORDS | _TIME_WORDS | _AMOUNT_WORDS
+
+
+def names_sign(header: str) -> bool:
+    return not _SIGN_WORDS.isdisjoint(words(header)[-1:])
+
+
+def names_time(header: str) -> bool:
+    known = _MOMENT_WORDS | {"date", "time", "timestamp", "year", "when"}
+    return not known.isdisjoint(words(header)[-1:])
+
+
+def names_relation(header: str) -> bool:
+    parts = [word for word in words(header) if word not in _NODE_WORDS]
+    return not (_RELATION_WORDS | {"relationship", "interaction"}).isdisjoint(parts[-1:])
 
 
 def are_twins(one: str, other: str) -> bool:

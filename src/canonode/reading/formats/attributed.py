@@ -11,18 +11,24 @@ import pyarrow.compute as pc
 from canonode.errors import InputError
 from canonode.graph.edges import Edges
 from canonode.graph.record import Nodes
+from canonode.reading.edge_details import with_details
 from canonode.reading.edge_table import end_column
 from canonode.reading.parsed_graph import ParsedGraph, ignored_columns
 from canonode.reading.weights import read_weights
 from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys
-from canonode.tables.options import Options
+from canonode.tables.options import Options, option
 from canonode.tables.table import Table
 from canonode.wording import counted, shown
 
 
 def parse_lists(nodes: Table, edges: Table, options: Options, directed: bool | None) -> ParsedGraph:
     """The first column of `nodes` holds the ids, and the first two of `edges` hold the ends."""
+    if options.directed and directed is False:
+        raise InputError(
+            f"{nodes.origin} is an undirected graph, so which end of an edge comes first means nothing. Drop "
+            f"{option('directed', True)}, or build or save it as a directed graph."
+        )
     ids = end_column(nodes, 0).combine_chunks()
     keys = as_keys(ids)
     first_uses = pc.index_in(keys, keys).to_numpy()
@@ -44,7 +50,7 @@ def parse_lists(nodes: Table, edges: Table, options: Options, directed: bool | N
         # Parallel edges then add up, whichever way round each is listed.
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
     weights = read_weights(edges, (0, 1), options, gaps_allowed=True)
-    return ParsedGraph(
+    parsed = ParsedGraph(
         origin=nodes.origin,
         description=(
             f"{nodes.description}; {counted(len(ids), 'node')}, {counted(edges.n_rows, 'edge')}; "
@@ -58,3 +64,4 @@ def parse_lists(nodes: Table, edges: Table, options: Options, directed: bool | N
         ),
         ignored=ignored_columns(edges, options),
     )
+    return with_details(parsed, edges, (0, 1), options)

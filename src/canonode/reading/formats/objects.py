@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from canonode.errors import InputError
 from canonode.graph.arrays import checked_features
 from canonode.graph.keys import checked_ids
 from canonode.graph.record import Split
+from canonode.reading.edge_details import with_details
 from canonode.reading.formats.attributed import parse_lists
 from canonode.reading.labels import encode_labels
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
-from canonode.tables.cells import columns_of
+from canonode.tables.cells import column_of, columns_of
 from canonode.tables.frames import is_instance, table_from_pandas
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table
@@ -57,6 +59,8 @@ def _from_networkx(graph: Any, options: Options) -> ParsedGraph:
     links = list(graph.edges(data=True))
     node_data = columns_of(origin, [data for _, data in graph.nodes(data=True)])
     edge_data = columns_of(origin, [data for _, _, data in links])
+    if graph.is_multigraph() and "key" in options.headers and "key" not in edge_data:
+        edge_data["key"] = column_of(key for _, _, key in graph.edges(keys=True))
     ends = [ids.take(np.array([rows[link[end]] for link in links], np.int64)) for end in (0, 1)]
     nodes = Table(
         origin=origin,
@@ -78,13 +82,19 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     origin = "the PyTorch Geometric graph"
     notes: list[str] = []
     x = getattr(data, "x", None)
+    as_matrix, details = replace(options, bipartite=False), None
     if data.edge_index is None and any(key in data for key in ("adj_t", "adj")):
-        matrix = _numpy(data["adj_t" if "adj_t" in data else "adj"])
+        matrix = _numpy(data["adj_t"]).T if "adj_t" in data else _numpy(data["adj"])
     else:
         ends = np.zeros((2, 0), np.int64) if data.edge_index is None else _numpy(data.edge_index)
         n_nodes = data.num_nodes if x is not None or "num_nodes" in data else int(ends.max(initial=-1)) + 1
         name = options.weight if isinstance(options.weight, str) and options.weight in data else None
         weights = _numpy(data[name]) if name else _geometric_weights(data, options, notes)
+        if weights is None and options.signed and options.weight is None:
+            raise InputError(
+                f"{origin} has no edge_weight, from which {option('signed', True)} takes the signs. Name the "
+                f"attribute that holds them with {option('weight')}."
+            )
         try:
             values = np.ones(ends.shape[1]) if weights is None else weights.reshape(-1)
             matrix = sparse.coo_array((values, tuple(ends)), shape=(n_nodes, n_nodes))
@@ -93,8 +103,12 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
                 f"{origin} has {n_nodes:,} nodes and an edge_index of the shape {ends.shape}, which do not "
                 f"fit ({error}). Give two rows of node numbers, and one weight for each edge if any."
             ) from error
-        options = Options() if name else options
-    parsed = parse_matrix(origin, "Data", matrix, Options(weight=options.weight))
+        details = _geometric_details(origin, data, ends.shape[1], options, notes)
+        weight = None if name else options.weight
+        as_matrix = Options(weight=weight, directed=options.directed, signed=options.signed)
+    parsed = parse_matrix(origin, "Data", matrix, as_matrix)
+    if details is not None:
+        parsed = with_details(parsed, details, (), options)
     parsed.note(*notes)
     if x is not None:
         parsed.check_rows("x", x.shape[0])
@@ -113,10 +127,42 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
 
 
 def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
-    if data.edge_attr is not None and options.weight is None:
+    if data.edge_attr is not None and options.weight is None and "edge_attr" not in options.headers:
         advice = f" If it holds the weights, pass {option('weight', 'edge_attr')}."
-        notes.append("Did not use edge_attr." + advice * (data.edge_attr.numel() == data.num_edges))
+        advice *= data.edge_attr.numel() == data.num_edges
+        advice += f" To describe the nodes by it, pass {option('edge_columns', 'edge_attr')}."
+        notes.append(f"Did not use edge_attr.{advice}")
     return None if data.edge_weight is None or options.weight is not None else _numpy(data.edge_weight)
+
+
+def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, notes: list[str]) -> Table:
+    """The attributes that the options name, as the columns of an edge table."""
+    lengths = {
+        key: (len(cells),) if isinstance(cells, list) else tuple(getattr(cells, "shape", ())[:1])
+        for key, cells in data.to_dict().items()
+    }
+    fitting = sorted(key for key, length in lengths.items() if length == (n_edges,) and key != "edge_index")
+    for key, name in (("edge_type", "relation"), ("edge_time", "time"), ("time", "time")):
+        if key in fitting and key not in options.headers and getattr(options, name) is None:
+            notes.append(f"Did not use {key}. To keep it, pass {option(name, key)}.")
+    columns = {}
+    for column, name in options.detail_columns:
+        if (key := str(column)) not in fitting:
+            raise InputError(
+                f"{origin} has no attribute {key!r} with a row for each of its {n_edges:,} edges, for "
+                f"{option(name)}. Those that fit are: {listed(fitting, 12) or 'none'}."
+            )
+        cells = _numpy(data[key])
+        width = int(np.prod(cells.shape[1:]))
+        values = pa.array(cells.ravel())
+        columns[key] = values if width == 1 else pa.FixedSizeListArray.from_arrays(values, width)
+    return Table(
+        origin=origin,
+        description="",
+        names=list(columns),
+        columns=[pa.chunked_array([cells]) for cells in columns.values()],
+        place="edge {}".format,
+    )
 
 
 def _numpy(tensor: Any) -> Any:
@@ -144,7 +190,7 @@ def _from_anndata(data: Any, options: Options) -> ParsedGraph:
             f"{origin} has no neighbour graph obsp[{key!r}]; it has {listed(list(data.obsp)) or 'none'}. Run "
             f"scanpy.pp.neighbors first, or name the matrix with {option('weight')}."
         )
-    weighting = Options(weight=None if is_chosen else options.weight)
+    weighting = replace(options, weight=None if is_chosen else options.weight, bipartite=False)
     parsed = parse_matrix(origin, f"obsp[{key!r}]", data.obsp[key], weighting, ids=data.obs_names.to_numpy())
     if data.X is not None:
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from canonode.files.mapped import growing_array, map_array, write_array
-from canonode.graph.edges import MergeCounts, stored_weights
+from canonode.graph.edges import Edges, MergeCounts, stored_weights
+from canonode.graph.listed import row_slices
+from canonode.reading.edge_details import with_details
 from canonode.reading.edge_table import (
     end_columns,
     hint_at_two_kinds,
@@ -40,7 +43,12 @@ _DISTINCT = """
 # Each edge becomes two entries. A key's bits are the row, the column, and whether the edge ran the other way.
 _ENTRIES = """
     SELECT unnest([(s.rank << 32) | (t.rank << 1), (t.rank << 32) | (s.rank << 1) | 1]) AS key {weight}
-    FROM edges JOIN sources s ON edges.source = s.id JOIN targets t ON edges.target = t.id ORDER BY key
+    FROM edges JOIN sources s ON edges.source = s.id JOIN targets t ON edges.target = t.id {links}
+    ORDER BY key
+"""
+_IN_ORDER = """
+    SELECT s.rank AS source, t.rank AS target
+    FROM edges JOIN sources s ON edges.source = s.id JOIN targets t ON edges.target = t.id ORDER BY place
 """
 
 
@@ -60,9 +68,9 @@ class SortedEdges:
     _sides: tuple[tuple[pa.Array, NDArray[Any]], ...] = ()
 
     def read_nodes(self, table: Table, options: Options) -> ParsedGraph:
-        """What `parse_edge_table` gives, but for the edges."""
+        """What `parse_edge_table` gives, with mapped edges if they carry details, and else with none."""
         ends = find_ends(table, options)
-        weights = read_weights(table, ends, options, gather=self._spool_weights)
+        weights = read_weights(table, ends, options, gather=self.spool)
         edges = self._ends(table, ends)
         self.table = edges if weights.values is None else edges.append_column("weight", [weights.values])
         spellings, used = self._distinct(edges)
@@ -77,24 +85,45 @@ class SortedEdges:
             by_node = np.zeros(len(ids[0]), np.int8)
             np.bitwise_or.at(by_node, self._sides[0][1], used)
             hint_at_two_kinds(table, ends, int((by_node == 3).sum()))
-        return without_edges(table, ends, ids, weights, options)
+        parsed = without_edges(table, ends, ids, weights, options)
+        if not options.keeps_details:
+            return parsed
+        parsed.edges = Edges(*self._numbered(edges, parsed.nodes.n_nodes), weights.values)
+        return with_details(parsed, table, ends, options, self.spool)
 
     def write_adjacency(self, folder: Path, rank: NDArray[Any]) -> MergeCounts:
         """Write what `Edges.adjacency` would give. `rank` is each of the graph's nodes' row."""
         assert self.table is not None
-        sides = [pa.table({"id": ids, "rank": rank[nodes].astype(np.int64)}) for ids, nodes in self._sides]
-        tables = {"edges": self.table, "sources": sides[0], "targets": sides[-1]}
-        sql = _ENTRIES.format(weight=", weight" * ("weight" in self.table.column_names))
-        memory = self.memory(len(rank), sum(ids.nbytes for ids, _ in self._sides))
+        is_weighted = "weight" in self.table.column_names
+        sql = _ENTRIES.format(weight=", weight" * is_weighted, links="WHERE weight >= 0" * is_weighted)
+        batches = self._joined(sql, self.table, rank)
         self.table, self._sides = None, ()
-        with closing(query(sql, tables, self.scratch, memory)) as batches:
+        with closing(batches):
             return _write_entries(folder, len(rank), batches)
 
-    def _spool_weights(self, blocks: Iterator[NDArray[np.float64]]) -> NDArray[np.float64]:
-        with growing_array(self.scratch / "weights.npy", np.float64) as append:
-            for block in blocks:
+    def spool(self, name: str, blocks: Iterator[NDArray[Any]]) -> NDArray[Any]:
+        """A `Gather` into a mapped file."""
+        first, file = next(blocks), self.scratch / f"{name}.npy"
+        with growing_array(file, first.dtype, *first.shape[1:]) as append:
+            for block in chain([first], blocks):
                 append(block)
-        return map_array(self.scratch / "weights.npy")
+        return map_array(file)
+
+    def _joined(self, sql: str, edges: pa.Table, rank: NDArray[Any]) -> Generator[pa.RecordBatch, None, None]:
+        sides = [pa.table({"id": ids, "rank": rank[nodes].astype(np.int64)}) for ids, nodes in self._sides]
+        memory = self.memory(len(rank), sum(ids.nbytes for ids, _ in self._sides))
+        return query(sql, {"edges": edges, "sources": sides[0], "targets": sides[-1]}, self.scratch, memory)
+
+    def _numbered(self, edges: pa.Table, n_nodes: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The node at each end of each edge, in the table's order, which a join does not keep by itself."""
+        blocks = (np.arange(*rows.indices(len(edges))) for rows in row_slices(len(edges), _BLOCK_ROWS))
+        edges = edges.append_column("place", [self.spool("places", blocks)])
+        with closing(self._joined(_IN_ORDER, edges, np.arange(n_nodes))) as batches:
+            pairs = (
+                np.stack([end.to_numpy() for end in batch.columns], 1, dtype=np.int32) for batch in batches
+            )
+            ends = self.spool("ends", chain([np.zeros((0, 2), np.int32)], pairs))
+        return ends[:, 0], ends[:, 1]
 
     def _ends(self, table: Table, ends: tuple[int, int]) -> pa.Table:
         names, (source, target) = ["source", "target"], (table.columns[position] for position in ends)

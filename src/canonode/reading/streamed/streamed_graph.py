@@ -11,7 +11,7 @@ import pyarrow as pa
 from canonode.graph.record import ArrowNodes
 from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
 from canonode.reading.formats.recognition import load
-from canonode.reading.graph_reader import read_inputs
+from canonode.reading.graph_reader import input_options, read_inputs
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.streamed.sorted_edges import SortedEdges
 from canonode.reading.streamed.spooling import peek, spool_typed
@@ -53,7 +53,9 @@ def stream_graph(
     pa.default_memory_pool().release_unused()
     if edges.table is not None:
         counts = edges.write_adjacency(folder, arranged.rank)
-        (scratch / "edge table.arrow").unlink(missing_ok=True)
+        # Edge columns stay in the copy until the store is finished.
+        if not input_options(arguments)[0].edge_columns:
+            (scratch / "edge table.arrow").unlink(missing_ok=True)
     else:
         adjacency, counts = merged_in_memory(arranged)
         write_adjacency(folder, adjacency)
@@ -61,4 +63,4 @@ def stream_graph(
         # A copy with the table's own columns, none of them unwanted, need not be written again.
         if keep_columns and part.kept and not part.ignored and id(part.table) in copies:
             copies[id(part.table)].rename(columns_file(folder, number))
-    return nodes_of(arranged, counts)
+    return nodes_of(arranged, counts, edges.spool)
