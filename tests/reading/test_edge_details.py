@@ -152,6 +152,7 @@ def test_pytorch_geometric_attributes_are_named(rows_of):
         ("source,target,sent on\na,b,5 March 2024\n", ["--time 'sent on'"]),
         ("source,target,polarity\na,b,-1\n", ["--signed"]),
         ("ann likes bob\nbob likes cy\ncy knows dan\ndan knows ann\n", ["--relation 1"]),
+        ("".join(f"{10 + row} _near {50 + row}\n" for row in range(4)), ["--relation 1"]),
     ],
 )
 def test_without_the_options_a_note_names_them(text, hints, write):

@@ -91,9 +91,13 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
         or are_twins(table.names[first], table.names[second])
     )
     if not is_plain and options.source is options.target is None:
+        are_few = 2 * len(samples[1]) <= min(len(samples[0]), len(samples[2]))
+        may_be_triples = (first, second) == (0, 1) and options.relation is None and are_few
         table.notes.append(
             f"{table.origin}: took {table.title(first)} and {table.title(second)} for the ends of the edges. "
             f"To choose, pass {option('source')} and {option('target')}."
+            + f" If the rows are triples, pass {option('relation', 1)}."
+            * may_be_triples
         )
     return first, second
 
