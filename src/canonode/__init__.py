@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from canonode.answers.pairs import similar
     from canonode.bench.studies import run_bench
     from canonode.graph.record import Graph, Split
-    from canonode.links.hiding import hold_out
+    from canonode.links.holding_out import hold_out
     from canonode.links.quality import ListQuality, ListScore
     from canonode.links.suggestions import suggest_links
     from canonode.methods.base import Embedder
@@ -56,7 +56,7 @@ _HOMES = {
     "clusters": "answers.clustering",
     "embed": "methods.registry",
     "embed_to": "pipeline.to_file",
-    "hold_out": "links.hiding",
+    "hold_out": "links.holding_out",
     "inspect_graph": "pipeline.inspecting",
     "load": "methods.registry",
     "make_model": "methods.registry",

@@ -6,8 +6,7 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import canonode as cn
-from canonode.cli import main
-from canonode.evaluation import check, standard_probe
+from canonode.evaluation import standard_probe
 
 
 def papers(n_papers=600, words=True):
@@ -64,30 +63,3 @@ def test_row_blocks_give_what_memory_gives(tmp_path):
     blocks, again = (cn.read_vectors(tmp_path / name).vectors for name in ("blocks.npz", "again.npz"))
     np.testing.assert_allclose(blocks, cn.embed(graph, n_components=16, random_state=0), atol=2e-3)
     np.testing.assert_allclose(again, blocks, atol=1e-4)
-
-
-def test_links_are_neither_judged_nor_suggested_across_several_relations():
-    graph = read(papers())
-    verdict = check(graph)
-    assert (verdict.grade, verdict.n_scored) == ("undecided", 0)
-    assert [use.rating for use in verdict.uses] == ["unknown", "unknown", "good"]
-    with pytest.raises(cn.InputError, match="one relation, but this graph has several"):
-        cn.Recommender().fit(graph)
-    with pytest.raises(cn.InputError, match="one relation, but this graph has several"):
-        cn.suggest_links(cn.embed(graph), graph)
-
-
-def test_a_real_database_from_the_command_line(real_data, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    music, label = str(real_data / "relational" / "chinook.sqlite"), ["--label", "Track.GenreId"]
-    assert main(["embed", music, *label, "-o", "music.parquet", "--report", "music.html"]) == 0
-    assert main(["prepare", music, *label, "-o", "store"]) == 0
-    assert main(["evaluate", "music.parquet", "--labels", music, *label]) == 0
-    capsys.readouterr()
-    assert (
-        main(["similar", "music.parquet", "1", "--side", "Artist", "--nodes", music, "--show", "Artist.Name"])
-        == 0
-    )
-    assert "AC/DC" in capsys.readouterr().out
-    assert len(set(cn.read_vectors("music.parquet").sides)) == 9
-    assert "9 kinds of node" in (tmp_path / "music.html").read_text("utf-8")

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from canonode.answers.answer_tables import answer_table
 from canonode.answers.descriptions import Descriptions, Shown
 from canonode.answers.given_vectors import as_vectors
-from canonode.answers.grouping import cluster_rows, group_sums
-from canonode.answers.lookup import rows_on
+from canonode.answers.grouping import by_falling_size, cluster_rows, group_sums
+from canonode.answers.lookup import rows_by_side, rows_on
 from canonode.answers.nearest import row_blocks, unit_rows
 from canonode.graph.record import Graph
 from canonode.parameters import check_integer
+from canonode.vectors.vector_files import Vectors
 
 
 def clusters(
@@ -31,7 +32,8 @@ def clusters(
     """Groups by k-means, as a table of `id`, `cluster` (0 is the largest) and `cosine` to its centre.
 
     `k` is the number of clusters; None chooses it from the vectors. `side` groups only that side of a
-    bipartite graph. The other arguments are those of `similar`.
+    bipartite graph, or that kind of node. Three or more kinds are grouped one by one, each into up to `k`
+    clusters. The other arguments are those of `similar`.
     """
     seed = check_integer("The seed", random_state, 0, 2**32 - 1)
     given = as_vectors(vectors, graph)
@@ -39,9 +41,21 @@ def clusters(
     count = None if k is None else check_integer("k", k, 1, len(rows))
     columns = Descriptions.of(given, graph, nodes, show)
     matrix = given.vectors if side is None else given.vectors[rows]
-    groups = cluster_rows(matrix, count, seed)
+    groups = cluster_nodes(given, count, seed) if side is None else cluster_rows(matrix, count, seed)
     cosines = _cosines_to_centres(matrix, groups)
     return answer_table([*columns.at(rows), ("cluster", pa.array(groups)), ("cosine", pa.array(cosines))])
+
+
+def cluster_nodes(nodes: Vectors, count: int | None = None, seed: int = 0) -> NDArray[np.int64]:
+    """As `cluster_rows`, but within each of many kinds, whose clusters would mostly be the kinds again."""
+    if len(kinds := rows_by_side(nodes)) <= 2:
+        return cluster_rows(nodes.vectors, count, seed)
+    groups = np.full(len(nodes.ids), -1)
+    for rows in kinds:
+        groups[rows] = (
+            groups.max() + 1 + cluster_rows(nodes.vectors[rows], count and min(count, len(rows)), seed)
+        )
+    return by_falling_size(groups)
 
 
 def _cosines_to_centres(matrix: NDArray[np.float32], groups: NDArray[np.int64]) -> NDArray[np.float32]:

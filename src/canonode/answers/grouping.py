@@ -37,6 +37,10 @@ def cluster_rows(matrix: NDArray[Any], n_clusters: int | None = None, seed: int 
     groups = np.empty(len(matrix), np.int64)
     for block in row_blocks(len(matrix), max(centres.shape)):
         groups[block] = (unit_rows(matrix[block]) @ centres.T - offsets).argmax(1)
+    return by_falling_size(groups)
+
+
+def by_falling_size(groups: NDArray[np.int64]) -> NDArray[np.int64]:
     _, firsts, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     return np.argsort(np.lexsort((firsts, -sizes)))[groups]
 

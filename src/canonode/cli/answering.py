@@ -10,11 +10,11 @@ import typer
 import canonode as cn
 from canonode.cli.flags import takes_groups
 from canonode.cli.graph_options import GraphOptions
-from canonode.cli.lines import remark, result, results_table
+from canonode.cli.lines import remark, remark_on_reading, result, results_table
 from canonode.cli.progress import stage
 from canonode.errors import InputError
 from canonode.files.atomic import check_output
-from canonode.wording import counted, listed
+from canonode.wording import counted, listed, shown
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,7 +33,11 @@ AnswerOutput = Annotated[
 ]
 Count = Annotated[int, typer.Option("-k", metavar="N", help="How many for each node.")]
 For = Annotated[str | None, typer.Option("--for", metavar="ID", help="A node. Else every node.")]
-Side = Annotated[str | None, typer.Option(metavar="NAME", help="Ask about one side of a bipartite graph.")]
+Side = Annotated[str | None, typer.Option(metavar="NAME", help="Ask about one side or kind of node.")]
+ForRelation = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The kind of link, if there are several: an edge table, say."),
+]
 Exact = Annotated[
     bool | None,
     typer.Option("--exact/--approximate", help="Compare all pairs, or use an index. Else chosen by size."),
@@ -149,8 +153,13 @@ def clusters(
     hint = "" if k else " For another number, pass -k."
     remark(f"Found {counted(len(sizes), 'cluster')}.{hint} The most typical nodes:")
     for group, members in enumerate(np.split(typical_first, sizes.cumsum()[:-1])[:_CLUSTERS_DESCRIBED]):
-        typical = names.take(members[:_TYPICAL_MEMBERS]).to_pylist()
-        remark(f"  {group} ({counted(len(members), 'node')}): {listed(typical)}")
+        first = members[:_TYPICAL_MEMBERS]
+        # A column to show is blank for the other kinds of node.
+        pairs = zip(names.take(first).to_pylist(), table["id"].take(first).to_pylist(), strict=True)
+        typical = [node if name is None else name for name, node in pairs]
+        sides = table["side"].take(members).unique().to_pylist() if "side" in table.column_names else []
+        kind = f" of {shown(sides[0])}" if len(sides) == 1 and side is None else ""
+        remark(f"  {group} ({counted(len(members), 'node')}{kind}): {listed(typical)}")
 
 
 @app.command(epilog="Example: canonode links vectors.parquet bought_together.csv --for P1001")
@@ -164,14 +173,18 @@ def links(
     show: Show = None,
     side: Side = None,
     exact: Exact = None,
+    for_relation: ForRelation = None,
 ) -> None:
     """Suggest links that do not exist yet, from given vectors. See also: recommend."""
+    from canonode.links.one_relation import one_relation
+
     request = AnswerRequest(vectors, output, files.nodes, show)
     request.check(*files.files)
     graph = files.read_aloud()
-    nodes = files.tables_to_show(graph, show)
+    remark_on_reading((), one_relation(graph, for_relation).notes)
+    question = {"node": node, "side": side, "nodes": files.tables_to_show(graph, show)}
     table = request.ask(
-        "Searching", cn.suggest_links, graph, node=node, nodes=nodes, k=k, side=side, exact=exact
+        "Searching", cn.suggest_links, graph, k=k, exact=exact, relation=for_relation, **question
     )
     deliver(table, output, in_full=node is not None)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import canonode as cn
+from canonode.cli.answering import ForRelation
 from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark_on_reading, result, result_json, results_table
@@ -97,6 +98,7 @@ def check(
     files: GraphOptions,
     options: ModelOptions,
     hidden: Annotated[float, typer.Option(metavar="SHARE", help="The share of the edges to hide.")] = 0.1,
+    for_relation: ForRelation = None,
     as_json: Json = False,
 ) -> None:
     """Say what a method's vectors are good for: hide edges, fit, and see if they find them."""
@@ -111,7 +113,12 @@ def check(
     graph = files.read_aloud()
     with stage("Fitting without the hidden edges") as show_epoch:
         verdict = cn.evaluation.check(
-            graph, model, hidden=hidden, random_state=model.get_params()["random_state"], on_epoch=show_epoch
+            graph,
+            model,
+            hidden=hidden,
+            relation=for_relation,
+            random_state=model.get_params()["random_state"],
+            on_epoch=show_epoch,
         )
     if as_json:
         result_json(verdict.to_dict())
@@ -127,7 +134,7 @@ def check(
         results_table([("", "AUC", "recall@10", "average precision"), *rows])
     result()
     print_prose(" ".join(verdict.details))
-    print_uses_of_check(verdict.uses, graph, files, options)
+    print_uses_of_check(verdict, graph, files, options)
 
 
 def _protocol(evaluation: "Evaluation") -> list[str]:

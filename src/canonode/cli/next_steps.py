@@ -18,6 +18,7 @@ from canonode.cli.model_options import ModelOptions
 
 if TYPE_CHECKING:
     from canonode.evaluation.uses import Use
+    from canonode.evaluation.verdict import Verdict
 
 _FLAGS = {"roles": "--role", "keys": "--key", "edge_columns": "--edge-column", "settings": "--set"}
 _WIDEST = 100
@@ -37,9 +38,12 @@ def print_uses(uses: Sequence["Use"], words: Mapping[str, Sequence[str]]) -> Non
 
 
 def print_uses_of_check(
-    uses: Sequence["Use"], graph: "cn.Graph", files: GraphOptions, model: ModelOptions
+    verdict: "Verdict", graph: "cn.Graph", files: GraphOptions, model: ModelOptions
 ) -> None:
     """`check` writes nothing, so first come the commands that write what the steps read."""
+    from canonode.links.one_relation import one_relation
+
+    uses, graph = verdict.uses, one_relation(graph, verdict.relation).graph
     steps, arguments = " ".join(use.next_step for use in uses), spelled(files)
     vectors, table, column = _new_name("vectors", ".parquet"), files.files[-1], files.label or "label"
     before = [["embed", *arguments, *spelled(model), "-o", vectors]] if "VECTORS" in steps else []
@@ -55,9 +59,8 @@ def print_uses_of_check(
             print_command(command)
     row = int((graph.adjacency.indptr[1:] > 0).argmax())  # The first node with an edge.
     node = [str(graph.ids[row]), *([] if graph.sides is None else ["--side", str(graph.sides[row])])]
-    print_uses(
-        uses, {"GRAPH": arguments, "VECTORS": [vectors], "ID": node, "NODES": [table], "COLUMN": [column]}
-    )
+    words = {"GRAPH": arguments, "VECTORS": [vectors], "ID": node, "NODES": [table], "COLUMN": [column]}
+    print_uses(uses, words | {"RELATION": [verdict.relation or ""]})
 
 
 def print_prose(text: str, indent: str = "") -> None:

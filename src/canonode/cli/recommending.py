@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 import canonode as cn
-from canonode.cli.answering import AnswerOutput, Count, For, Show, Side, check_answer_output, deliver
+from canonode.cli.answering import (
+    AnswerOutput,
+    Count,
+    For,
+    ForRelation,
+    Show,
+    Side,
+    check_answer_output,
+    deliver,
+)
 from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, remark_on_reading, result, result_json, results_table
@@ -39,6 +48,7 @@ def recommend(
     k: Count = 10,
     node: For = None,
     side: Side = None,
+    for_relation: ForRelation = None,
     output: AnswerOutput = None,
     show: Show = None,
     save_model: Annotated[
@@ -53,18 +63,22 @@ def recommend(
         str | None, flag("--test", "FILE", "Measure recall and NDCG on the links in this edge table.", _TEST)
     ] = None,
     hold_out: Annotated[
-        float | None, flag("--hold-out", "SHARE", "Measure them on this share of the edges.", _TEST)
+        float | None,
+        flag(
+            "--hold-out", "SHARE", "Measure them on this share of the edges; with --time, the latest.", _TEST
+        ),
     ] = None,
     as_json: Annotated[bool, flag("--json", "", "Print only the figures, as JSON.", _TEST)] = False,
 ) -> None:
     """Learn from a graph which links to suggest, and say how good they are."""
     fitting = {"hold_out": hold_out, "save_model": save_model, "seed": seed, "text_model": text_model}
-    _check_source(files, model, test, fitting)
+    _check_source(files, model, test, fitting | {"for_relation": for_relation})
     _check_values(k, seed, test, hold_out)
     if as_json and node is not None and output is None:
         raise InputError("--json prints only the figures. Pass -o FILE for the suggestions, or drop one.")
     _check_outputs(output, save_model, files, [path for path in (model, test) if path is not None])
     with stage("Starting"):
+        from canonode.links.one_relation import one_relation
         from canonode.links.questions import check_questions, read_test
         from canonode.methods.introspection import fitted_graph
 
@@ -72,14 +86,18 @@ def recommend(
         if model is not None:
             recommender = _load(model)
     graph = files.read_aloud() if model is None else fitted_graph(recommender)
-    train, unseen = (graph, None) if hold_out is None else cn.hold_out(graph, hold_out, seed or 0)
+    part = one_relation(graph, for_relation)
+    remark_on_reading((), part.notes)
+    recommender.relation, train, unseen = part.name, graph, None
+    if hold_out is not None:
+        train, unseen = cn.hold_out(graph, hold_out, seed or 0, relation=part.name)
     if test is not None:
         with stage("Reading"):
-            unseen = read_test(test, graph, files.arguments())
+            unseen = read_test(test, part.graph, files.arguments())
         remark_on_reading(unseen.sources, unseen.notes)
     nodes = files.tables_to_show(graph, show)
     question: dict[str, Any] = {"node": node, "side": side, "nodes": nodes, "show": show}
-    check_questions(train, unseen, **question)
+    check_questions(one_relation(train, part.name).graph, unseen, **question)
 
     if model is None:
         with stage("Fitting"):
@@ -133,7 +151,10 @@ def _check_source(files: GraphOptions, model: str | None, test: str | None, fitt
         return
     from canonode.links.questions import EDGE_OPTIONS
 
-    of_use = ("nodes", *(() if test is None else (*EDGE_OPTIONS, "bipartite")))
+    of_use = (
+        "nodes",
+        *(() if test is None else (*EDGE_OPTIONS, "bipartite", "directed", "signed", "time", "relation")),
+    )
     given = [name for name, value in fitting.items() if value is not None]
     for name in given + [name for name, value in asdict(files).items() if value and name not in of_use]:
         spelled = "--role" if name == "roles" else f"--{name.replace('_', '-')}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from canonode.evaluation.collapse import Collapse
 from canonode.evaluation.link_trial import FEATURES, NEIGHBOURS, UNTRAINED, Finding, Findings
 from canonode.links.hiding import HeldOut
-from canonode.links.pair_scores import Ranking, has_several_relations
+from canonode.links.pair_scores import Ranking
 from canonode.links.recall import Recall
 from canonode.wording import counted
 
@@ -54,7 +54,7 @@ def grade(held: HeldOut, found: Findings | None, collapse: Collapse) -> Grading:
         details = [
             f"A verdict takes at least {FEWEST_PAIRS} hidden edges whose ends keep another edge, and as "
             "many unconnected pairs."
-        ] * (not has_several_relations(held.graph))
+        ]
         if is_too_small(held) and held.graph.n_edges >= 3 * FEWEST_PAIRS:
             details.append("Try a larger --hidden.")
     else:
@@ -76,8 +76,6 @@ def obstacle_of(held: HeldOut) -> str | None:
     """Why the hidden edges can say nothing, if that is so."""
     if is_too_small(held):
         return "too few edges were hidden"
-    if has_several_relations(held.graph):
-        return "hidden links only judge a graph of one relation"
     if len(held.findable) < FEWEST_PAIRS:
         return "too few hidden edges leave both of their ends with another edge"
     if len(held.edges) < FEWEST_PAIRS:

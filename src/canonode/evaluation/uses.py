@@ -10,7 +10,6 @@ from canonode.evaluation import grading
 from canonode.evaluation.link_trial import NEIGHBOURS, Findings
 from canonode.evaluation.scores import FEW_TEST_NODES, Evaluation
 from canonode.links.hiding import HeldOut
-from canonode.links.pair_scores import has_several_relations
 from canonode.wording import counted
 
 SIMILAR, LINKS, LABEL = "similar nodes", "suggesting links", "predicting the label"
@@ -22,7 +21,6 @@ _LOOK_YOURSELF = {
     SIMILAR: f"Judge a few nodes' nearest yourself with {_SIMILAR_COMMAND}.",
     LINKS: f"Judge a few nodes' suggestions yourself with {_LINKS_COMMAND}.",
 }
-_ONE_RELATION = "For suggestions, give the recommender one table of edges."
 # The share of the way from a guess to a perfect score.
 _GOOD_SKILL, _USABLE_SKILL = 0.6, 0.2
 _LEAST_LOSS = 0.01
@@ -42,7 +40,7 @@ class Use(NamedTuple):
         rating: "good", "usable", "poor", or "unknown" where it cannot be judged.
         reason: One sentence with the numbers.
         next_step: One sentence, which ends in a command between backticks or says what to change. In a
-            command, GRAPH, VECTORS, ID, NODES and COLUMN stand for the user's own.
+            command, GRAPH, VECTORS, ID, RELATION, NODES and COLUMN stand for the user's own.
     """
 
     name: str
@@ -58,9 +56,14 @@ def link_uses(grade: str, held: HeldOut, found: Findings | None) -> tuple[Use, .
         return tuple(Use(name, "poor", "The vectors hardly differ.", step) for name in (SIMILAR, LINKS))
     if (obstacle := grading.obstacle_of(held)) or found is None:
         reason = f"There is no measure, because {obstacle}."
-        steps = _LOOK_YOURSELF | ({LINKS: _ONE_RELATION} if has_several_relations(held.graph) else {})
-        return tuple(Use(name, "unknown", reason, step) for name, step in steps.items())
+        return tuple(Use(name, "unknown", reason, step) for name, step in _LOOK_YOURSELF.items())
     return _similar_use(found, has_sides=held.graph.sides is not None), _links_use(found)
+
+
+def for_a_relation(use: Use) -> Use:
+    """The same, with a next step for a graph in which the recommender must be told the relation."""
+    step = use.next_step.replace("recommend GRAPH", "recommend GRAPH --for-relation RELATION")
+    return use._replace(next_step=step)
 
 
 def _similar_use(found: Findings, *, has_sides: bool) -> Use:

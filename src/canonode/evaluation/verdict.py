@@ -5,21 +5,27 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from canonode.evaluation.collapse import Collapse, measure_collapse
 from canonode.evaluation.grading import grade, is_too_small
 from canonode.evaluation.label_trial import judge_label
 from canonode.evaluation.link_trial import find_hidden
-from canonode.evaluation.uses import Use, link_uses
+from canonode.evaluation.uses import Use, for_a_relation, link_uses
 from canonode.features.featurizer import Featurizer
-from canonode.graph.record import Graph
-from canonode.links.hiding import hide_edges
-from canonode.links.pair_scores import LinkScore, has_several_relations
+from canonode.graph.edges import without_pairs
+from canonode.graph.record import Graph, graph_of, listed_edges, with_listed_edges
+from canonode.links.hiding import HeldOut, hide_edges
+from canonode.links.one_relation import OneRelation, one_relation
+from canonode.links.pair_scores import LinkScore
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
 from canonode.methods.introspection import fit_quietly, method_name
 from canonode.methods.registry import unfitted_model
 from canonode.methods.soundness import warn_if_collapsed
 from canonode.parameters import check_number
 from canonode.reading.graph_reader import as_graph
+from canonode.wording import shown
 
 FORMAT_VERSION = 1
 _HIDDEN = 0.1
@@ -41,6 +47,7 @@ class Verdict:
         uses: A `Use` each for similar nodes, suggesting links and, if the graph has one, the label.
         recalls: Recall@10 of the hidden edges, under the names in `scores`, and for "suggested links"
             and "popularity".
+        relation: The relation whose edges were hidden, in a graph that has relations.
     """
 
     grade: str
@@ -55,6 +62,7 @@ class Verdict:
     n_non_edges: int
     uses: tuple[Use, ...] = ()
     recalls: dict[str, float] = field(default_factory=dict)
+    relation: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The same as JSON values."""
@@ -75,6 +83,7 @@ def check(
     method: str | Embedder = "auto",
     *,
     hidden: float = _HIDDEN,
+    relation: str | None = None,
     random_state: int | None = 0,
     on_epoch: EpochCallback | None = None,
     **parameters: Any,
@@ -86,12 +95,15 @@ def check(
     Args:
         method: A method's name, or an estimator, of which an unfitted copy is used.
         hidden: The share of the edges to hide.
+        relation: In a graph with several kinds of edge, the kind to hide. None takes the largest that is
+            many-to-many.
         random_state: Picks the pairs, and seeds the method unless an estimator has a seed of its own.
         on_epoch: As in `fit`.
         parameters: The method's, as for `make_model`.
     """
     share, seed = check_number("hidden", hidden, positive=True, below=1), draw_seed(random_state)
-    return _judge(as_graph(graph), _unfitted(method, seed, parameters), share, seed, on_epoch, warns=True)
+    model = _unfitted(method, seed, parameters)
+    return _judge(as_graph(graph), model, relation, share, seed, on_epoch, warns=True)
 
 
 def check_quietly(graph: Graph, model: Embedder, label: Use | None = None) -> Verdict:
@@ -101,27 +113,43 @@ def check_quietly(graph: Graph, model: Embedder, label: Use | None = None) -> Ve
     """
     if label is not None:
         graph = replace(graph, labels=None)
-    verdict = _judge(graph, _unfitted(model, 0, {}), _HIDDEN, 0, None, warns=False)
+    verdict = _judge(graph, _unfitted(model, 0, {}), None, _HIDDEN, 0, None, warns=False)
     return verdict if label is None else replace(verdict, uses=(*verdict.uses, label))
 
 
 def _judge(
-    graph: Graph, model: Embedder, share: float, seed: int, on_epoch: EpochCallback | None, *, warns: bool
+    graph: Graph,
+    model: Embedder,
+    relation: str | None,
+    share: float,
+    seed: int,
+    on_epoch: EpochCallback | None,
+    *,
+    warns: bool,
 ) -> Verdict:
-    held = hide_edges(graph, share, seed)
-    if has_several_relations(graph):
-        # The unlinked pairs would join kinds that no relation joins, which is too easy to tell.
-        held = held._replace(edges=held.edges[:0], non_edges=held.non_edges[:0])
-    vectors = fit_quietly(model, held.graph, on_epoch)
+    part = one_relation(graph, relation, or_largest=True)
+    held, visible = _hide(graph, part, share, seed)
+    vectors = fit_quietly(model, visible, on_epoch)
     # Where nearly all nodes are linked, the gaps that hiding leaves would tell them apart.
     tested = fit_quietly(model, graph) if held.is_nearly_complete else vectors
     if warns and not is_too_small(held):
         warn_if_collapsed(tested)
     collapse, text_model = measure_collapse(tested), model.get_params(deep=False).get("text_model")
     del tested
-    features = Featurizer.fit(held.graph, "auto", text_model and str(text_model))[1]
-    found = find_hidden(held, model, vectors, features, seed) if len(held.edges) else None
+    features, found = Featurizer.fit(visible, "auto", text_model and str(text_model))[1], None
+    if len(held.edges) and part.name is None:
+        found = find_hidden(held, model, vectors, features, seed)
+    elif len(held.edges):
+        found = find_hidden(
+            held, model, vectors[part.rows], None if features is None else features[part.rows], seed
+        )
     grading, label = grade(held, found, collapse), judge_label(graph, vectors, features)
+    uses = link_uses(grading.grade, held, found)
+    if part.is_own is not None and not part.is_own.all():
+        scope = part.notes or (f"The links are those of the relation {shown(part.name)}.",)
+        headline = grading.headline.replace("hidden links", f"hidden links of {shown(part.name)}")
+        grading = grading._replace(headline=headline, details=(*scope, *grading.details))
+        uses = tuple(map(for_a_relation, uses))
     return Verdict(
         **grading._asdict(),
         method=method_name(model),
@@ -130,9 +158,23 @@ def _judge(
         n_hidden=held.n_hidden,
         n_scored=len(held.edges),
         n_non_edges=len(held.non_edges),
-        uses=(*link_uses(grading.grade, held, found), *([] if label is None else [label])),
+        uses=(*uses, *([] if label is None else [label])),
         recalls={} if found is None else found.recalls,
+        relation=part.name,
     )
+
+
+def _hide(graph: Graph, part: OneRelation, share: float, seed: int) -> tuple[HeldOut, Graph]:
+    """The pairs of the relation's undirected view to score, and the whole graph that may be fitted on."""
+    own = with_listed_edges(part.graph, None)
+    if part.name is not None and own.sides is not None and own.sides[0] == own.sides[-1]:
+        own = replace(own, sides=None)
+    held = hide_edges(own, share, seed)
+    if part.name is None:
+        return held, held.graph if listed_edges(graph) is None else graph_of(graph, held.graph.adjacency)
+    # A pair is hidden in every relation, since a second edge between its ends would give it away.
+    hidden = np.stack(sparse.triu(own.adjacency - held.graph.adjacency).nonzero(), 1)
+    return held, graph_of(graph, without_pairs(graph.adjacency, part.rows[hidden]))
 
 
 def _unfitted(method: str | Embedder, seed: int, parameters: dict[str, Any]) -> Embedder:

@@ -12,6 +12,8 @@ from scipy import sparse
 from canonode.answers.lookup import as_ids, rows_asked, rows_by_side, rows_on, side_names, without_vectors
 from canonode.errors import InputError
 from canonode.graph.record import Graph
+from canonode.links.choices import Choices
+from canonode.links.one_relation import one_relation, relation_of
 from canonode.tables.ids import as_keys, match_ids
 from canonode.tables.options import option
 from canonode.vectors.vector_files import Vectors
@@ -36,28 +38,33 @@ def rows_of_pairs(graph: Graph, sources: Any, targets: Any) -> list[NDArray[np.i
 
 def links_to_find(graph: Graph, test: Graph, side: str | None) -> tuple[sparse.csr_array, tuple[str, ...]]:
     """The test links of each node that gets suggestions, and notes. Unknown nodes get further columns."""
-    nodes, n_nodes = without_vectors(graph), graph.n_nodes
+    nodes, n_nodes, choices = without_vectors(graph), graph.n_nodes, Choices.of(graph)
+    if relation_of(test) is not None or len(side_names(without_vectors(test))) > 2:
+        test = one_relation(test, relation_of(graph)).graph
     rows, sides = _rows_in(nodes, test), side_names(nodes)
     is_asking = np.zeros(n_nodes + test.n_nodes, bool)
     is_asking[rows_on(nodes, sides[0] if sides and side is None else side)] = True
     columns = np.where(rows < 0, n_nodes + np.arange(test.n_nodes), rows)
-    links = test.adjacency.tocoo()
+    links = (Choices.of(test).links if choices.is_directed else test.adjacency).tocoo()
+    n_entries = 1 if choices.is_directed else 2
     one, other = columns[links.row], columns[links.col]
     is_new, is_known = np.maximum(one, other) >= n_nodes, np.zeros(len(one), bool)
     if not is_new.all():
-        is_known[~is_new] = graph.adjacency[one[~is_new], other[~is_new]] > 0
+        is_known[~is_new] = choices.taken[one[~is_new], other[~is_new]] > 0
     notes = []
     if is_known.any():
-        notes.append(f"Left out {counted(int(is_known.sum()) // 2, 'test link')} that the graph has already.")
+        how = "" if choices.dislikes is None else ", as a link or a dislike"
+        n_known = int(is_known.sum()) // n_entries
+        notes.append(f"Left out {counted(n_known, 'test link')} that the graph has already{how}.")
     if is_new.any():
         notes.append(
-            f"The graph lacks an end of {counted(int(is_new.sum()) // 2, 'test link')}, such as "
+            f"The graph lacks an end of {counted(int(is_new.sum()) // n_entries, 'test link')}, such as "
             f"{listed(test.ids[rows < 0][:3].tolist())}. Such a node gets no suggestions, and a link to it "
             "counts as missed."
         )
     if not (kept := is_asking[one] & ~is_known).any():
         remedy = f"Give new links between the graph's nodes, such as {listed(graph.ids[:3].tolist())}"
-        order = f", under the headers {listed(sides)} or in that order" if sides else ""
+        order = f", under the headers {listed(sides)} or in that order" if len(sides) == 2 else ""
         raise InputError(" ".join(["No test link is left to find.", *notes, f"{remedy}{order}."]))
     entries = np.ones(np.count_nonzero(kept), bool), (one[kept], other[kept])
     return sparse.csr_array(entries, (n_nodes, len(is_asking))), tuple(notes)
@@ -67,7 +74,7 @@ def _rows_in(nodes: Vectors, test: Graph) -> NDArray[np.int64]:
     """The row of each test node, or -1. Sides go by their names if either agrees, else by their order."""
     others = without_vectors(test)
     own, its = side_names(nodes), side_names(others)
-    if bool(own) != bool(its):
+    if (len(own) > 1) != (len(its) > 1):
         raise InputError(
             f"The test links have the sides {listed(its) or 'none'}, but the graph has "
             f"{listed(own) or 'none'}. Read both with {option('bipartite', True)}, or neither."

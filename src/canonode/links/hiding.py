@@ -9,13 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.errors import InputError
 from canonode.graph.edges import without_pairs
 from canonode.graph.record import Graph, graph_of
 from canonode.links.pair_scores import Pairs, first_side, possible_ends
-from canonode.parameters import check_integer, check_number
-from canonode.reading.graph_reader import as_graph
-from canonode.wording import counted
 
 # With this many of each kind, the standard error of an AUC is at most about 0.003.
 MOST_SCORED = 20_000
@@ -54,8 +50,8 @@ class HeldOut(NamedTuple):
 def hide_edges(graph: Graph, share: float, seed: int | None) -> HeldOut:
     """Hide a share of the edges, and draw unlinked pairs that degree alone cannot tell from them."""
     rng, is_first = np.random.default_rng(seed), first_side(graph)
-    visible, hidden = _split_edges(graph, share, rng)
-    degrees, (firsts, seconds) = np.diff(visible.adjacency.indptr), possible_ends(graph)
+    visible, hidden = split_edges(graph, share, rng)
+    degrees, (firsts, seconds) = np.diff(visible.adjacency.indptr), possible_ends(graph.n_nodes, is_first)
     findable = first_side_first(rng.permuted(hidden[degrees[hidden].min(1) > 0], axis=1), is_first)
     sample = findable[:MOST_SCORED]
     partners = _draw_partners(graph, degrees, seconds[degrees[seconds] > 0], sample, rng)
@@ -64,21 +60,9 @@ def hide_edges(graph: Graph, share: float, seed: int | None) -> HeldOut:
     return HeldOut(visible, len(hidden), findable, edges, non_edges, n_pairs - graph.n_edges)
 
 
-def hold_out(graph: Graph, share: float = 0.1, random_state: int | None = 0) -> tuple[Graph, Graph]:
-    """Split the edges at random into a graph to fit on and one to test on. Both have all the nodes.
-
-    Args:
-        share: The share of the edges that go to the test.
-        random_state: The seed. None draws a new one.
-    """
-    graph, share = as_graph(graph), check_number("share", share, positive=True, below=1)
-    seed = random_state and check_integer("random_state", random_state, 0, 2**32 - 1)
-    if graph.n_edges < 2:
-        raise InputError(
-            f"The graph has {counted(graph.n_edges, 'edge')}. Holding some out takes at least 2."
-        )
-    train = _split_edges(graph, share, np.random.default_rng(seed))[0]
-    return train, graph_of(graph, graph.adjacency - train.adjacency)
+def count_to_hide(n_links: int, share: float) -> int:
+    """At least one, and never the last."""
+    return max(min(max(round(share * n_links), 1), n_links - 1), 0)
 
 
 def sample_edges(
@@ -100,11 +84,11 @@ def _ends(starts: NDArray[Any], neighbours: NDArray[Any], entries: NDArray[np.in
     return np.stack([np.searchsorted(starts, entries, "right") - 1, neighbours[entries]], 1, dtype=np.int64)
 
 
-def _split_edges(graph: Graph, share: float, rng: np.random.Generator) -> tuple[Graph, Pairs]:
-    """Hide at least one edge, in both directions, and never the last."""
+def split_edges(graph: Graph, share: float, rng: np.random.Generator) -> tuple[Graph, Pairs]:
+    """The graph without a random share of its edges, in both directions, and those edges."""
     upper = sparse.triu(graph.adjacency, format="csr")
     upper.sort_indices()
-    n_hidden = max(min(max(round(share * graph.n_edges), 1), graph.n_edges - 1), 0)
+    n_hidden = count_to_hide(graph.n_edges, share)
     hidden = _ends(upper.indptr, upper.indices, rng.choice(graph.n_edges, n_hidden, replace=False))
     return graph_of(graph, without_pairs(graph.adjacency, hidden)), hidden
 

@@ -10,11 +10,8 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score
 
-from canonode.errors import InputError
 from canonode.graph.record import Graph, Matrix
 from canonode.links.shortlists import blocks_of
-from canonode.tables.options import option
-from canonode.wording import listed
 
 # Two row numbers in each row.
 Pairs: TypeAlias = NDArray[np.int64]
@@ -97,33 +94,25 @@ class Closeness:
 
 
 def first_side(graph: Graph) -> NDArray[np.bool_] | None:
-    """Which nodes are on the side of the edges' sources, such as the users. None unless bipartite."""
+    """Which nodes are on the side of the edges' sources, such as the users. None unless bipartite.
+
+    It reads every edge, so keep the result.
+    """
     if graph.sides is None:
         return None
     is_first, edges = np.asarray(graph.sides == graph.sides[0]), graph.adjacency
     others = graph.sides[~is_first]
-    is_across = is_first.repeat(np.diff(edges.indptr)) != is_first[edges.indices]
-    return is_first if (others == others[:1]).all() and is_across.all() else None
+    if not len(others) or (others != others[0]).any():
+        return None
+    return is_first if (is_first.repeat(np.diff(edges.indptr)) != is_first[edges.indices]).all() else None
 
 
-def has_several_relations(graph: Graph) -> bool:
-    """Whether it has kinds of node but is not bipartite, so that not every pair could be a link."""
-    return graph.sides is not None and first_side(graph) is None
-
-
-def require_one_relation(graph: Graph) -> None:
-    if graph.sides is not None and has_several_relations(graph):
-        raise InputError(
-            f"Links are suggested for one relation, but this graph has several, among "
-            f"{listed(sorted(set(graph.sides)))}. Give one table of edges, or leave the other tables out "
-            f"with {option('ignore')}."
-        )
-
-
-def possible_ends(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def possible_ends(
+    n_nodes: int, is_first: NDArray[np.bool_] | None
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The nodes that may stand first and second in a pair: all of them, or one side each."""
-    if (is_first := first_side(graph)) is None:
-        return np.arange(graph.n_nodes), np.arange(graph.n_nodes)
+    if is_first is None:
+        return np.arange(n_nodes), np.arange(n_nodes)
     return np.flatnonzero(is_first), np.flatnonzero(~is_first)
 
 

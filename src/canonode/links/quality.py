@@ -69,7 +69,7 @@ def measure_lists(
     lists = {"recommender": suggest(asked, width), **baseline_lists(choices, asked, width)}
     scores = {name: list_score(found, truth[asked], k) for name, found in lists.items()}
     among_known = truth[:, : truth.shape[0]]
-    n_twice = among_known.multiply(among_known.T).nnz // 2
+    n_twice = 0 if choices.is_directed else among_known.multiply(among_known.T).nnz // 2
     return ListQuality(k=k, n_nodes=len(asked), n_links=int(truth.nnz - n_twice), scores=scores)
 
 
@@ -90,7 +90,7 @@ def list_score(lists: NDArray[np.int64], truth: sparse.csr_array, k: int) -> Lis
 
 def baseline_lists(choices: Choices, asked: NDArray[np.int64], k: int) -> dict[str, NDArray[np.int64]]:
     """Two sides share no neighbours, so there the nodes that share most with a node count for their own."""
-    walks = Walks(choices.adjacency.astype(bool).astype(np.float32))
+    walks, popularity = Walks(choices.adjacency.astype(bool).astype(np.float32)), choices.popularity
     lists = {name: np.full((len(asked), k), -1) for name in ("popularity", "common neighbours")}
     for block in blocks_of(walks.costs[asked] + k + _VOTERS * walks.degrees.mean()):
         rows = asked[block]
@@ -98,12 +98,12 @@ def baseline_lists(choices: Choices, asked: NDArray[np.int64], k: int) -> dict[s
         if choices.is_first is not None:
             counts = walks.onward(largest(counts, _VOTERS), 0)
         # Popularity breaks the ties, and fills a short list.
-        counts.data = counts.data + walks.degrees[counts.indices] / (1 + walks.degrees.max())
+        counts.data = counts.data + popularity[counts.indices] / (1 + popularity.max())
         popular = choices.allowed(rows, choices.popular(rows, k))
         shared = choices.allowed(rows, popular + choices.best(rows, counts, k))
         for name, pairs, scores in (
-            ("popularity", popular, walks.degrees[popular.indices]),
-            ("common neighbours", shared, values_at(counts, shared) + walks.degrees[shared.indices] * 1e-12),
+            ("popularity", popular, popularity[popular.indices]),
+            ("common neighbours", shared, values_at(counts, shared) + popularity[shared.indices] * 1e-12),
         ):
             lists[name][block] = np.append(pairs.indices, -1)[best_first(pairs, scores, k)]
     return lists

@@ -46,6 +46,7 @@ class Asked:
     """The `rows` that get a list, of nodes that `graph` does not link them to, and their hidden edges."""
 
     graph: Graph
+    is_first: NDArray[np.bool_] | None
     rows: NDArray[np.int64]
     truth: sparse.csr_array
     n_trials: int
@@ -61,12 +62,12 @@ class Asked:
         edges = edges[np.isin(edges[:, 0], rows)]
         entries = np.ones(len(edges), bool), (np.searchsorted(rows, edges[:, 0]), edges[:, 1])
         n_edges = len(np.unique(np.sort(edges), axis=0))
-        return cls(
-            graph, rows, sparse.csr_array(entries, (len(rows), graph.n_nodes)), min(len(rows), n_edges)
-        )
+        truth = sparse.csr_array(entries, (len(rows), graph.n_nodes))
+        return cls(graph, first_side(graph), rows, truth, min(len(rows), n_edges))
 
     def by_closeness(self, closeness: Closeness) -> Recall:
-        pool, firsts = possible_ends(self.graph)[1], closeness.factors(self.rows, are_first=True)
+        pool = possible_ends(self.graph.n_nodes, self.is_first)[1]
+        firsts = closeness.factors(self.rows, are_first=True)
         taken = self.graph.adjacency[self.rows].astype(bool) + marks(self.rows[:, None], self.graph.n_nodes)
         taken, (lists, best) = taken.tocsc(), self._gaps()
         for block in blocks_of(closeness.costs[pool] + len(self.rows)):
@@ -91,7 +92,7 @@ class Asked:
 
     def by_rules(self) -> dict[str, Recall]:
         """Of "popularity" and "common neighbours", as `recommend` measures them."""
-        lists = baseline_lists(Choices(self.graph.adjacency, first_side(self.graph)), self.rows, TOP)
+        lists = baseline_lists(Choices(self.graph.adjacency, self.is_first), self.rows, TOP)
         return {name: self._recall(found) for name, found in lists.items()}
 
     def _gaps(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:

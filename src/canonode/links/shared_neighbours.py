@@ -16,9 +16,13 @@ _SHORTLIST_TIMES = 4
 
 
 def by_shared_neighbours(
-    units: NDArray[np.float32], edges: sparse.csr_array, asked: NDArray[np.int64], nearest: NDArray[np.int64]
+    units: NDArray[np.float32],
+    edges: sparse.csr_array,
+    taken: sparse.csr_array,
+    asked: NDArray[np.int64],
+    nearest: NDArray[np.int64],
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """Rank each asked row's nearest together with those that share most neighbours with it.
+    """Rank each asked row's nearest together with those that share most neighbours with it, but none `taken`.
 
     Gives as many rows as `nearest` has, and their scores. The score is the cosine plus twice the root of the
     resource allocation index, which is the sum of 1 / degree over the shared neighbours.
@@ -35,7 +39,7 @@ def by_shared_neighbours(
     for block in (places[run] for run in blocks_of(work[places])):
         queries, shared = asked[block], first_steps[block] @ second_steps
         shared.data *= has_direction[shared.indices] & (shared.indices != queries[owners_of(shared)])
-        shared = shared - shared * second_steps[queries]
+        shared = shared - shared * taken[queries].astype(bool)
         pool = marks(nearest[block], len(units)) + largest(shared, width).astype(bool)
         values = cosines_of(units, queries[owners_of(pool)], pool.indices)
         values += _SHARED_WEIGHT * np.sqrt(values_at(shared, pool))

@@ -13,13 +13,14 @@ from scipy import sparse
 
 from canonode.answers.descriptions import Descriptions, Shown
 from canonode.answers.given_vectors import as_vectors, rows_in
-from canonode.answers.lookup import rows_asked, rows_by_side, rows_on
+from canonode.answers.lookup import rows_asked, rows_by_side, rows_on, side_names, without_vectors
 from canonode.answers.nearest import NearestRows, unit_rows
 from canonode.answers.pairs import MOST_RESULTS, pair_table
 from canonode.answers.search import Scope, search
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Graph
-from canonode.links.pair_scores import require_one_relation
+from canonode.links.choices import Choices
+from canonode.links.one_relation import one_relation
 from canonode.links.shared_neighbours import by_shared_neighbours, cosines_of
 from canonode.links.votes import VOTERS, by_vote
 from canonode.parameters import check_integer
@@ -37,31 +38,38 @@ def suggest_links(
     exact: bool | None = None,
     nodes: Any = None,
     show: Shown = (),
+    relation: str | None = None,
 ) -> pa.Table:
     """Links that do not exist yet, as a table of `id`, `rank`, `suggestion`, `cosine` and `score`.
 
     The score is the cosine plus a bonus for shared neighbours. In a bipartite graph, suggestions come from
     the other side, and the score is a vote of the nearest nodes on the node's own side. Vectors join the
-    graph on id, and one that the graph lacks is a node without edges. The arguments are those of `similar`.
+    graph on id, and one that the graph lacks is a node without edges. A dislike is never suggested, and a
+    directed link rules out only its own direction. `relation` is as in `Recommender`, and the other
+    arguments are those of `similar`.
     """
     k = check_integer("k", k, 1, MOST_RESULTS)
     if graph is None:
         raise InputError("graph is None, but its edges say which links exist. Give one from read_graph.")
     given = as_vectors(vectors, graph)
-    require_one_relation(graph)
-    edges = _existing_links(given, graph)
+    part = one_relation(graph, relation)
+    if part.name is not None and given.sides is not None and part.graph.sides is not None:
+        kept = np.flatnonzero(np.isin(given.sides, side_names(without_vectors(part.graph))))
+        given = Vectors(given.ids[kept], given.vectors[kept], given.sides[kept])
+    choices = Choices.of(graph := part.graph)
+    edges, taken = _between_vectors(given, graph, choices.adjacency, choices.taken)
     columns = Descriptions.of(given, graph, nodes, show)
     asked, everyone = rows_asked(given, node, side, columns.shown), rows_on(given, None)
-    if given.sides is None:
-        nearest, is_exact = search(given.vectors, k, asked, [Scope(everyone, everyone)], exact, edges)
+    if choices.is_first is None:
+        nearest, is_exact = search(given.vectors, k, asked, [Scope(everyone, everyone)], exact, taken)
         units = unit_rows(given.vectors)
-        rows, scores = by_shared_neighbours(units, edges, asked, nearest.rows)
+        rows, scores = by_shared_neighbours(units, edges, taken, asked, nearest.rows)
     else:
         has_edges = np.diff(edges.indptr) > 0
         scopes = [Scope(own, own[has_edges[own]]) for own in rows_by_side(given)]
         voters, is_exact = search(given.vectors, VOTERS, asked, scopes, exact)
         units = unit_rows(given.vectors)
-        rows, scores = _across_sides(given, edges, asked, voters, k)
+        rows, scores = _across_sides(given, edges, taken, asked, voters, k)
     cosines = cosines_of(units, asked.repeat(rows.shape[1]), rows.ravel()).reshape(rows.shape)
     return pair_table(columns, asked, "suggestion", rows, is_exact, cosine=cosines, score=scores)
 
@@ -69,6 +77,7 @@ def suggest_links(
 def _across_sides(
     given: Vectors,
     edges: sparse.csr_array,
+    taken: sparse.csr_array,
     asked: NDArray[np.int64],
     voters: NearestRows,
     k: int,
@@ -85,15 +94,15 @@ def _across_sides(
         others = usable[~np.isin(usable, own)]
         if len(places) and len(others):
             theirs = NearestRows(voters.rows[places], voters.cosines[places])
-            rows[places], scores[places] = by_vote(edges, asked[places], theirs, others, k)
+            rows[places], scores[places] = by_vote(edges, taken, asked[places], theirs, others, k)
     return rows, scores
 
 
-def _existing_links(given: Vectors, graph: Graph) -> sparse.csr_array:
-    """The graph's edges between rows of the vectors."""
+def _between_vectors(given: Vectors, graph: Graph, *matrices: sparse.csr_array) -> list[sparse.csr_array]:
+    """Matrices of pairs of the graph's nodes, as those of rows of the vectors."""
     rows = rows_in(given, graph)
     if np.array_equal(rows, np.arange(len(given.ids))):
-        return graph.adjacency
+        return list(matrices)
     if len(lost := np.flatnonzero(rows < 0)):
         warnings.warn(
             f"Left out {counted(len(lost), 'node')} of the graph without a vector, such as "
@@ -101,7 +110,8 @@ def _existing_links(given: Vectors, graph: Graph) -> sparse.csr_array:
             CanonodeWarning,
             stacklevel=3,
         )
-    edges = graph.adjacency.tocoo()
-    ends = np.stack([rows[edges.row], rows[edges.col]])
-    kept = ends.min(0) >= 0
-    return sparse.csr_array((edges.data[kept], tuple(ends[:, kept])), shape=(len(given.ids),) * 2)
+    found = np.flatnonzero(rows >= 0)
+    moves = sparse.csr_array(
+        (np.ones(len(found), np.float32), (rows[found], found)), (len(given.ids), len(rows))
+    )
+    return [(moves @ matrix @ moves.T).sorted_indices() for matrix in matrices]

@@ -19,12 +19,13 @@ _TIE_BREAK = 1e-9
 
 def by_vote(
     edges: sparse.csr_array,
+    taken: sparse.csr_array,
     asked: NDArray[np.int64],
     voters: NearestRows,
     candidates: NDArray[np.int64],
     k: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each asked row, the k unlinked `candidates` with most votes and then -1, and their scores.
+    """For each asked row, the k `candidates` not `taken` with most votes and then -1, and their scores.
 
     A score is the mean strength of the voters' edges to the candidate. Ties go to the candidate with more
     edges and then to the earlier one, also among those without a vote, which fill a short list.
@@ -36,7 +37,7 @@ def by_vote(
     work = sum((n_votes[column] * (column >= 0) for column in voters.rows.T), degrees[asked] + np.int64(k))
     rows, scores = np.full((len(asked), k), -1), np.zeros((len(asked), k), np.float32)
     for block in blocks_of(work):
-        linked = links[asked[block]].astype(bool)
+        linked = taken[asked[block]][:, by_popularity].astype(bool)
         votes = _says(voters.rows[block], voters.cosines[block], edges.shape[0]) @ ballots
         pool = largest(votes - votes * linked, k)
         pool = pool + _fillers(linked + pool.astype(bool), np.diff(pool.indptr) < k, k)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from canonode.answers.grouping import cluster_rows
+from canonode.answers.clustering import cluster_nodes
 from canonode.answers.lookup import rows_by_side
 from canonode.answers.nearest import NearestRows
 from canonode.answers.search import Scope, search
@@ -32,14 +32,15 @@ def map_data(subject: Subject, *, has_numeric_label: bool) -> dict[str, Any]:
     ids, names = [str(node) for node in graph.ids.tolist()], find_names(graph.columns)
     degrees, labels = degrees_of(subject.source)[subject.rows], labels_of(graph)
     by_links = np.argsort(-degrees, kind="stable")
-    colourings = [_clusters(cluster_rows(vectors), by_links, names)]
+    nodes = Vectors(graph.ids, vectors, graph.sides)
+    colourings = [_clusters(cluster_nodes(nodes), by_links, names)]
     if labels is not None:
         column = {"column": label_column(subject.source.sources)}
         colourings.insert(0, _colouring("Label", labels, ordered=has_numeric_label) | column)
     if graph.sides is not None:
         colourings.append(_colouring("Side", pa.array(graph.sides), ordered=False))
     colourings.append(_colouring("Links", pa.array(degrees), ordered=True))
-    nearest, cosines = _nearest(Vectors(graph.ids, vectors, graph.sides))
+    nearest, cosines = _nearest(nodes)
     return {
         "ids": ids,
         "names": names,

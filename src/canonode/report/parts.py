@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.graph.node_columns import take_cells, take_rows
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, listed_edges, with_listed_edges
+from canonode.links.one_relation import among
 from canonode.store.stored_graph import Store
 
 GraphSource: TypeAlias = Graph | Store
@@ -79,7 +80,7 @@ def subgraph(source: GraphSource, rows: RowNumbers, *, edges: bool = True) -> Gr
         source.require_node_data()
         take, features = take_cells, source.raw_features
         columns = source.columns and source.columns.take(rows)
-    return Graph(
+    part = Graph(
         ids=np.array(take(source.ids, rows)),
         adjacency=adjacency,
         features=None if features is None else features[rows],
@@ -88,6 +89,8 @@ def subgraph(source: GraphSource, rows: RowNumbers, *, edges: bool = True) -> Gr
         classes=source.classes,
         sides=None if source.sides is None else np.array(take(source.sides, rows)),
     )
+    listed = listed_edges(source) if edges else None
+    return part if listed is None else with_listed_edges(part, among(listed, rows, source.n_nodes))
 
 
 def _edges_among(source: GraphSource, rows: RowNumbers) -> sparse.csr_array:

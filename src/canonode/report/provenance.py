@@ -28,9 +28,11 @@ def describe_inputs(subject: Subject) -> dict[str, list[str]]:
     ]
     if subject.shown.sides is not None:
         sides = Counter(subject.shown.sides.tolist())
-        graph.append(
-            f"{'Two' if len(sides) == 2 else len(sides)} kinds of node: {' and '.join(map(str, sides))}"
-        )
+        *others, last = map(str, sides)
+        if others:
+            graph.append(
+                f"{'Two' if len(sides) == 2 else len(sides)} kinds of node: {', '.join(others)} and {last}"
+            )
     n_labelled = 0 if source.labels is None else int(np.count_nonzero(source.labels >= 0))
     known = f"The column {column}, known" if (column := label_column(source.sources)) else "Known"
     unused = [f"The model does not read {listed(subject.unused)}, so no score here uses that."]

@@ -15,18 +15,18 @@ from canonode.answers.lookup import rows_asked, without_vectors
 from canonode.answers.pairs import MOST_RESULTS, pair_table
 from canonode.features.featurizer import Featurizer
 from canonode.graph.record import Graph, graph_of
-from canonode.kernels.smoothing import damped, in_units, typical_weight
-from canonode.links.choices import Choices
 from canonode.links.given_pairs import links_to_find, rows_of_pairs
-from canonode.links.pair_scores import first_side, require_one_relation
+from canonode.links.holding_out import history_of
+from canonode.links.one_relation import one_relation
 from canonode.links.quality import ListQuality, measure_lists
 from canonode.links.questions import read_test
 from canonode.methods.base import Model, draw_seed, own_torch_modes
 from canonode.methods.node_inputs import check_input_parameters
 from canonode.methods.recommender.content import Content
+from canonode.methods.recommender.context import described_nodes
 from canonode.methods.recommender.evidence import Evidence
 from canonode.methods.recommender.lessons import FEWEST_EDGES, learn
-from canonode.methods.recommender.saving import restored, state_of
+from canonode.methods.recommender.saving import choices_in, restored, state_of, weighed
 from canonode.methods.recommender.scoring import Scorer
 from canonode.parameters import check_integer
 from canonode.reading.graph_reader import as_graph
@@ -36,9 +36,12 @@ class Recommender(Model):
     """Suggests links for one kind of node or two, with nothing to tune.
 
     It gathers candidates by short walks, by the directions of link-cca and by the node columns. A small
-    network ranks them, which it fits on edges that it hides from itself.
+    network ranks them, which it fits on edges that it hides from itself. It follows the edges' direction
+    and times if they have any, and never suggests a dislike.
 
     Args:
+        relation: In a database or another graph with several kinds of edge, the kind to suggest. None takes
+            the only one that is many-to-many.
         text_model: A sentence-transformers model for text columns, in place of TF-IDF.
         random_state: The seed. None draws a new one.
 
@@ -46,7 +49,7 @@ class Recommender(Model):
         quality_: How well it found hidden edges that it did not learn from, beside two simple rules. None
             for a graph with too few edges to hide any.
         summary_: One line on what the fit used.
-        notes_: Which node columns were left out, and whether a fixed rule ranks.
+        notes_: Which relation was chosen, which node columns were left out, and whether a fixed rule ranks.
 
     Example:
         >>> Recommender(random_state=0).fit(graph).recommend(k=3, node="P1001")  # doctest: +SKIP
@@ -56,29 +59,33 @@ class Recommender(Model):
     # Words in the names of the signals to leave out, which only the ablation benchmark sets.
     _without: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, *, text_model: str | None = None, random_state: int | None = None) -> None:
+    def __init__(
+        self, *, relation: str | None = None, text_model: str | None = None, random_state: int | None = None
+    ) -> None:
+        self.relation = relation
         self.text_model = text_model
         self.random_state = random_state
 
     def fit(self, graph: Graph, y: None = None) -> Self:
         """Learn from the edges, their weights and the node columns. `y` is ignored, as are the labels."""
         self._check_parameters()
-        graph, seed = as_graph(graph), draw_seed(self.random_state)
-        require_one_relation(graph)
-        featurizer, features = Featurizer.fit(graph, "auto", self.text_model and str(self.text_model))
-        edges = in_units(graph.adjacency.sorted_indices(), typical_weight(graph.adjacency))
-        edges.data = damped(edges.data).clip(1e-6)
-        choices, generator = Choices(edges, first_side(graph)), torch.Generator().manual_seed(seed)
+        whole, seed = as_graph(graph), draw_seed(self.random_state)
+        part, text_model = one_relation(whole, self.relation), self.text_model and str(self.text_model)
+        featurizer, features = Featurizer.fit(described_nodes(whole, part), "auto", text_model)
+        nodes = replace(part.graph, features=None, labels=None, classes=None, split=None)
+        graph = graph_of(nodes, weighed(nodes.adjacency))
+        choices, history = choices_in(graph), history_of(graph, seed)
+        generator = torch.Generator().manual_seed(seed)
         with own_torch_modes():
             content = None if features is None else Content.of(features, generator)
-            ranker, quality, spectrum = learn(choices, content, seed, self._without)
+            ranker, quality, spectrum = learn(choices, content, history, seed, self._without)
             scorer = Scorer(Evidence.gather(choices, content, generator, spectrum), ranker)
-        self._graph = graph_of(replace(graph, features=None, labels=None, classes=None, split=None), edges)
-        self._scorer, self.quality_, self.notes_ = scorer, quality, featurizer.notes
+        self._graph, self._scorer, self.quality_ = graph, scorer, quality
+        self.notes_ = (*part.notes, *featurizer.notes)
         if ranker is None:
             reason = (
                 f"The graph is too small to learn from, which takes about {FEWEST_EDGES} edges."
-                if graph.n_edges < FEWEST_EDGES
+                if choices.n_links < FEWEST_EDGES
                 else "There is nothing to learn from, since hiding an edge left one of its ends with none."
             )
             self.notes_ += (
@@ -112,8 +119,9 @@ class Recommender(Model):
     def score_pairs(self, sources: Any, targets: Any) -> NDArray[np.float32]:
         """The score that `recommend` gives each pair, for two equally long sequences of ids.
 
-        In a bipartite graph the sources are on the first side, such as users. Otherwise the order of a
-        pair's ends does not matter. Scores run from 0 to 1, and mean little for a link that exists.
+        In a bipartite graph the sources are on the first side, such as users. With one kind of node, the
+        order of a pair's ends matters only if the graph is directed. Scores run from 0 to 1, and mean little
+        for a link or a dislike that exists.
         """
         self._require_fit()
         rows = rows_of_pairs(self._graph, sources, targets)

@@ -90,6 +90,13 @@ class Evidence:
         }
         if self.choices.is_first is None:
             found |= {"allocation": walks.onward(edges, 1), "shared": walks.onward(edges, 0)}
+        if self.choices.is_directed:
+            forth, back = self.choices.links, self._reversed
+            found |= {
+                "returned": back[rows],
+                "onward": walks.onward(forth[rows], 1, forth),
+                "backward": walks.onward(back[rows], 1, back),
+            }
         return found
 
     def nearest_by_content(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -120,7 +127,7 @@ class Evidence:
     def signals(
         self, rows: NDArray[np.int64], walked: dict[str, sparse.csr_array], pairs: sparse.csr_array
     ) -> Signals:
-        """For each entry of `pairs`. A pair gets the same signals whichever of its ends is asked about."""
+        """For each entry of `pairs`. Which end is asked about matters only if links are directed."""
         one, other = rows[owners_of(pairs)], pairs.indices.astype(np.int64)
         signals = {name: values_at(matrix, pairs) for name, matrix in walked.items()}
         ends = {"votes": (signals.pop("votes"), signals.pop("support"))}
@@ -131,6 +138,7 @@ class Evidence:
             )
             degrees = self.choices.degrees
             is_turned = (degrees[one] > degrees[other]) | ((degrees[one] == degrees[other]) & (one > other))
+            is_turned &= not self.choices.is_directed
         else:
             is_turned = self.choices.is_first[other]
         for name, (own, its) in ends.items():
@@ -150,6 +158,10 @@ class Evidence:
     @cached_property
     def _voted_for(self) -> sparse.csr_array:
         return self.alike.T.tocsr()
+
+    @cached_property
+    def _reversed(self) -> sparse.csr_array:
+        return self.choices.links.T.tocsr()
 
     @cached_property
     def _costs(self) -> NDArray[Any]:
@@ -185,6 +197,9 @@ class Evidence:
             "spectral length 1": self._lengths[:, 1],
             "spectral length 3": self._lengths[:, 3],
         }
+        if self.choices.is_directed:
+            traits["links out"] = np.diff(self.choices.links.indptr)
+            traits["links in"] = np.diff(self._reversed.indptr)
         return {name: values.astype(np.float32) for name, values in traits.items()}
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.graph.edges import without_pairs
 from canonode.links.choices import Choices
 from canonode.links.hiding import HIDDEN_SHARE, sample_edges
 from canonode.links.pair_scores import Pairs
@@ -44,22 +44,25 @@ class Lesson(NamedTuple):
     spectrum: Spectrum | None
 
 
-def learn(graph: Choices, content: Content | None, seed: int, without: tuple[str, ...] = ()) -> Lesson:
-    """Fit a ranker, and grade it on hidden edges that were no example. `without` names signals to drop."""
-    rng, generator, edges = np.random.default_rng(seed), torch.Generator().manual_seed(seed), graph.adjacency
-    if not (count := int(HIDDEN_SHARE * edges.nnz / 2)):
+def learn(
+    graph: Choices, content: Content | None, history: Pairs | None, seed: int, without: tuple[str, ...] = ()
+) -> Lesson:
+    """Fit a ranker, and grade it on hidden edges that were no example. `without` names signals to drop.
+
+    If the links have times, `history` has them in such an order that the last are the ones to hide.
+    """
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    if not (count := int(HIDDEN_SHARE * graph.n_links)):
         return Lesson(None, None, None)
-    learns, n_nodes = edges.nnz // 2 >= FEWEST_EDGES, len(graph.degrees)
+    learns, n_nodes = graph.n_links >= FEWEST_EDGES, len(graph.degrees)
     n_folds = min(math.ceil(_WANTED_EDGES / count), _MOST_FOLDS) if learns else 1
     askers = np.flatnonzero(graph.groups[0][0] & (graph.degrees > 0))
     is_graded = np.zeros(n_nodes, bool)
     is_graded[rng.permutation(askers)[: min(len(askers) // 2, _MOST_GRADED) if learns else None]] = True
     examples: list[PairSample] = []
     was_newcomer = np.zeros(n_nodes, bool)
-    for number, hidden in enumerate(
-        np.split(sample_edges(edges.indptr, edges.indices, n_folds * count, rng), n_folds)
-    ):
-        fold = _Fold.hide(graph, hidden, content, _NEWCOMER_SHARE * learns, rng, generator)
+    for number, (known, hidden) in enumerate(_turns(graph, history, n_folds, count, rng)):
+        fold = _Fold.hide(known, hidden, content, _NEWCOMER_SHARE * learns, rng, generator)
         was_newcomer |= fold.is_newcomer
         if learns:
             # Only the last fold is graded. In the others its edges were no examples, but for newcomers'.
@@ -72,6 +75,22 @@ def learn(graph: Choices, content: Content | None, seed: int, without: tuple[str
     directions = fold.evidence.directions
     spectrum = Spectrum(RowMatrix(directions.__getitem__), fold.evidence.values)
     return Lesson(ranker, fold.grade(ranker, is_graded & ~was_newcomer, ~was_newcomer), spectrum)
+
+
+def _turns(
+    graph: Choices, history: Pairs | None, n_folds: int, count: int, rng: np.random.Generator
+) -> Iterator[tuple[Choices, Pairs]]:
+    """For each fold, the links that exist in it and those of them to hide."""
+    links = graph.links
+    if history is not None:
+        for end in range(len(history) - (n_folds - 1) * count, len(history) + 1, count):
+            yield graph.with_links(graph.links_without(history[end:])), history[end - count : end]
+        return
+    if graph.is_directed:
+        drawn = rng.choice(np.stack([owners_of(links), links.indices], 1), n_folds * count, replace=False)
+    else:
+        drawn = sample_edges(links.indptr, links.indices, n_folds * count, rng)
+    yield from ((graph, hidden) for hidden in np.split(drawn, n_folds))
 
 
 @dataclass(frozen=True)
@@ -92,14 +111,14 @@ class _Fold:
         rng: np.random.Generator,
         generator: torch.Generator,
     ) -> _Fold:
-        visible = without_pairs(graph.adjacency, pairs)
+        visible = graph.links_without(pairs)
         is_newcomer = np.zeros(len(graph.degrees), bool)
         if content is not None:
             is_newcomer = content.is_given & (rng.random(len(is_newcomer)) < newcomers)
             visible.data[is_newcomer[owners_of(visible)] | is_newcomer[visible.indices]] = 0
             visible.eliminate_zeros()
-        evidence = Evidence.gather(Choices(visible, graph.is_first), content, generator)
-        return cls(evidence, graph.adjacency - visible, is_newcomer)
+        evidence = Evidence.gather(graph.with_links(visible), content, generator)
+        return cls(evidence, graph.links - visible, is_newcomer)
 
     def examples(self, is_used: NDArray[np.bool_], most: int, rng: np.random.Generator) -> list[PairSample]:
         """Some nodes' hidden edges, a sample of their other candidates, and a few pairs drawn at random.

@@ -36,7 +36,7 @@ def best_products(
 ) -> NDArray[np.int64]:
     """For the vectors `asking` of `rows`, the unlinked nodes of `pool` with the largest positive products."""
     products, found = asking @ offered.T, np.full((len(rows), count), -1)
-    owners, linked = choices.adjacency[rows][:, pool].nonzero()
+    owners, linked = choices.taken[rows][:, pool].nonzero()
     products[owners.astype(np.int64), linked.astype(np.int64)] = 0
     values, places = products.topk(min(count, len(pool)), sorted=False)
     found[:, : places.shape[1]] = np.where(values.numpy() > 0, pool[places.numpy()], -1)

@@ -75,13 +75,14 @@ class Ranker:
 
 
 def fixed_rule(signals: Signals) -> NDArray[np.float32]:
-    """Shared neighbours, votes and similar columns add up, and popularity decides the rest."""
+    """Shared neighbours, votes, a link back and similar columns add up. Popularity decides the rest."""
     total = np.float32(0.01) * np.log1p(signals["first degree"] + signals["second degree"])
     total += (
         np.sqrt(signals.get("allocation", 0), dtype=np.float32)
         + signals["first votes"]
         + signals["second votes"]
     )
+    total += np.sign(signals.get("returned", 0), dtype=np.float32)
     total += np.maximum(signals.get("content around", 0), 0, dtype=np.float32)
     return np.asarray(total / (1 + total))
 

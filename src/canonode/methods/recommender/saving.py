@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import pyarrow as pa
 import torch
 from scipy import sparse
 
-from canonode.graph.record import Graph
+from canonode.graph.listed import ListedEdges
+from canonode.graph.record import Graph, listed_edges, with_listed_edges
+from canonode.kernels.smoothing import damped, in_units, typical_weight
 from canonode.links.choices import Choices
-from canonode.links.pair_scores import first_side
+from canonode.links.one_relation import relation_of
 from canonode.links.walks import Walks
 from canonode.methods.recommender.content import Content
 from canonode.methods.recommender.evidence import Evidence
@@ -19,10 +22,28 @@ from canonode.methods.recommender.ranker import Ranker
 from canonode.methods.recommender.scoring import Scorer
 from canonode.parameters import check_shape
 
+_LISTED = ("sources", "targets", "weights", "directed", "signed")
+
+
+def weighed(links: sparse.csr_array) -> sparse.csr_array:
+    links = in_units(links.sorted_indices(), typical_weight(links))
+    links.data = damped(links.data).clip(1e-6)
+    return links
+
+
+def choices_in(graph: Graph) -> Choices:
+    """For a recommender's graph, whose adjacency is weighed already but whose listed edges are not."""
+    choices = Choices.of(graph)
+    return choices.with_links(weighed(choices.links)) if choices.is_directed else choices
+
 
 def state_of(graph: Graph, scorer: Scorer) -> dict[str, Any]:
     evidence, ranker, content = scorer.evidence, scorer.ranker, scorer.evidence.content
-    return {
+    details = {}
+    if (edges := listed_edges(graph)) is not None:
+        details["listed_edges"] = {name: getattr(edges, name) for name in _LISTED}
+        details["listed_edges"]["relation"] = relation_of(graph)
+    return details | {
         "ids": graph.ids,
         "sides": graph.sides,
         "columns": None if graph.columns is None else _table_bytes(graph.columns),
@@ -49,6 +70,8 @@ def restored(state: dict[str, Any]) -> tuple[Graph, Scorer]:
         columns.validate(full=True)
     edges, alike = (_matrix(name, state[name], n_nodes, n_nodes) for name in ("edges", "alike"))
     graph = Graph(ids=state["ids"], sides=state["sides"], columns=columns, adjacency=edges)
+    if "listed_edges" in state:
+        graph = with_listed_edges(graph, _listed(state["listed_edges"], n_nodes))
     check_shape("table of directions", state["directions"], n_nodes, len(state["values"]))
     if (coordinates := state["coordinates"]) is not None:
         check_shape("table of coordinates", coordinates, n_nodes, coordinates.shape[1])
@@ -59,13 +82,23 @@ def restored(state: dict[str, Any]) -> tuple[Graph, Scorer]:
             saved["names"], torch.from_numpy(saved["scales"]), list(map(torch.from_numpy, saved["layers"]))
         )
     directions, values = torch.from_numpy(state["directions"]), torch.from_numpy(state["values"])
-    evidence = Evidence(Choices(edges, first_side(graph)), Walks(edges), directions, values, alike, content)
+    choices = choices_in(graph)
+    evidence = Evidence(choices, Walks(choices.adjacency), directions, values, alike, content)
     scorer = Scorer(evidence, ranker)
     try:
         scorer.score(np.array([0]), np.array([n_nodes - 1]))
     except RuntimeError as error:
         raise ValueError("its ranker does not fit its signals") from error
     return graph, scorer
+
+
+def _listed(details: dict[str, Any], n_nodes: int) -> ListedEdges:
+    edges = ListedEdges(**{name: details[name] for name in _LISTED})
+    # Making the matrix checks the ends and the lengths.
+    edges.adjacency(n_nodes)
+    if details["relation"] is None:
+        return edges
+    return replace(edges, relations=np.zeros(len(edges), np.int32), relation_names=(details["relation"],))
 
 
 def _table_bytes(table: pa.Table) -> Any:

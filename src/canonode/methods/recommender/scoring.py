@@ -59,8 +59,9 @@ class Scorer:
         if self.ranker is None:
             return fixed_rule(signals)
         # The ranker has met no blank node. Its first edge is likelier to go where many do.
-        degrees, n_ends = evidence.choices.degrees, max(evidence.choices.adjacency.nnz, 1)
-        popularity = ((degrees[one] + degrees[other]) / n_ends).astype(np.float32)
+        choices = evidence.choices
+        n_ends = max(choices.adjacency.nnz, 1)
+        popularity = ((choices.degrees[one] + choices.popularity[other]) / n_ends).astype(np.float32)
         return np.where(evidence.is_blank(one) | evidence.is_blank(other), popularity, self.ranker(signals))
 
 
