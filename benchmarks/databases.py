@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from link_tasks import data_path
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import normalize
 from tables import parser_for, percent, print_header, print_row
 
 import canonode as cn
 from canonode.evaluation import load_dataset
+from canonode.evaluation.probes import standard_classifier
 
 LABELLED = {"acm": "paper", "dblp": "author", "aminer": "paper"}
 
@@ -23,11 +23,10 @@ def macro_f1(vectors: np.ndarray, graph: cn.Graph, name: str, part: str) -> floa
     labels = pd.read_csv(data_path(f"relational/{name}_labels.csv"), index_col="id").loc[graph.ids[own]]
     rows = normalize(vectors[own] - vectors[own].mean(0))
     sets = {
-        key: (rows[labels["split"] == key], labels["label"][labels["split"] == key])
+        key: (rows[labels["split"] == key], labels["label"][labels["split"] == key].to_numpy())
         for key in ("train", "val", part)
     }
-    probes = [LogisticRegression(C=c, max_iter=1000).fit(*sets["train"]) for c in (0.01, 0.1, 1, 10, 100)]
-    probe = max(probes, key=lambda one: one.score(*sets["val"]))
+    probe = standard_classifier(sets["train"], sets["val"])
     return f1_score(sets[part][1], probe.predict(sets[part][0]), average="macro")
 
 

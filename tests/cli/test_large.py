@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -294,3 +295,19 @@ def test_torchrun_embeds_a_graph_without_features(run, planted):
     run(*command, "alone.npz")
     np.testing.assert_allclose(vectors_in("shared.npz"), vectors_in("alone.npz"), atol=2e-3)
     np.testing.assert_allclose(vectors_in("shared.npz"), vectors_in("again.npz"), atol=1e-4)
+
+
+@needs_posix
+def test_ranks_share_a_database(run, launch):
+    rng, ids = np.random.default_rng(0), np.arange(300)
+    tables = {
+        "books": {"id": ids, "pages": rng.normal(size=300), "shelf_id": ids % 7, "parent_id": ids // 2},
+        "shelves": {"id": ids[:7]},
+        "readers": {"id": ids[:90]},
+        "loans": {"reader_id": rng.integers(90, size=900), "book_id": ids.repeat(3), "days": rng.random(900)},
+    }
+    cn.prepare(cn.read_database({name: pa.table(table) for name, table in tables.items()}), to="store")
+    command = ["embed", "store", "--dim", "8", "--device", "cpu", "-o"]
+    assert launch(*command, "shared.npz", n_ranks=2)[0] == [0, 0]
+    run(*command, "alone.npz")
+    np.testing.assert_allclose(vectors_in("shared.npz"), vectors_in("alone.npz"), atol=5e-3)

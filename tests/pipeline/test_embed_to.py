@@ -165,7 +165,7 @@ def test_row_blocks_estimate_once_hash_nothing_and_project_once(in_blocks, monke
         "edges.csv", "out.npz", report="r.html", **READING | {"ignore": iter(["noise"])}, **SMALL
     )
     assert len(estimates) == 1
-    assert sum(len(block) for projection, block in projections if projection is model._output) == 120
+    assert sum(len(block) for projection, block in projections if projection is model._stages.output) == 120
     np.testing.assert_array_equal(subjects[0].vectors, vectors_in("out.npz"))
 
 

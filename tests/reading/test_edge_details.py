@@ -286,9 +286,9 @@ def test_a_checkpoint_tells_stores_apart_by_what_edges_carry(trades, tmp_path):
 def test_listed_edges_out_of_range_are_damage(name, value, trades, tmp_path):
     store = cn.prepare(trades, to=tmp_path / "store", **ALL)
     np.load(store.path / f"listed.{name}.npy", mmap_mode="r+")[-1] = value
-    open_store(store).check_listed_edges(slice(3))
-    with pytest.raises(cn.InputError, match=rf"damaged \(listed.{name}.npy"):
-        cn.read_graph(store)
+    for use in (cn.read_graph, lambda path: cn.embed_to(path, tmp_path / "vectors.npz")):
+        with pytest.raises(cn.InputError, match=rf"damaged \(listed.{name}.npy"):
+            use(store)
 
 
 @pytest.mark.filterwarnings("ignore::canonode.CanonodeWarning")

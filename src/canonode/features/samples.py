@@ -51,12 +51,12 @@ class NodeData:
 
     @cached_property
     def sampled_nodes(self) -> NDArray[np.int64]:
-        chosen = [_spread(self.n_nodes, fitted_rows(self.n_nodes, self._cells_in_a_row))]
+        chosen = [spread_rows(self.n_nodes, fitted_rows(self.n_nodes, self._cells_in_a_row))]
         if self.columns is not None:
             for position, cells in enumerate(self.columns.take(chosen[0]).columns):
                 if len(cells) - cells.null_count < _RARE_ROWS:
                     filled = self.columns.nodes_with_a_cell(position)
-                    chosen.append(filled[_spread(len(filled), _RARE_ROWS)])
+                    chosen.append(filled[spread_rows(len(filled), _RARE_ROWS)])
         return np.unique(np.concatenate(chosen))
 
     def sample(self) -> NodeRows:
@@ -86,7 +86,7 @@ class NodeData:
 
     @cached_property
     def _probe(self) -> NodeRows:
-        return self._take(_spread(self.n_nodes, _PROBE_ROWS))
+        return self._take(spread_rows(self.n_nodes, _PROBE_ROWS))
 
     @cached_property
     def _cells_in_a_row(self) -> int:
@@ -108,7 +108,7 @@ def fitted_rows(n_nodes: int, cells_in_a_row: int) -> int:
     return min(max(_SAMPLE_CELLS // max(cells_in_a_row, 1), _SMALLEST_SAMPLE), WHOLE_NODES)
 
 
-def _spread(count: int, size: int) -> NDArray[np.int64]:
+def spread_rows(count: int, size: int) -> NDArray[np.int64]:
     """One position from each of `size` equal stretches. A fixed stride could fall in step with the data."""
     if count <= size:
         return np.arange(count)

@@ -26,6 +26,14 @@ class MergeCounts(NamedTuple):
     mutual: int
 
 
+class Entries(NamedTuple):
+    """The arrays of a CSR matrix with a row and a column for each node. They may be mapped files."""
+
+    starts: NDArray[np.int64]
+    neighbours: NDArray[Any]
+    weights: NDArray[np.float32]
+
+
 @dataclass(frozen=True, eq=False)
 class Edges:
     """A row for each edge as it was listed, with the row numbers of its ends. No weights means 1 for all."""

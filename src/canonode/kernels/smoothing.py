@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -75,11 +76,14 @@ class Smoother:
     """The operators that one weighted adjacency matrix gives."""
 
     def __init__(self, adjacency: sparse.csr_array, device: torch.device) -> None:
-        loops = sparse.eye_array(adjacency.shape[0], dtype=np.float32, format="csr")
-        self._plain = Csr.from_scipy(adjacency, device, torch.float32)
-        self._looped = Csr.from_scipy(adjacency + loops, device, torch.float32)
+        self._adjacency, self._plain = adjacency, Csr.from_scipy(adjacency, device, torch.float32)
         self._matrices: dict[Operator, Csr] = {}
         self.degrees = self._plain.row_sums()
+
+    @cached_property
+    def _looped(self) -> Csr:
+        loops = sparse.eye_array(self._adjacency.shape[0], dtype=np.float32, format="csr")
+        return Csr.from_scipy(self._adjacency + loops, self.degrees.device, torch.float32)
 
     def matrix(self, operator: Operator) -> Csr:
         if operator not in self._matrices:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
+from canonode.graph.edges import Entries
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
 from canonode.kernels.memory import new_matrix
@@ -21,10 +23,12 @@ from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.edge_share import EdgeShare
-from canonode.scale.panels import Kept, Panel, Shelf, column_runs
+from canonode.scale.panels import Kept, Panel, Shelf, column_runs, spooled
 from canonode.scale.space import RowMatrix, Space
 from canonode.scale.workers import in_parallel
 from canonode.store.stored_graph import Store
+
+_ZEROS_AT_ONCE = 2**20
 
 
 class BlockLayout(NamedTuple):
@@ -54,7 +58,8 @@ class BlockSpace(Space):
     ) -> None:
         self.n_nodes, self.n_edges, self.device = store.n_nodes, store.n_edges, ranks.device
         self.bounds = ranks.shares(store.starts)
-        self._ranks, self._layout = ranks, layout
+        self._store, self._ranks, self._layout, self._folder = store, ranks, layout, folder
+        self.starts, self.neighbours = store.starts, store.neighbours
         self.edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
         self.rows, self.halo = self.edges.rows, self.edges.halo
         self.blocks = list(self.edges.blocks(layout.block_rows))
@@ -62,10 +67,15 @@ class BlockSpace(Space):
         self.degrees = self._degrees_in(self.edges)
 
     def for_links(self, hidden: NDArray[np.int64]) -> BlockSpace:
-        rest = copy.copy(self)
-        rest.edges = self.edges.for_links(hidden)
-        rest.degrees = self._degrees_in(rest.edges)
-        return rest
+        return self._with(self.edges.for_links(hidden))
+
+    def along(self, entries: Entries) -> BlockSpace:
+        store = replace(self._store, **entries._asdict())
+        return self._with(EdgeShare(store, 1.0, self._ranks, self.bounds, self._folder))
+
+    def new_array(self, length: int, dtype: DTypeLike) -> NDArray[Any]:
+        zeros = np.zeros(_ZEROS_AT_ONCE, dtype)
+        return spooled(self._folder, (zeros[: length - at] for at in range(0, length, len(zeros))), dtype)
 
     def rows_of(self, matrix: Matrix) -> RowMatrix:
         return RowMatrix(matrix.__getitem__)
@@ -171,6 +181,11 @@ class BlockSpace(Space):
                     ranks.swap(block if is_own else None, 0, None if is_own else block, owner)
                 if everywhere or not ranks.rank:
                     yield block
+
+    def _with(self, edges: EdgeShare) -> BlockSpace:
+        other = copy.copy(self)
+        other.edges, other.halo, other.degrees = edges, edges.halo, self._degrees_in(edges)
+        return other
 
     def _degrees_in(self, edges: EdgeShare) -> RowMatrix:
         degrees = torch.cat([edges.degrees(rows) for rows in self.blocks])[:, None].to(self.device)

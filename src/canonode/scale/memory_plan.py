@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from canonode.errors import InputError
-from canonode.graph.record import Graph
+from canonode.graph.record import Graph, listed_edges
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.distributed.launch import ranks_on_this_machine
 from canonode.scale.resources import available_memory, shown_size
@@ -44,6 +44,7 @@ class Size(NamedTuple):
     n_edges: int
     n_features: int
     feature_bytes: int
+    has_listed_edges: bool = False
 
     @classmethod
     def of(cls, graph: Store | Graph) -> Size:
@@ -53,7 +54,8 @@ class Size(NamedTuple):
             size = matrix.nbytes if isinstance(matrix, np.ndarray) else 8 * matrix.nnz
         if isinstance(graph, Graph) and graph.columns is not None:
             size += graph.columns.nbytes
-        return cls(graph.n_nodes, graph.n_edges, 0 if matrix is None else matrix.shape[1], int(size))
+        width = 0 if matrix is None else matrix.shape[1]
+        return cls(graph.n_nodes, graph.n_edges, width, int(size), listed_edges(graph) is not None)
 
 
 class Needs(NamedTuple):

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 from torch import Tensor
 
-from canonode.graph.edges import without_pairs
+from canonode.graph.edges import Entries, without_pairs
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
 from canonode.kernels.smoothing import Operator, Smoother, damped
@@ -38,6 +38,7 @@ class Space(ABC):
     Attributes:
         rows: The nodes that this process works on.
         degrees: One column, with each node's sum of weights.
+        starts: With `neighbours`, the CSR arrays of the whole graph's adjacency.
     """
 
     n_nodes: int
@@ -45,6 +46,8 @@ class Space(ABC):
     device: torch.device
     rows: slice
     degrees: RowMatrix
+    starts: NDArray[Any]
+    neighbours: NDArray[Any]
 
     @abstractmethod
     def rows_of(self, matrix: Matrix) -> RowMatrix:
@@ -91,6 +94,17 @@ class Space(ABC):
         A matrix of either space serves in the other.
         """
 
+    @abstractmethod
+    def along(self, entries: Entries) -> Space:
+        """The same nodes with other edges, such as those of one relation. They need not be symmetric.
+
+        A matrix of either space serves in the other.
+        """
+
+    @abstractmethod
+    def new_array(self, length: int, dtype: DTypeLike) -> NDArray[Any]:
+        """Zeros for this process alone, which are on disk where the graph is."""
+
     def mean(self, matrix: RowMatrix) -> Tensor:
         return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
 
@@ -102,6 +116,7 @@ class WholeSpace(Space):
         self.n_nodes, self.n_edges, self.device = adjacency.shape[0], adjacency.nnz // 2, device
         self.rows = slice(0, self.n_nodes)
         self._adjacency, self._smoother = adjacency, Smoother(adjacency, device)
+        self.starts, self.neighbours = adjacency.indptr, adjacency.indices
         self.degrees = _held(self._smoother.degrees[:, None])
 
     def whole(self, matrix: RowMatrix) -> Tensor:
@@ -146,6 +161,12 @@ class WholeSpace(Space):
         rest = without_pairs(self._adjacency, hidden)
         rest.data = damped(rest.data)
         return WholeSpace(rest, self.device)
+
+    def along(self, entries: Entries) -> WholeSpace:
+        return WholeSpace(sparse.csr_array(entries[::-1], (self.n_nodes,) * 2), self.device)
+
+    def new_array(self, length: int, dtype: DTypeLike) -> NDArray[Any]:
+        return np.zeros(length, dtype)
 
 
 def _held(whole: Any) -> RowMatrix:

@@ -96,11 +96,10 @@ class Store(ArrowNodes):
         if len(ends) and not 0 <= ends.min() <= ends.max() < self.n_nodes:
             raise _damaged(self.path, "neighbours.npy names nodes that it does not have")
 
-    def check_listed_edges(self, rows: slice = slice(None)) -> None:
-        """The same for these rows of the listed edges, if there are any."""
+    def check_listed_edges(self) -> None:
+        """The same for the listed edges, if there are any."""
         if (edges := listed_edges(self)) is None:
             return
-        edges = edges.take(rows)
         counts = {"sources": self.n_nodes, "targets": self.n_nodes, "relations": len(edges.relation_names)}
         for name, count in counts.items():
             numbers = getattr(edges, name)

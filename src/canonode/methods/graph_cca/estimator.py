@@ -13,8 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from canonode.errors import InputError
-from canonode.graph.record import Graph, Matrix, node_keys, text_keys
+from canonode.graph.record import Graph, Matrix, Nodes, node_keys, text_keys
 from canonode.kernels.algebra import Projection
 from canonode.kernels.hardware import resolve_device
 from canonode.kernels.memory import reusing_memory
@@ -22,7 +21,9 @@ from canonode.methods.base import EpochCallback, Scalable
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import Channels, joined_width
 from canonode.methods.graph_cca.mix import read_mix
-from canonode.methods.graph_cca.relations import RelationViews, has_many_kinds
+from canonode.methods.graph_cca.relational.lanes import Network, lane_bytes
+from canonode.methods.graph_cca.relational.relation_views import MOST_VIEW_COLUMNS, RelationViews, Starts
+from canonode.methods.graph_cca.relational.view_state import restored_views, views_state
 from canonode.methods.graph_cca.sketch import Keys, Sketch, sketch_width
 from canonode.methods.graph_cca.stages import Stages, restored, state_of
 from canonode.methods.node_inputs import NodeInputs, check_input_parameters
@@ -67,6 +68,7 @@ class GraphCCA(Scalable):
 
     _method = "graph-cca"
     _most_whole_bytes = 2e9
+    _uses_listed_edges = True
     # The parts to leave out, which only the ablation benchmark sets.
     _without: ClassVar[frozenset[str]] = frozenset()
 
@@ -77,20 +79,20 @@ class GraphCCA(Scalable):
 
     @property
     def correlations_(self) -> NDArray[np.float32]:
-        return self._canonical.correlations.cpu().numpy()
+        return self._fitted_stages().canonical.correlations.cpu().numpy()
 
     @property
     def agreement_(self) -> float:
-        return self._channels.mix.agreement
+        return self._fitted_stages().channels.mix.agreement
 
     @property
     def teleport_(self) -> float:
-        return self._channels.mix.teleport
+        return self._fitted_stages().channels.mix.teleport
 
     @property
     def channel_weights_(self) -> dict[str, float]:
         # Rows that are smooth already have no channel of their own.
-        return {"own": 0.0} | self._channels.mix.weights
+        return {"own": 0.0} | self._fitted_stages().channels.mix.weights
 
     def _check_parameters(self) -> None:
         if self.n_components != "auto":
@@ -102,69 +104,93 @@ class GraphCCA(Scalable):
         device = resolve_device(self.device)
         self._inputs, features = NodeInputs.fit(graph, "auto", self.text_model, seed, device)
         space = WholeSpace(self._inputs.adjacency(graph), device)
-        keys = partial(node_keys, graph)
-        if has_many_kinds(graph.sides):
-            held = partial(_as_array, space)
-            return space.whole(self._fit_relations(space, graph.sides, features, keys, held, seed))
-        return space.whole(self._fit_in(space, features, keys, seed))
+        held = partial(_as_array, space)
+        return space.whole(self._fit_in(space, graph, features, partial(node_keys, graph), held, seed))
 
     def _fit_blocks(self, job: Job, seed: int, on_epoch: EpochCallback | None) -> RowMatrix:
         self._inputs, features = NodeInputs.fit_blocks(job, "auto", self.text_model, seed)
         keys = partial(text_keys, job.store.ids, job.store.sides)
-        if has_many_kinds(job.store.sides):
-            return self._fit_relations(job.space, job.store.sides, features, keys, job.whole, seed)
-        return self._fit_in(job.space, features, keys, seed)
+        return self._fit_in(job.space, job.store, features, keys, job.whole, seed)
 
     def _transform(self, graph: Graph) -> Tensor:
+        network = self._relations.check(Network.of(graph)) if self._relations else None
         features = self._inputs.transform(graph)
         space = WholeSpace(self._inputs.adjacency(graph), resolve_device(self.device))
-        if self._relations is not None:
-            return space.whole(self._transform_relations(space, graph, features))
-        return space.whole(self._transform_in(space, features, partial(node_keys, graph)))
+        return space.whole(
+            self._transform_in(space, network, features, partial(node_keys, graph), lambda: graph)
+        )
 
     def _transform_blocks(self, job: Job) -> RowMatrix:
-        features = self._inputs.transform_blocks(job)
-        if self._relations is not None:
-            return self._transform_relations(job.space, job.store.graph(), features)
-        return self._transform_in(job.space, features, partial(text_keys, job.store.ids, job.store.sides))
+        network = self._relations.check(Network.of(job.store)) if self._relations else None
+        features, keys = (
+            self._inputs.transform_blocks(job),
+            partial(text_keys, job.store.ids, job.store.sides),
+        )
+        return self._transform_in(job.space, network, features, keys, job.store.graph)
 
-    def _fit_relations(
+    def _fit_in(
         self,
         space: Space,
-        sides: Any,
+        nodes: Nodes[Any, Any],
         matrix: Matrix,
         keys: Keys,
         held: Callable[[RowMatrix], Matrix],
         seed: int,
     ) -> RowMatrix:
-        features, positions, structure = None, matrix, None
-        if self._inputs.structure is None:
-            features, positions = matrix, held(find_positions(space, seed))
-            structure = Structure(pa.chunked_array([keys()]).combine_chunks(), positions)
-        width = partial(self._output_width, n_nodes=space.n_nodes)
+        self._stages: Stages | None = None
+        self._relations: RelationViews | None = None
+        # A database with features needs positions beside them.
+        self._structure: Structure | None = None
+        self.summary_, self.notes_ = self._inputs.summary, self._inputs.notes
+        width = partial(_output_width, self.n_components, space.n_nodes)
+        if (network := Network.of(nodes)) is None:
+            return self._fit_stages(space, matrix, keys, width, seed)
+        if len(network.side_names) <= 2:
+            vectors = self._fit_stages(
+                space, matrix, keys, lambda n: max(width(n), min(n, _DEFAULT_WIDTH)), seed
+            )
+            starts = Starts(space.keep(vectors))
+        elif self._inputs.structure is not None:
+            starts = Starts(positions=matrix)
+        else:
+            starts = Starts(positions=(positions := held(find_positions(space, seed))), features=matrix)
+            self._structure = Structure(pa.chunked_array([keys()]).combine_chunks(), positions)
         with reusing_memory():
-            fitted, vectors = RelationViews.fit(space, sides, features, positions, structure, width, seed)
-        self._relations: RelationViews | None = fitted
-        self.summary_ = f"{self._inputs.summary}; a view through each kind of node"
-        self.notes_ = self._inputs.notes
+            self._relations, vectors = RelationViews.fit(
+                space,
+                network,
+                starts,
+                weight_unit=self._inputs.weight_unit,
+                text_model=self.text_model and str(self.text_model),
+                output_width=width,
+                seed=seed,
+            )
+        self.summary_ += f"; {self._relations.summary}"
+        self.notes_ += self._relations.notes
         return vectors
 
-    def _transform_relations(self, space: Space, graph: Graph, matrix: Matrix) -> RowMatrix:
-        assert self._relations is not None
-        if graph.sides is None:
-            raise InputError(
-                f"The model was fitted on a database, with tables such as {self._relations.kinds[0]!r}, but "
-                "this graph has one kind of node. Give the database."
-            )
-        if (structure := self._relations.structure) is None:
-            return self._relations(space, graph.sides, None, matrix)
-        return self._relations(space, graph.sides, matrix, structure.place(graph))
+    def _transform_in(
+        self, space: Space, network: Network | None, matrix: Matrix, keys: Keys, graph: Callable[[], Graph]
+    ) -> RowMatrix:
+        vectors = self._stages and self._stages(space, space.rows_of(matrix), keys)
+        if self._relations is None or network is None:
+            assert vectors is not None
+            return vectors
+        if vectors is not None:
+            starts = Starts(space.keep(vectors))
+        elif self._structure is None:
+            starts = Starts(positions=matrix)
+        else:
+            starts = Starts(positions=self._structure.place(graph()), features=matrix)
+        with reusing_memory():
+            return self._relations(space, network, starts, self._inputs.weight_unit)
 
-    def _fit_in(self, space: Space, matrix: Matrix, keys: Keys, seed: int) -> RowMatrix:
-        self._relations = None
+    def _fit_stages(
+        self, space: Space, matrix: Matrix, keys: Keys, output_width: Callable[[int], int], seed: int
+    ) -> RowMatrix:
         features, generator = space.rows_of(matrix), torch.Generator().manual_seed(seed)
         with reusing_memory():
-            self._canonical, signal = CanonicalMap.fit(
+            canonical, signal = CanonicalMap.fit(
                 space,
                 features,
                 self._inputs.width,
@@ -174,46 +200,44 @@ class GraphCCA(Scalable):
                 lift=self._inputs.width < _LIFT_BELOW and "lift" not in self._without,
                 solve="cca" not in self._without,
             )
-            coordinates = self._canonical(space, features)
-            mean = self._canonical.projection.mean[: self._inputs.width]
-            width = sketch_width(self._canonical.projection.weight.shape[1])
-            self._sketch: Sketch | None = Sketch.fit(
-                space, features, mean, seed, width, of_positions=bool(self._inputs.structure)
-            )
-            sketched = self._sketch(space, features, keys)
+            coordinates = canonical(space, features)
+            mean = canonical.projection.mean[: self._inputs.width]
+            width = sketch_width(canonical.projection.weight.shape[1])
+            sketch = Sketch.fit(space, features, mean, seed, width, of_positions=bool(self._inputs.structure))
+            sketched = sketch(space, features, keys)
             mix = read_mix(space, coordinates, signal, self._without)
-            self._channels, joined = Channels.fit(space, coordinates, sketched, mix, generator)
-        mix = self._channels.mix
+            channels, joined = Channels.fit(space, coordinates, sketched, mix, generator)
+        mix = channels.mix
         mean, moment = space.covariance(joined)
-        self._output = Projection.principal(mean, moment, self._output_width(len(mean), space.n_nodes))
+        output = Projection.principal(mean, moment, output_width(len(mean)))
+        self._stages = Stages(canonical, sketch, channels, output)
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in mix.weights.items())
-        self.summary_ = (
-            f"{self._inputs.summary}; neighbours agree {mix.agreement:.2f}, so smoothing returns "
-            f"{mix.teleport:.0%} a step; weights: {weights}"
+        self.summary_ += (
+            f"; neighbours agree {mix.agreement:.2f}, so smoothing returns {mix.teleport:.0%} a step; "
+            f"weights: {weights}"
         )
-        self.notes_ = self._inputs.notes
-        return space.map(self._output, joined)
-
-    def _transform_in(self, space: Space, matrix: Matrix, keys: Keys) -> RowMatrix:
-        features = space.rows_of(matrix)
-        with reusing_memory():
-            sketched = self._sketch(space, features, keys) if self._sketch else None
-            joined = self._channels(space, self._canonical(space, features), sketched)
-        return space.map(self._output, joined)
+        return space.map(output, joined)
 
     def _needs(self, size: Size) -> Needs:
         n_features = size.n_features or WIDTH
         width = self._basis_width() if n_features < _LIFT_BELOW else min(n_features, self._basis_width())
         joined = joined_width(width)
-        output = self._output_width(joined, size.n_nodes)
+        output = _output_width(self.n_components, size.n_nodes, joined)
         kept = max(joined + sketch_width(width), 3 * width) + WIDTH * (size.n_features == 0)
+        for_lanes = 0
+        if size.has_listed_edges:
+            joined = min(joined, max(output, _DEFAULT_WIDTH)) + MOST_VIEW_COLUMNS
+            kept, for_lanes = (
+                max(kept + _DEFAULT_WIDTH, joined + MOST_VIEW_COLUMNS // 2),
+                lane_bytes(size.n_nodes),
+            )
         # A few float64 copies of the basis, and of the last covariance.
         return Needs(
             max(width, sketch_width(width)),
             kept,
             4 * joined + 2 * output,
             output,
-            40 * n_features * width + 48 * joined**2,
+            40 * n_features * width + 48 * joined**2 + for_lanes,
         )
 
     def _whole_bytes(self, size: Size) -> int:
@@ -225,25 +249,30 @@ class GraphCCA(Scalable):
     def _basis_width(self) -> int:
         return _LEAST_BASIS if self.n_components == "auto" else max(_LEAST_BASIS, int(self.n_components) // 2)
 
-    def _output_width(self, n_joined: int, n_nodes: int) -> int:
-        if self.n_components == "auto":
-            return min(_DEFAULT_WIDTH, n_joined, n_nodes - 1)
-        return int(self.n_components)
+    def _fitted_stages(self) -> Stages:
+        if self._stages is None:
+            raise AttributeError("A fit on more than two kinds of node has no channels.")
+        return self._stages
 
     def _state(self) -> dict[str, Any]:
+        state = {"inputs": self._inputs.state(), **(state_of(self._stages) if self._stages else {})}
         if self._relations is not None:
-            return {"inputs": self._inputs.state(), "relations": self._relations.state()}
-        stages = Stages(self._canonical, self._sketch, self._channels, self._output)
-        return {"inputs": self._inputs.state(), **state_of(stages)}
+            state["relations"] = views_state(self._relations)
+            state["structure"] = self._structure and self._structure.state()
+        return state
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
-        self.notes_, width = self._inputs.notes, self._inputs.width
-        self._relations = (
-            RelationViews.from_state(state["relations"], width) if "relations" in state else None
-        )
-        if self._relations is None:
-            self._canonical, self._sketch, self._channels, self._output = restored(state, width)
+        width, relations, structure = self._inputs.width, state.get("relations"), state.get("structure")
+        self._relations = None if relations is None else restored_views(relations, width)
+        self._structure = structure and Structure.from_state(structure)
+        has_stages = self._relations is None or "vectors" in self._relations.factors
+        self._stages = restored(state, width) if has_stages else None
+        self.notes_ = self._inputs.notes + (self._relations.notes if self._relations else ())
+
+
+def _output_width(asked: int | str, n_nodes: int, n_joined: int) -> int:
+    return min(_DEFAULT_WIDTH, n_joined, n_nodes - 1) if asked == "auto" else int(asked)
 
 
 def _as_array(space: WholeSpace, rows: RowMatrix) -> Matrix:

@@ -1,4 +1,4 @@
-"""The default method's fitted stages as a model file's state, and back."""
+"""The default method's fitted stages, and their form in a model file."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ import torch
 from torch import Tensor
 
 from canonode.kernels.algebra import Projection
+from canonode.kernels.memory import reusing_memory
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import N_WAVES, Channels
 from canonode.methods.graph_cca.communities import Communities, Round
 from canonode.methods.graph_cca.mix import NARROW, Mix
-from canonode.methods.graph_cca.sketch import Sketch
+from canonode.methods.graph_cca.sketch import Keys, Sketch
 from canonode.parameters import check_integer, check_number, check_shape
+from canonode.scale.space import RowMatrix, Space
 
 _MOST_STEPS = 1000
 
@@ -29,17 +31,23 @@ class Stages(NamedTuple):
     channels: Channels
     output: Projection
 
+    def __call__(self, space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:
+        with reusing_memory():
+            sketched = self.sketch(space, features, keys) if self.sketch else None
+            joined = self.channels(space, self.canonical(space, features), sketched)
+        return space.map(self.output, joined)
+
 
 def state_of(stages: Stages) -> dict[str, Any]:
     trees = {name: stage and asdict(stage) for name, stage in stages._asdict().items()}
     return {
-        name: _converted(tree, Tensor, lambda tensor: tensor.cpu().numpy()) for name, tree in trees.items()
+        name: converted(tree, Tensor, lambda tensor: tensor.cpu().numpy()) for name, tree in trees.items()
     }
 
 
 def restored(state: dict[str, Any], n_features: int) -> Stages:
     canonical, sketch, channels, output = (
-        _converted(state.get(name), np.ndarray, torch.tensor) for name in Stages._fields
+        converted(state.get(name), np.ndarray, torch.tensor) for name in Stages._fields
     )
     if "whitenings" not in channels:
         channels |= _from_format_1(channels)
@@ -126,10 +134,10 @@ def _check_sizes(stages: Stages, n_features: int) -> None:
         check_shape(f"{name} weight", projection.weight, n_in, n_out)
 
 
-def _converted(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+def converted(tree: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
     """A tree of dictionaries and lists with each leaf of one kind converted."""
     if isinstance(tree, dict):
-        return {name: _converted(branch, kind, convert) for name, branch in tree.items()}
+        return {name: converted(branch, kind, convert) for name, branch in tree.items()}
     if isinstance(tree, list | tuple):
-        return [_converted(branch, kind, convert) for branch in tree]
+        return [converted(branch, kind, convert) for branch in tree]
     return convert(tree) if isinstance(tree, kind) else tree
