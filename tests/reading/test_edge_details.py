@@ -15,6 +15,7 @@ from torch_geometric.data import Data
 import canonode as cn
 from canonode.graph.edges import without_pairs
 from canonode.graph.record import listed_edges
+from canonode.links.hiding import hide_edges
 from canonode.store.stored_graph import open_store
 
 TRADES = """from,to,rating,when,kind,amount
@@ -254,7 +255,7 @@ def test_a_hidden_link_leaves_no_listed_edge(trades, rows_of):
     assert [row[:3] for row in rows_of(rest)] == [("bob", "cy", 2), ("cy", "ann", -8)]
     ends = np.random.default_rng(0).integers(40, size=(400, 2))
     graph = cn.read_graph(ends[ends[:, 0] != ends[:, 1]], directed=True)
-    rest = cn.hold_out(graph, 0.2, random_state=0)[0]
+    rest = hide_edges(graph, 0.2, 0).graph
     assert rest.n_edges < graph.n_edges
     assert rows_of(rest) == [row for row in rows_of(graph) if rest.adjacency[int(row[0]), int(row[1])]]
 
