@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from itertools import combinations
 
 import duckdb
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import canonode as cn
 from canonode.graph.record import listed_edges
+from canonode.pipeline.estimating import estimate
 
 SHOP = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, town TEXT, boss INTEGER REFERENCES people (id));
@@ -108,8 +110,9 @@ def test_a_folder_saved_in_any_way_and_order_gives_the_graph_of_its_frames(libra
 def test_text_codes_are_matched_by_their_values_and_two_matches_are_refused():
     codes = ["OSL", "LIM", "NRT"]
     tables = frames(airports={"iata": codes}, flights={"from": codes, "to": codes[1:] + codes[:1]})
-    tables["flights"] = pd.concat([tables["flights"]] * 2)
-    assert len(links(cn.read_database(tables))) == 3
+    assert links(cn.read_database(tables)) == {
+        f"airports:{a} airports:{b}" for a, b in combinations(sorted(codes), 2)
+    }
     tables["lounges"] = pd.DataFrame({"id": [*codes, "ARN", "CPH"]})
     tables["airports"] = pd.DataFrame({"iata": [*codes, "HEL"]})
     with pytest.raises(cn.InputError, match=r"'from' could point to 'airports.iata', 'lounges.id'.*--key"):
@@ -124,7 +127,8 @@ def test_an_id_without_a_table_is_a_kind_of_node():
         ratings={"userId": [1, 2], "movieId": [1, 1]},
         tags={"userId": [3], "movieId": [2]},
     )
-    assert links(cn.read_database(tables)) == {"movies:1 user:1", "movies:1 user:2", "movies:2 user:3"}
+    # The users come first, as they do in the edges.
+    assert links(cn.read_database(tables)) == {"user:1 movies:1", "user:2 movies:1", "user:3 movies:2"}
 
 
 def test_rows_that_point_nowhere_are_noted(library):
@@ -136,8 +140,8 @@ def test_rows_that_point_nowhere_are_noted(library):
 
 def test_a_label_that_is_a_foreign_key_reaches_neither_edges_nor_columns(library):
     graph = cn.read_database(library, label="books.category_id")
-    assert graph.classes[graph.labels[:3]].tolist() == [1, 1, 2]
-    assert graph.labels[3:].tolist() == [-1, -1]
+    assert graph.classes[graph.labels[graph.sides == "books"]].tolist() == [1, 1, 2]
+    assert graph.labels[graph.sides != "books"].tolist() == [-1, -1]
     library["books"]["category_id"] = [2, 1, 1]
     other = cn.read_database(library, label="category_id")
     np.testing.assert_array_equal(cn.embed(other, random_state=0), cn.embed(graph, random_state=0))
@@ -228,3 +232,213 @@ def test_naming_a_key_keeps_its_foreign_key(tmp_path):
     script += "INSERT INTO a VALUES (5), (6); INSERT INTO p VALUES (6);"
     graph = cn.read_database(sqlite_file(tmp_path / "one.db", script), keys={"p.a": "p.a"})
     assert links(graph) == {"a:6 p:6"}
+
+
+@pytest.fixture
+def flights(tmp_path):
+    """No headers, and each route has the code and the number of its airline and of both airports."""
+    rng = np.random.default_rng(0)
+    codes = ["NAN", *(f"P{letter}X" for letter in "ABCDEFGHIJKLMNOPQRS")]
+    airports = [(at + 1, f"Airport {code}", code, at / 7) for at, code in enumerate([*codes, r"\N", r"\N"])]
+    # Codes of airlines are used again, so they alone could not tell the row.
+    airlines = [(at + 1, f"Line {at}", f"L{at % 6}") for at in range(12)]
+    routes = [
+        (f"L{line}", line + 1, codes[start], start + 1, codes[end], end + 1, stops + 1)
+        for line, start, end, stops in rng.integers([6, 20, 20, 3], size=(90, 4))
+    ]
+    for name, rows in {"airports": airports, "airlines": airlines, "routes": routes}.items():
+        pd.DataFrame(rows).to_csv(tmp_path / f"{name}.dat", header=False, index=False)
+    return tmp_path, pd.DataFrame(routes)
+
+
+@pytest.mark.parametrize("keys", [{}, {"routes.3": "airports.0"}, {"routes.2": "airports.2"}])
+def test_without_headers_numbers_join_where_codes_beside_them_agree(flights, keys):
+    folder, routes = flights
+    graph = cn.read_database(folder, keys=keys)
+    assert links(graph) == {
+        f"{kind}:{node} routes:{row + 1}"
+        for kind, column in (("airlines", 1), ("airports", 3), ("airports", 5))
+        for row, node in enumerate(routes[column])
+    }
+    assert len(listed_edges(graph).relation_names) == 3
+    assert [name for name in graph.columns.column_names if "routes" in name] == ["routes.column 6"]
+    assert "Guessed that routes.column 5 points to airports.column 0." in graph.notes
+
+
+def test_without_headers_codes_join_alone_but_numbers_do_not(flights):
+    folder, routes = flights
+    routes[[2, 4]].to_csv(folder / "routes.dat", header=False, index=False)
+    pairs = {(min(pair), max(pair)) for pair in routes[[3, 5]].to_numpy().tolist()}
+    expected = {f"airports:{a} airports:{b}" for a, b in pairs if a != b}
+    assert links(cn.read_graph(folder, header=False)) == expected
+    routes[[1, 3, 5]].to_csv(folder / "routes.dat", header=False, index=False)
+    with pytest.raises(cn.InputError, match="Found no relation"):
+        cn.read_database(folder)
+
+
+def test_openflights(real_data):
+    folder = real_data / "relational" / "openflights"
+    assert listed_edges(cn.read_graph(folder)).relation_names == tuple(
+        f"routes.column {i}" for i in (1, 3, 5)
+    )
+    with pytest.raises(cn.InputError, match=r"airlines.dat and .*airports.dat seem to list different things"):
+        cn.read_graph(
+            folder / "routes.dat", [folder / "airports.dat", folder / "airlines.dat"], source=3, target=5
+        )
+
+
+def test_node_tables_of_different_things_are_not_joined_unless_their_ids_are_named(flights):
+    folder, _ = flights
+    arguments = {"nodes": [folder / "airports.dat", folder / "airlines.dat"], "source": 3, "target": 5}
+    with pytest.raises(cn.InputError, match=r"describes column 1 of the edges.*as a database.*--node-id"):
+        cn.read_graph(folder / "routes.dat", **arguments)
+    assert cn.read_graph(folder / "routes.dat", node_id=0, **arguments).columns.num_columns == 5
+
+
+def test_node_tables_are_told_apart_by_their_names_or_their_ids(write):
+    def read(**tables):
+        files = [
+            write(f"{header},{name}\n" + "".join(f"{i},{i % 7}.5\n" for i in ids), f"{name}.csv")
+            for name, (header, ids) in tables.items()
+        ]
+        return cn.read_graph([(i, i + 1) for i in range(1, 100)], files).columns.column_names
+
+    nodes, some, overlapping = range(1, 131), range(1, 60), [*range(50, 101), *range(200, 250)]
+    with pytest.raises(cn.InputError, match=r"headed 'user_id' and 'movie_id'.*--bipartite"):
+        read(users=("user_id", nodes), movies=("movie_id", some))
+    with pytest.raises(cn.InputError, match="lacks 49% of the edges' ends, and 50% of its ids are its alone"):
+        read(ports=("id", nodes), lines=("id", overlapping))
+    for ordinary in (
+        {"users": ("user_id", nodes), "customers": ("customer_id", some)},
+        {"users": ("user_id", nodes), "scores": ("user_id", overlapping)},
+        {"users": ("id", range(1, 101)), "scores": ("id", overlapping)},
+        {"pages": ("page_id", nodes), "labels": ("doc_id", some)},
+        {"cities": ("city_id", some), "towns": ("town_id", range(60, 131))},
+    ):
+        assert read(**ordinary) == list(ordinary)
+
+
+@pytest.fixture
+def films(tmp_path):
+    tables = frames(
+        films={"id": [1, 2], "at": [7, 8]},
+        ratings={
+            "user_id": [1, 2],
+            "film_id": [1, 1],
+            "stars": [4, -2],
+            "at": ["1970-01-02", None],
+            "via": "tv",
+        },
+        tags={"user_id": [1, 3], "film_id": [2, 2], "at": "1970-01-03", "via": ["web", "app"]},
+        views={"user_id": [3], "film_id": [1]},
+    )
+    for name, table in tables.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    return tmp_path
+
+
+def test_edge_options_fill_the_rows_of_their_tables(films):
+    graph = cn.read_graph(
+        films, time="at", weight="ratings.stars", signed=True, directed=True, relation="tags.via"
+    )
+    edges = listed_edges(graph)
+    assert [edges.relation_names[at] for at in edges.relations] == [
+        *["ratings"] * 2,
+        "tags:web",
+        "tags:app",
+        "views",
+    ]
+    np.testing.assert_array_equal(edges.times / 86_400, [1, np.nan, 2, 2, np.nan])
+    assert (edges.weights.tolist(), edges.signed, edges.dated) == ([4, -2, 1, 1, 1], True, True)
+    assert (edges.columns.column_names, graph.columns.column_names) == (["ratings.via"], ["films.at"])
+    assert "user:2 films:1" not in links(graph)
+    assert np.isnan(listed_edges(cn.read_database(films, time="tags.at")).times).sum() == 3
+
+
+def test_a_nodes_time_is_that_of_its_foreign_keys(library):
+    times = listed_edges(cn.read_database(library, time="books.pages")).times
+    np.testing.assert_array_equal(times, [100, 200, 300, *[np.nan] * 3])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"time": "films.at"}, "'films', whose rows point to no others"),
+        ({"time": "ratings.via"}, r"ratings.csv, line 2: cannot read the time 'tv'"),
+        ({"time": "when"}, "'when' in --time .* is no column"),
+        ({"weight": "stars"}, r"line 3: the weight in 'stars' is '-2'.*--signed"),
+        ({"weight": "stars", "label": "stars"}, "is also the label or ignored"),
+        ({"signed": True}, "--weight TABLE.COLUMN"),
+        ({"edge_columns": "stars"}, "keep all their columns. Drop --edge-column"),
+    ],
+)
+def test_an_edge_option_that_cannot_apply_is_refused(films, options, message):
+    with pytest.raises(cn.InputError, match=message):
+        cn.read_graph(films, **options)
+
+
+def test_a_distinct_foreign_key_in_the_first_column_is_not_the_key():
+    tables = frames(
+        books={"isbn": ["a1", "b2", "c3"]},
+        loans={"title": ["c3", "a1", "b2"], "reader_id": [1, 1, 2]},
+        readers={"id": [1, 2]},
+    )
+    for keys in ({}, {"loans.title": "books.isbn"}):
+        graph = cn.read_database(tables, keys=keys)
+        assert links(graph) == {"books:c3 readers:1", "books:a1 readers:1", "books:b2 readers:2"}
+
+
+def test_two_spellings_are_one_key_unless_each_has_a_row():
+    tables = frames(
+        versions={"id": ["1", "1.0", "2", "null"]}, bugs={"version_id": ["1.0", "1", "2.0", "null", "1"]}
+    )
+    assert links(cn.read_database(tables)) == {
+        f"bugs:{row} versions:{version}" for row, version in enumerate(["1.0", "1", "2", "null", "1"], 1)
+    }
+
+
+@pytest.mark.parametrize("spell", [pd.to_datetime, lambda days: [f"{day}T00:00:00Z" for day in days]])
+def test_a_midnight_points_to_its_date(spell):
+    days = ["2024-03-01", "2024-03-02"]
+    tables = frames(days={"day": pd.to_datetime(days).date}, sales={"at": spell([*days[::-1], days[0]])})
+    graph = cn.read_database(tables, keys={"sales.at": "days.day"})
+    assert links(graph) == {"days:2024-03-02 sales:1", "days:2024-03-01 sales:2", "days:2024-03-01 sales:3"}
+
+
+def test_an_interval_is_left_out_of_the_features_wherever_it_stands(tmp_path):
+    with duckdb.connect(tmp_path / "calls.duckdb") as database:
+        database.execute(
+            "CREATE TABLE people AS SELECT INTERVAL (i) DAY AS since, i AS id, i % 3 AS x FROM range(9) t(i);"
+            "CREATE TABLE calls AS SELECT INTERVAL (i) MINUTE AS length, i AS person_id, "
+            "(i + 1) % 9 AS friend_id FROM range(9) t(i)"
+        )
+    graph, without = (cn.read_graph(tmp_path / "calls.duckdb", ignore=i) for i in ([], ["since", "length"]))
+    np.testing.assert_array_equal(cn.embed(graph, random_state=0), cn.embed(without, random_state=0))
+
+
+def test_cells_of_any_type_come_through_the_batches_of_a_long_table(tmp_path):
+    rows = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT"
+    script = f"CREATE TABLE a AS {rows} i AS id, 1 AS parent_id, iif(i < 20000, i, 0.5) AS x, "
+    script += "iif(i < 20000, 7, 'late') AS y, iif(i < 20000, NULL, 3) AS z FROM n"
+    columns = cn.read_database(sqlite_file(tmp_path / "long.db", script)).columns
+    assert columns.take([0, 19_999]).to_pydict() == {"a.x": [1, 0.5], "a.y": ["7", "late"], "a.z": [None, 3]}
+
+
+@pytest.mark.parametrize("form", ["sqlite", "folder"])
+def test_a_database_that_cannot_fit_is_refused_before_it_is_read(tmp_path, monkeypatch, form):
+    rows = np.arange(30_000)
+    tables = frames(users={"id": rows[:500]}, follows={"user_id": rows % 500, "friend_id": rows % 499})
+    path = tmp_path / "given"
+    if form == "folder":
+        path.mkdir()
+        for name, table in tables.items():
+            table.to_parquet(path / f"{name}.parquet")
+    else:
+        with closing(sqlite3.connect(path)) as database:
+            for name, table in tables.items():
+                table.to_sql(name, database, index=False)
+    assert estimate({"edges": path})[:2] == (500, 30_000)
+    assert estimate({"edges": path, "ignore": ["follows"]})[:2] == (500, 0)
+    monkeypatch.setattr("canonode.reading.graph_reader.database_graph", None)
+    with pytest.raises(cn.InputError, match=r"given needs about .* A database is read whole.*--ignore"):
+        cn.prepare(path, to=tmp_path / "store", memory="1MB")

@@ -18,8 +18,8 @@ from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import Graph
 from canonode.reading.database.catalogue import is_database
-from canonode.reading.graph_reader import load_nodes, node_inputs, read_database, settle_nodes
-from canonode.reading.node_tables import Joined, inverse_rows, table_rows
+from canonode.reading.graph_reader import load_nodes, node_inputs, read_database
+from canonode.reading.node_tables import Joined, inverse_rows, settle_nodes, table_rows
 from canonode.tables.ids import as_keys
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Table, find_columns, unique_names

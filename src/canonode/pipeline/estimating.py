@@ -19,7 +19,16 @@ from canonode.errors import InputError
 from canonode.features.samples import fitted_rows
 from canonode.graph.listed import ARRAYS
 from canonode.graph.record import Graph, listed_edges
-from canonode.reading.database.catalogue import is_database
+from canonode.reading.database.catalogue import (
+    NamedTable,
+    dialect_of,
+    is_database,
+    is_hetero_data,
+    is_ignored,
+    read_catalogue,
+    table_files,
+)
+from canonode.reading.database.key_finding import KeyFinder
 from canonode.reading.ends import find_ends
 from canonode.reading.graph_reader import input_options, node_inputs
 from canonode.reading.streamed.spooling import Head, peek, typed_batches
@@ -37,6 +46,7 @@ from canonode.tables.text.delimited import read_delimited
 # Peak memory for each unpacked byte of a format that is read whole, and its bytes for each edge.
 _WHOLE = {"npz": (4, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "GraphML": (8, 50), "Excel": (6, 80)}
 _SAMPLE_BYTES = 2**21
+_SAMPLE_ROWS = 2000
 _UNREADABLE = (InputError, OSError, pa.ArrowException, zipfile.BadZipFile)
 _DAMAGED_ARRAY = (EOFError, RuntimeError, SyntaxError, TokenError, ValueError, zlib.error)
 
@@ -87,15 +97,15 @@ class _Input(NamedTuple):
 
 
 def estimate(arguments: Mapping[str, Any]) -> Estimate:
-    """Size up `read_graph`'s arguments, or a `Graph`. Databases, objects, pipes and bad input count as 0."""
+    """Size up `read_graph`'s arguments, or a `Graph`. Objects, pipes and bad input count as 0."""
     if isinstance(arguments["edges"], Graph):
         return _of_graph(arguments["edges"])
     try:
         if is_store(arguments["edges"]):
             return _of_store(arguments["edges"])
-        if is_database(arguments["edges"]):
-            return Estimate()
         shared, options = input_options(arguments)
+        if is_database(arguments["edges"]):
+            return _of_database(arguments["edges"], options[0])
     except InputError:
         return Estimate()
     edges = _measure(arguments["edges"], options[0], as_edges=True)
@@ -165,6 +175,59 @@ def _of_store(path: Any) -> Estimate:
     features = sum(file.stat().st_size for file in store.path.glob("features.*"))
     reading = size + 8 * store.n_edges + 60 * store.n_nodes
     return Estimate(store.n_nodes, store.n_edges, features, reading, size, 0, 0, 0, reading, (str(path),))
+
+
+def _of_database(given: Any, options: Options) -> Estimate:
+    """All of it is read whole. The headers of its tables' first rows tell edges from nodes."""
+    inputs = {} if is_hetero_data(given) else _measure_tables(given, options)
+    finder = KeyFinder(list(inputs))
+    n_nodes = n_edges = cells = node_width = edge_width = keys = 0.0
+    for named, table in inputs.items():
+        key = named.key or finder.named_key(named) or finder.first_key(named)
+        ids = {column for column, header in finder.headers[named.name].items() if header.is_id}
+        ids = {column for link in named.foreign_keys for column in link.columns} or ids - set(key)
+        free = [column for column in named.table.names if column not in (*ids, *key)]
+        rest = replace(named.table, names=free, columns=list(map(named.cells, free)))
+        keys += table.n_rows * (8 * len(ids) + 40 * len(key))
+        if len(ids) == 2 and len(key) != 1:
+            n_edges, edge_width = n_edges + table.n_rows, edge_width + len(free)
+        else:
+            n_nodes, node_width = n_nodes + table.n_rows, node_width + len(free)
+            n_edges += table.n_rows * (len(ids) if named.table.named else 2)
+            cells += table.n_rows * _cells_in_a_row(rest)
+    loaded = sum(table.n_bytes for table in inputs.values())
+    # Each table's columns have a place for the rows of all the others.
+    columns, details = loaded + 6 * node_width * n_nodes, (20 + 6 * edge_width) * n_edges
+    fitting = 40 * cells / max(n_nodes, 1) * fitted_rows(int(n_nodes), int(cells / max(n_nodes, 1)))
+    stages = (
+        loaded + max((table.loading_bytes for table in inputs.values()), default=0),
+        loaded + keys + columns + details + 80 * n_edges,
+        columns + details + 8 * cells + fitting + 25 * n_edges,
+    )
+    reading = int(1.2 * max(stages) + 200 * n_nodes)
+    return Estimate(
+        n_nodes=int(n_nodes),
+        n_edges=int(n_edges),
+        feature_bytes=int(4 * cells),
+        reading_bytes=reading,
+        store_bytes=int(16 * n_edges + details + 40 * n_nodes + 4 * cells + columns),
+        whole_bytes=reading,
+        whole_files=(str(given),) * bool(inputs),
+    )
+
+
+def _measure_tables(given: Any, options: Options) -> dict[NamedTable, _Input]:
+    inputs = {}
+    for name, file in (files := table_files(given)):
+        if not is_ignored(name, options):
+            table = _measure(file, dialect_of(options), as_edges=False)
+            sample = table.sample or Table(origin=name, description="", names=[], columns=[], named=False)
+            inputs[NamedTable(name, sample)] = table
+    for named in [] if files else read_catalogue(given, options, _SAMPLE_ROWS):
+        n_rows, n_bytes = named.table.n_rows + named.n_unread, sum(c.nbytes for c in named.table.columns)
+        if n_rows:
+            inputs[named] = _Input(named.table, n_rows, n_bytes * n_rows // named.table.n_rows)
+    return inputs
 
 
 def _measure(given: Any, options: Options, as_edges: bool) -> _Input:

@@ -6,7 +6,6 @@ import inspect
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
@@ -32,7 +31,7 @@ class GraphInput:
             for name, value in arguments.items()
         }
         self.edges = arguments["edges"]
-        self.is_store = is_store(self.edges)
+        self.is_store, self.is_database = is_store(self.edges), is_database(self.edges)
         if self.is_store:
             refuse_reading_options(self.arguments)
         given = [name for name, value in arguments.items() if name != "edges" and value is not None]
@@ -43,8 +42,7 @@ class GraphInput:
     def files(self) -> list[str | os.PathLike[str]]:
         """What no output may replace."""
         given = [self.edges, *node_inputs(self.arguments), *(own_files(self.edges) if self.is_store else ())]
-        if is_database(self.edges) and (folder := Path(self.edges).expanduser()).is_dir():
-            given += table_files(folder)
+        given += [file for _, file in table_files(self.edges)] if self.is_database else []
         return [path for path in given if isinstance(path, str | os.PathLike)]
 
     @cached_property

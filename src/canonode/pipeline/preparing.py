@@ -20,7 +20,6 @@ from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
 from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
-from canonode.reading.database.catalogue import is_database
 from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
@@ -126,7 +125,7 @@ def build_store(
         size = graph.estimate
         streams = not (isinstance(graph.edges, Graph) or _fits(size, memory))
         if streams:
-            _check_memory(size, memory)
+            _check_memory(size, memory, graph.is_database)
         _check_disk(output, folder, size.store_bytes + streams * size.scratch_bytes)
         scratch = folder / "scratch"
         if streams:
@@ -152,7 +151,7 @@ def build_store(
 
 
 def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
-    if given.is_store or isinstance(given.edges, Graph) or is_database(given.edges):
+    if given.is_store or isinstance(given.edges, Graph) or given.is_database:
         graph = given.read()
         write_adjacency(folder, graph.adjacency)
         return arrow_nodes(graph)
@@ -167,12 +166,17 @@ def _fits(size: Estimate, memory: int) -> bool:
     return size.reading_bytes <= max(memory - _BASE_BYTES, min(memory, _SMALLEST_ENGINE))
 
 
-def _check_memory(size: Estimate, memory: int) -> None:
+def _check_memory(size: Estimate, memory: int, is_database: bool) -> None:
     if size.whole_files and _BASE_BYTES + size.whole_bytes > memory:
+        remedy = (
+            f"A database is read whole: leave its largest tables out with {option('ignore')}"
+            if is_database
+            else "Save it as CSV, Parquet or Arrow, which can be read in pieces"
+        )
         raise InputError(
             f"Reading {' and '.join(size.whole_files)} needs about "
             f"{shown_size(_BASE_BYTES + size.whole_bytes)} of memory, but there is {shown_size(memory)}. "
-            "Save it as CSV, Parquet or Arrow, which can be read in pieces, or allow more memory."
+            f"{remedy}, or allow more memory."
         )
     _engine_memory(size, memory, size.n_nodes, size.id_bytes)
 

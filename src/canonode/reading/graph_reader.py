@@ -10,26 +10,24 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Graph, graph_of
 from canonode.reading.assembly import arrange, assemble, merge_notes, merged_in_memory, nodes_of
-from canonode.reading.database.catalogue import is_database
+from canonode.reading.database.catalogue import is_database, is_hetero_data
 from canonode.reading.database.database_graph import database_graph
+from canonode.reading.database.mixed_tables import refuse_mixed_tables, spare_columns
 from canonode.reading.edge_table import parse_edge_table
 from canonode.reading.formats.objects import parse_object
-from canonode.reading.formats.recognition import load
+from canonode.reading.formats.recognition import Loader, load, load_table
+from canonode.reading.node_tables import among_ids, settle_nodes
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store
-from canonode.tables.header import edge_table, node_table
-from canonode.tables.ids import as_keys, loose_keys
+from canonode.tables.header import edge_table
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.wording import counted
 
-# Takes an input, its options, its name in messages, and whether it holds the edges.
-Loader = Callable[[Any, Options, str, bool], ParsedGraph | Table | Sheet]
 EdgeReader = Callable[[Table, Options], ParsedGraph]
 
 _SWITCHES = ("bipartite", "directed", "signed")
@@ -68,8 +66,8 @@ def read_graph(
     Args:
         edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
             pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
-            AnnData. Or a store from `canonode prepare`, which takes no other argument. Or the path of a
-            database, as in `read_database`.
+            AnnData. Or a store from `canonode prepare`, which takes no other argument. Or `HeteroData` or the
+            path of a database, as in `read_database`.
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
@@ -100,10 +98,12 @@ def read_graph(
         refuse_reading_options(arguments)
         return open_store(edges).graph()
     if is_database(edges):
-        for name in ("nodes", "source", "target", "weight", "node_id", "sheet", "bipartite"):
+        for name in ("nodes", "source", "target", "node_id", "sheet", "bipartite", "edge_columns"):
             if not _is_unset(name, arguments[name]):
+                reason = "whose edge tables keep all their columns" * (name == "edge_columns")
                 raise InputError(
-                    f"{edges} is a database, whose keys say how its tables join. Drop {option(name)}."
+                    f"{'HeteroData' if is_hetero_data(edges) else edges} is a database, "
+                    f"{reason or 'whose keys say how its tables join'}. Drop {option(name)}."
                 )
         return database_graph(edges, keys, input_options(arguments)[1][0])
     return assemble(*read_inputs(arguments))
@@ -116,20 +116,30 @@ def read_database(
     keys: Mapping[str, str] | None = None,
     ignore: str | Iterable[str] = (),
     roles: Mapping[str, str] | None = None,
+    time: str | None = None,
+    weight: str | Literal[False] | None = None,
+    signed: bool = False,
+    relation: str | None = None,
 ) -> Graph:
     """Read several tables as one graph. `Graph.sides` has each node's table, and ids are unique within one.
 
     Each table with a key is a kind of node, and each foreign key makes edges. Where no foreign key is
     declared, they are found from names and values, and `Graph.notes` lists each guess. A column is named as
-    "Table.column".
+    "Table.column", or by its position as "Table.0".
 
     Args:
-        database: A SQLite or DuckDB file, which is only read; a folder of tables; or a dict of name to table.
+        database: A SQLite or DuckDB file, which is only read; a folder of tables; a dict of name to table;
+            or PyTorch Geometric `HeteroData`.
         label: The column to keep as labels. It makes neither features nor edges.
         keys: Foreign keys, such as `{"orders.buyer": "people.id"}`. A column that points to itself is its
             table's key.
         ignore: Tables or columns to leave out.
         roles: What columns hold, as in `read_graph`.
+        time: The column with the time of the edges that its table makes. A name without a table means that
+            column in every table that makes edges.
+        weight: Likewise, the column with their weights. All other edges weigh 1.
+        signed: Whether those weights may be negative.
+        relation: Likewise, the column with their kinds, each of which becomes a relation.
 
     Raises:
         InputError: For a database that cannot be read, has no relation, or has an ambiguous key.
@@ -169,13 +179,21 @@ def read_inputs(
     if arguments.get("keys"):
         raise InputError("--key (keys= in Python) is for a database file or a folder of tables. Drop it.")
     sheets = load_nodes(node_inputs(arguments), node_options, load)
-    parsed = _load_edges(load, from_table, arguments["edges"], edge_options, sheets)
+    spare = None
+
+    def from_edge_table(table: Table, options: Options) -> ParsedGraph:
+        nonlocal spare
+        spare = spare_columns(table, options) if len(sheets) > 1 else None
+        return from_table(table, options)
+
+    parsed = _load_edges(load, from_edge_table, arguments["edges"], edge_options, sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
     tables = [
         (settle_nodes(loaded, options, parsed.nodes.ids), options)
         for loaded, options in zip(sheets, node_options, strict=True)
     ]
+    refuse_mixed_tables(parsed, spare, tables)
     node_tables = [table for table, _ in tables] + ([parsed.attributes] if parsed.attributes else [])
     ignored = tuple(
         name for name in shared.ignore if name not in parsed.ignored or columns_named(node_tables, name)
@@ -184,21 +202,13 @@ def read_inputs(
 
 
 def load_nodes(given: Sequence[Any], options: Sequence[Options], load: Loader = load) -> list[Table | Sheet]:
-    sheets = []
-    for number, (item, own) in enumerate(zip(given, options, strict=True)):
-        loaded = load(item, own, "the node table" + (f" {number + 1}" if len(given) > 1 else ""), False)
-        if isinstance(loaded, ParsedGraph):
-            raise InputError(f"{loaded.origin} holds a graph, not a node table. Give it first, as the edges.")
-        sheets.append(loaded)
-    return sheets
-
-
-def settle_nodes(loaded: Table | Sheet, options: Options, ids: pa.Array) -> Table:
-    """Decide by the known `ids` whether a node table's first row is its header."""
-    table = node_table(loaded, options, lambda cells: _among(cells, ids))
-    if options.decimal:
-        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
-    return table
+    names = [f"the node table {number + 1}" for number in range(len(given))]
+    return [
+        load_table(
+            item, own, name if len(given) > 1 else "the node table", "Give it first, as the edges", load
+        )
+        for item, own, name in zip(given, options, names, strict=True)
+    ]
 
 
 def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
@@ -228,6 +238,8 @@ def as_graph(graph: Any) -> Graph:
 
 def converted_object(given: Any) -> Graph | None:
     """A matrix or another library's graph, with a warning of any changes. None for anything else."""
+    if is_hetero_data(given):
+        return read_database(given)
     if (parsed := parse_object(given, Options())) is None:
         return None
     arranged = arrange(parsed, [], Options())
@@ -282,7 +294,7 @@ def _load_edges(
         def in_node_tables(cells: list[str]) -> set[str]:
             tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
             columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
-            return set().union(*(_among(cells, c) for c in columns if not pa.types.is_nested(c.type)))
+            return set().union(*(among_ids(cells, c) for c in columns if not pa.types.is_nested(c.type)))
 
         loaded = from_table(edge_table(loaded, options, in_node_tables), options)
     elif options.bipartite and loaded.nodes.sides is None:
@@ -291,9 +303,3 @@ def _load_edges(
             "edge tables and matrices."
         )
     return loaded
-
-
-def _among(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
-    keys = pa.array(cells, pa.large_string())
-    loose, known = loose_keys(keys), loose_keys(as_keys(ids))
-    return set(keys.filter(pc.is_in(loose, known.filter(pc.is_in(known, loose)))).to_pylist())

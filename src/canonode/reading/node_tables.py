@@ -15,9 +15,10 @@ from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import ArrowNodes, Nodes
 from canonode.reading.node_ids import cells_at, find_id_column, find_sides, title_at
-from canonode.tables.ids import as_integers, as_keys, id_column, match_ids
+from canonode.tables.header import node_table
+from canonode.tables.ids import as_integers, as_keys, id_column, loose_keys, match_ids
 from canonode.tables.options import ColumnKey, Options, option
-from canonode.tables.table import Table, columns_named, find_columns
+from canonode.tables.table import Sheet, Table, columns_named, find_columns
 from canonode.wording import counted, listed, shown
 
 
@@ -39,6 +40,20 @@ class Joined:
     def kept(self) -> list[int]:
         dropped = self.ignored | self.keys | {self.label}
         return [position for position in range(len(self.table.names)) if position not in dropped]
+
+
+def settle_nodes(loaded: Table | Sheet, options: Options, ids: pa.Array) -> Table:
+    """Decide by the known `ids` whether a node table's first row is its header."""
+    table = node_table(loaded, options, lambda cells: among_ids(cells, ids))
+    if options.decimal:
+        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
+    return table
+
+
+def among_ids(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
+    keys = pa.array(cells, pa.large_string())
+    loose, known = loose_keys(keys), loose_keys(as_keys(ids))
+    return set(keys.filter(pc.is_in(loose, known.filter(pc.is_in(known, loose)))).to_pylist())
 
 
 def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list[Joined]:

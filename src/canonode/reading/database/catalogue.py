@@ -6,34 +6,33 @@ import os
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
 from canonode.errors import InputError
-from canonode.reading.formats.recognition import load
-from canonode.reading.parsed_graph import ParsedGraph
+from canonode.graph.node_columns import take_cells
+from canonode.reading.formats.recognition import load_table
+from canonode.reading.node_tables import settle_nodes
 from canonode.store.stored_graph import is_store
 from canonode.tables.cells import column_of, is_text
-from canonode.tables.frames import table_from_arrow
-from canonode.tables.header import node_table
-from canonode.tables.options import Options
+from canonode.tables.frames import is_instance, table_from_arrow
+from canonode.tables.options import Options, option
 from canonode.tables.table import Table, folded
 
 _TABLE_ENDINGS = {
-    ".csv",
-    ".tsv",
-    ".dat",
-    ".parquet",
-    ".pq",
-    ".arrow",
-    ".feather",
-    ".jsonl",
-    ".ndjson",
-    ".xlsx",
+    *(".csv", ".tsv", ".dat", ".tbl", ".parquet", ".pq", ".arrow", ".feather", ".jsonl", ".ndjson", ".xlsx")
 }
 _PACKED_ENDINGS = {".gz", ".bz2", ".xz", ".zst"}
+_SAMPLE_ROWS = 1000
+_BATCH_ROWS = 2**14
 
 
 class ForeignKey(NamedTuple):
@@ -44,41 +43,88 @@ class ForeignKey(NamedTuple):
     targets: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(eq=False)
 class NamedTable:
+    """A table with its keys.
+
+    Attributes:
+        matrices: The cells of the columns that are sparse matrices, for which `table` holds only nulls.
+        n_unread: How many more rows the source has.
+        read_keys: What `key_values` has worked out.
+    """
+
     name: str
     table: Table
     key: tuple[str, ...] = ()
     foreign_keys: list[ForeignKey] = field(default_factory=list)
+    matrices: dict[str, sparse.csr_array] = field(default_factory=dict)
+    n_unread: int = 0
+    read_keys: dict[tuple[Any, ...], pa.DictionaryArray] = field(default_factory=dict)
+
+    def cells(self, column: str) -> pa.ChunkedArray:
+        return self.table.columns[self.table.names.index(column)]
+
+    def position_of(self, key: ForeignKey) -> int:
+        return self.table.names.index(key.columns[0])
+
+    def take(self, rows: NDArray[np.int64]) -> NamedTable:
+        columns, place = [take_cells(cells, rows) for cells in self.table.columns], self.table.place
+        table = replace(self.table, columns=columns, index=None, place=lambda row: place(int(rows[row])))
+        return NamedTable(self.name, table)
+
+    @cached_property
+    def sample(self) -> NamedTable:
+        """Rows from all over the table, on which most guesses already fail."""
+        n_rows = self.table.n_rows
+        return self.take(np.linspace(0, n_rows - 1, min(n_rows, _SAMPLE_ROWS)).round().astype(np.int64))
+
+
+def is_hetero_data(given: Any) -> bool:
+    return is_instance(given, "torch_geometric.data", "HeteroData")
 
 
 def is_database(given: Any) -> bool:
-    """Whether this is the path of a database file, or of a folder with several tables."""
+    """Whether this is `HeteroData`, or the path of a database file or of a folder with several tables."""
     if not isinstance(given, str | os.PathLike) or is_store(given):
-        return False
+        return is_hetero_data(given)
     with suppress(OSError, RuntimeError, ValueError):
         path = Path(given).expanduser()
         return len(table_files(path)) > 1 if path.is_dir() else _engine_of(path) is not None
     return False
 
 
-def table_files(folder: Path) -> list[Path]:
+def table_files(given: Any) -> list[tuple[str, Path]]:
+    """The name and the file of each table in a folder, and none for anything else."""
+    if not isinstance(given, str | os.PathLike) or not (folder := Path(given).expanduser()).is_dir():
+        return []
     files = sorted(file for file in folder.iterdir() if file.is_file() and file.name[0] not in "._~")
-    return [file for file in files if _unpacked(file).suffix.lower() in _TABLE_ENDINGS]
+    return [
+        (_unpacked(file).stem, file) for file in files if _unpacked(file).suffix.lower() in _TABLE_ENDINGS
+    ]
 
 
-def read_catalogue(given: Any, options: Options) -> list[NamedTable]:
+def is_ignored(name: str, options: Options) -> bool:
+    return folded(name) in (folded(str(ignored)) for ignored in options.ignore)
+
+
+def dialect_of(options: Options) -> Options:
+    names = ("header", "delimiter", "encoding", "decimal")
+    return Options(**{name: getattr(options, name) for name in names})
+
+
+def read_catalogue(given: Any, options: Options, most_rows: int | None = None) -> list[NamedTable]:
+    """Tables that are ignored come without rows, and those of a database file with `most_rows` at most."""
     if isinstance(given, Mapping):
-        return [_loaded(str(name), table, options) for name, table in given.items()]
+        return [_named_table(str(name), table, options) for name, table in given.items()]
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             f"Cannot read {type(given).__name__} as a database. Give a SQLite or DuckDB file, a folder of "
-            "tables, or a dict of name to table."
+            "tables, a dict of name to table, or PyTorch Geometric HeteroData."
         )
     path = Path(given).expanduser()
     try:
         if path.is_dir():
-            return [_loaded(_unpacked(file).stem, file, options) for file in table_files(path)]
+            return [_named_table(name, file, options) for name, file in table_files(path)]
         engine = _engine_of(path)
     except OSError as error:
         raise InputError(
@@ -89,7 +135,13 @@ def read_catalogue(given: Any, options: Options) -> list[NamedTable]:
             f"{given} is no SQLite or DuckDB file, and no folder. Check the name, or for a table of edges "
             "use read_graph."
         )
-    return _read_sqlite(path) if engine == "SQLite" else _read_duckdb(path)
+    for name in ("header", "delimiter", "encoding"):
+        if getattr(options, name) is not None:
+            raise InputError(f"{given} is a {engine} file, and no text. Drop {option(name)}.")
+    tables = (_read_sqlite if engine == "SQLite" else _read_duckdb)(path, options, most_rows)
+    for named in tables:
+        settle_nodes(named.table, options, pa.nulls(0))
+    return tables
 
 
 def _unpacked(file: Path) -> Path:
@@ -105,23 +157,33 @@ def _engine_of(path: Path) -> str | None:
     return "SQLite" if start == b"SQLite format 3\0" else "DuckDB" if start[8:12] == b"DUCK" else None
 
 
-def _loaded(name: str, given: Any, options: Options) -> NamedTable:
-    sheet = load(given, options, f"the table {name!r}", False)
-    if isinstance(sheet, ParsedGraph):
-        raise InputError(f"{sheet.origin} holds a graph, not a table. Read it alone, with read_graph.")
-    table = node_table(sheet, options, lambda _: set())
+def _named_table(name: str, given: Any, options: Options) -> NamedTable:
+    origin, dialect = f"the table {name!r}", dialect_of(options)
+    if is_ignored(name, options):
+        return NamedTable(name, Table(origin=origin, description="", names=[], columns=[]))
+    loaded = load_table(given, dialect, origin, "Read it alone, with read_graph")
+    table = settle_nodes(loaded, dialect, pa.nulls(0))
     if table.index is not None and is_text(table.index) and "id" not in map(folded, table.names):
         table.names, table.columns = [*table.names, "id"], [*table.columns, table.index]
-    if options.decimal:
-        table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
     return NamedTable(name, table)
+
+
+def _selection(source: str, name: str, options: Options, most_rows: int | None) -> str:
+    limit = 0 if is_ignored(name, options) else most_rows
+    return f"SELECT * FROM {source}" + ("" if limit is None else f" LIMIT {limit}")
+
+
+def _count_unread(database: Any, source: str, named: NamedTable, most_rows: int | None) -> NamedTable:
+    if named.table.n_rows == most_rows:
+        named.n_unread = database.execute(f"SELECT count(*) FROM {source}").fetchone()[0] - most_rows
+    return named
 
 
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _read_sqlite(path: Path) -> list[NamedTable]:
+def _read_sqlite(path: Path, options: Options, most_rows: int | None) -> list[NamedTable]:
     listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%'"
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=1)) as database:
@@ -129,28 +191,47 @@ def _read_sqlite(path: Path) -> list[NamedTable]:
             # One transaction, so that all tables are of the same moment.
             database.execute("BEGIN")
             names = sorted(name for (name,) in database.execute(listing) if not name.startswith("sqlite_"))
-            return [_sqlite_table(database, path, name) for name in names]
+            return [_sqlite_table(database, path, name, options, most_rows) for name in names]
     except sqlite3.Error as error:
         raise _unreadable(path, error) from error
 
 
-def _sqlite_table(database: sqlite3.Connection, path: Path, name: str) -> NamedTable:
-    cursor = database.execute(f"SELECT * FROM {_quoted(name)}")
-    headers, rows = [column[0] for column in cursor.description], cursor.fetchall()
-    columns = [column_of([row[at] for row in rows]) for at in range(len(headers))]
+def _sqlite_table(
+    database: sqlite3.Connection, path: Path, name: str, options: Options, most_rows: int | None
+) -> NamedTable:
+    cursor = database.execute(_selection(_quoted(name), name, options, most_rows))
+    headers = [column[0] for column in cursor.description]
+    # Python's values take several times the memory of Arrow's, so few are held at once.
+    parts = []
+    while rows := cursor.fetchmany(_BATCH_ROWS):
+        parts.append(list(map(_sqlite_cells, zip(*rows, strict=True))))
+    columns = [_one_column([part[at] for part in parts]) for at in range(len(headers))]
     key = database.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (name,))
     links = database.execute(
         'SELECT id, "from", "table", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq', (name,)
     )
     foreign_keys = []
-    for _, parts in groupby(links, lambda part: part[0]):
-        _, own, (other, *_), targets = zip(*parts, strict=True)
+    for _, link in groupby(links, lambda part: part[0]):
+        _, own, (other, *_), targets = zip(*link, strict=True)
         foreign_keys.append(ForeignKey(own, other, tuple(filter(None, targets))))
     table = Table(origin=f"{path}, table {name!r}", description="SQLite", names=headers, columns=columns)
-    return NamedTable(name, table, tuple(column for (column,) in key), foreign_keys)
+    named = NamedTable(name, table, tuple(column for (column,) in key), foreign_keys)
+    return _count_unread(database, _quoted(name), named, most_rows)
 
 
-def _read_duckdb(path: Path) -> list[NamedTable]:
+def _sqlite_cells(values: tuple[Any, ...]) -> pa.Array:
+    """SQLite lets each cell have a type of its own."""
+    kinds = set(map(type, values)) - {type(None)}
+    return pa.array(values) if len(kinds) < 2 and bytes not in kinds else column_of(values).combine_chunks()
+
+
+def _one_column(parts: list[pa.Array]) -> pa.ChunkedArray:
+    if len(kinds := {part.type for part in parts} - {pa.null()}) != 1:
+        return column_of(value for part in parts for value in part.to_pylist())
+    return pa.chunked_array([part.cast(next(iter(kinds))) for part in parts])
+
+
+def _read_duckdb(path: Path, options: Options, most_rows: int | None) -> list[NamedTable]:
     import duckdb
 
     settings: dict[str, Any] = {"enable_external_access": False, "autoload_known_extensions": False}
@@ -164,17 +245,20 @@ def _read_duckdb(path: Path) -> list[NamedTable]:
             for schema, name in database.sql(
                 "SELECT schema_name, table_name FROM duckdb_tables()"
             ).fetchall():
-                cells = database.sql(f"FROM {_quoted(schema)}.{_quoted(name)}").to_arrow_reader().read_all()
+                source = f"{_quoted(schema)}.{_quoted(name)}"
+                cells = (
+                    database.sql(_selection(source, name, options, most_rows)).to_arrow_reader().read_all()
+                )
                 named = NamedTable(name, table_from_arrow(f"{path}, table {name!r}", "DuckDB", cells))
                 for kind, own, other, targets in database.execute(constraints, [schema, name]).fetchall():
                     if kind == "PRIMARY KEY":
                         named.key = tuple(own)
                     elif kind == "FOREIGN KEY":
                         named.foreign_keys.append(ForeignKey(tuple(own), other, tuple(targets)))
-                tables.append(named)
+                tables.append(_count_unread(database, source, named, most_rows))
     except duckdb.Error as error:
         raise _unreadable(path, error) from error
-    return sorted(tables, key=lambda named: named.name)
+    return tables
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:

@@ -2,179 +2,140 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.graph.listed import ListedEdges
 from canonode.graph.node_columns import take_cells
-from canonode.graph.record import Graph, with_listed_edges
-from canonode.reading.database.catalogue import ForeignKey, NamedTable, read_catalogue
-from canonode.reading.database.key_finding import key_values
-from canonode.reading.database.schema import Schema, understand
-from canonode.reading.joined_columns import column_field
+from canonode.graph.record import Graph, Split, with_listed_edges
+from canonode.reading.database.catalogue import NamedTable, is_hetero_data, read_catalogue
+from canonode.reading.database.database_edges import NodesOfRows, database_edges, distinct_keys
+from canonode.reading.database.guessing import complete
+from canonode.reading.database.hetero_data import MASKS, hetero_schema
+from canonode.reading.database.schema import Schema, declared_schema, name_details
 from canonode.reading.labels import encode_labels
 from canonode.reading.node_tables import inverse_rows
 from canonode.tables.cells import plain
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order
-from canonode.tables.options import Options
+from canonode.tables.options import Options, option
 from canonode.tables.table import unique_names
-from canonode.wording import counted, listed, shown
-
-Rows = NDArray[np.int64]
-
-
-@dataclass(frozen=True)
-class _Kind:
-    """A table's rows as nodes. `ids` are in the nodes' order, and `nodes` has each row's node."""
-
-    ids: pa.Array
-    nodes: Rows
+from canonode.wording import counted, listed
 
 
 def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options) -> Graph:
-    if not isinstance(keys, Mapping | None):
-        raise InputError(f"keys is {keys!r}. Give a dict such as {{'orders.buyer': 'people.id'}}.")
-    origin = "the dict" if isinstance(given, Mapping) else str(given)
-    dialect = Options(
-        header=options.header, delimiter=options.delimiter, encoding=options.encoding, decimal=options.decimal
+    origin = (
+        "the HeteroData" if is_hetero_data(given) else "the dict" if isinstance(given, Mapping) else given
     )
-    schema = understand(origin, read_catalogue(given, dialect), keys or {}, options)
-    tables, kinds, n_nodes = sorted(schema.tables.values(), key=lambda named: named.name), {}, 0
-    for named in tables:
-        if not schema.is_edge_table(named):
-            kinds[named.name] = _kind_of(named, n_nodes)
-            n_nodes += named.table.n_rows
-    notes = [*(note for named in tables for note in named.table.notes), *schema.notes]
-    relations: list[tuple[str, ListedEdges]] = []
-    columns: list[tuple[pa.Field, Any]] = []
-    for named in tables:
-        ends = [_pointed_to(schema, named, key, kinds, notes) for key in named.foreign_keys]
-        if named.name in kinds:
-            for key, end in zip(named.foreign_keys, ends, strict=True):
-                name = f"{named.name}.{'+'.join(key.columns)}"
-                relations.append(_relation(name, kinds[named.name].nodes, end))
-            columns += _node_columns(schema, named, inverse_rows(kinds[named.name].nodes, n_nodes))
-        else:
-            own = _table_of(list(_node_columns(schema, named, np.arange(named.table.n_rows))))
-            relations.append(_relation(named.name, ends[0], ends[1], own))
-    names = unique_names(name for name, _ in relations)
-    edges = _together({name: part for name, (_, part) in zip(names, relations, strict=True)})
-    adjacency = edges.adjacency(n_nodes)[0]
-    if not adjacency.nnz:
-        raise InputError(f"No row of {origin} points to another. {' '.join(notes)} Check the keys.")
-    ids = pa.concat_arrays([kind.ids for kind in kinds.values()])
-    labels = classes = None
-    if schema.label is not None:
-        name, column = schema.label
-        table, rows = schema.tables[name].table, inverse_rows(kinds[name].nodes, n_nodes)
-        cells = take_cells(plain(table.columns[table.names.index(column)]), rows)
-        labels, classes = encode_labels(cells, table.origin)
+    schema = _understood(given, str(origin), keys, options)
+    ids, nodes, n_nodes = {}, {}, 0
+    for named in _kinds(schema):
+        own = _ids_of(named)
+        order = canonical_order(own)
+        ids[named.name], nodes[named.name] = own.take(order), n_nodes + np.argsort(order)
+        n_nodes += len(own)
+    edges = database_edges(schema, nodes, options.signed)
+    notes = [*(note for named in schema.tables.values() for note in named.table.notes), *schema.notes]
+    if edges is None or not np.any(edges.sources != edges.targets):
+        raise InputError(f"No row of {origin} points to another. {' '.join([*notes, 'Check the keys.'])}")
+    all_ids = pa.concat_arrays(list(ids.values()))
     graph = Graph(
-        ids=as_numpy(ids if (integers := as_integers(ids)) is None else integers),
-        sides=np.repeat(np.array(list(kinds), object), [len(kind.ids) for kind in kinds.values()]),
-        adjacency=adjacency,
-        columns=_table_of(columns),
-        labels=labels,
-        classes=classes,
-        sources=tuple(_described(schema, named) for named in tables),
+        ids=as_numpy(all_ids if (integers := as_integers(all_ids)) is None else integers),
+        sides=np.repeat(np.array(list(ids), object), list(map(len, ids.values()))),
+        adjacency=edges.adjacency(n_nodes)[0],
+        features=_matrices(schema, nodes),
+        columns=_columns(schema, nodes, n_nodes),
+        sources=tuple(_described(schema, named) for named in schema.tables.values()),
         notes=tuple(notes),
     )
+    if schema.label is not None:
+        named, rows = schema.tables[schema.label[0]], nodes[schema.label[0]]
+        cells = take_cells(plain(named.cells(schema.label[1])), inverse_rows(rows, n_nodes))
+        labels, classes = encode_labels(cells, named.table.origin)
+        graph = replace(graph, labels=labels, classes=classes)
+        if is_hetero_data(given) and set(MASKS) <= set(named.table.names):
+            split = Split(*(rows[named.cells(mask).to_numpy().astype(bool)] for mask in MASKS))
+            graph = replace(graph, split=split)
     return with_listed_edges(graph, edges)
 
 
-def _kind_of(named: NamedTable, first: int) -> _Kind:
+def _understood(given: Any, origin: str, keys: Mapping[str, str] | None, options: Options) -> Schema:
+    if not isinstance(keys, Mapping | None):
+        raise InputError(f"keys is {keys!r}. Give a dict such as {{'orders.buyer': 'people.id'}}.")
+    if is_hetero_data(given):
+        if keys:
+            raise InputError(f"The edge types of {origin} say how its nodes join. Drop keys=.")
+        schema = hetero_schema(given, origin, options)
+    else:
+        tables = sorted(read_catalogue(given, options), key=lambda named: named.name)
+        declares_keys = any(named.foreign_keys for named in tables)
+        schema = declared_schema(origin, tables, keys or {}, options)
+        complete(schema, origin, relations=not declares_keys)
+    name_details(schema, options)
+    if options.signed and not any("weight" in details for details in schema.details.values()):
+        raise InputError(
+            f"{option('signed', True)} is for weights, and {origin} has none. Name their column with "
+            f"{option('weight', 'TABLE.COLUMN')}."
+        )
+    return schema
+
+
+def _kinds(schema: Schema) -> list[NamedTable]:
+    """Of two kinds, the first is where the edges start, as the users do in a table of ratings."""
+    kinds = [named for named in schema.tables.values() if not schema.is_edge_table(named)]
+    if len(kinds) == 2 and not schema.keeps_order:
+        for named in filter(schema.is_edge_table, schema.tables.values()):
+            source, target = (key.table for key in sorted(named.foreign_keys, key=named.position_of))
+            if source != target:
+                return [schema.tables[source], schema.tables[target]]
+    return kinds
+
+
+def _ids_of(named: NamedTable) -> pa.Array:
     """Without a key, the rows are numbered from 1."""
-    table = named.table
-    ids = _distinct(named, named.key) if named.key else as_keys(pa.array(np.arange(table.n_rows) + 1))
+    if not named.key:
+        return as_keys(pa.array(np.arange(named.table.n_rows) + 1))
+    ids = distinct_keys(named, named.key).dictionary_decode()
     if ids.null_count:
-        row = pc.index(ids.is_null(), True).as_py()
-        raise InputError(f"{table.at(row)}: the key {listed(named.key)} is blank. Fill or remove the row.")
-    order = canonical_order(ids)
-    return _Kind(ids.take(order), first + np.argsort(order))
+        place = named.table.at(pc.index(ids.is_null(), True).as_py())
+        raise InputError(f"{place}: the key {listed(named.key)} is blank. Fill or remove the row.")
+    return ids
 
 
-def _distinct(named: NamedTable, columns: tuple[str, ...]) -> pa.Array:
-    keys = key_values(named.table, columns)
-    counts = keys.drop_null().value_counts()
-    if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
-        raise InputError(
-            f"{named.table.origin}: the key {listed(columns)} has {shown(repeated[0].as_py())} in several "
-            "rows. Remove the repeats, or name the table's key with --key TABLE.COLUMN=TABLE.COLUMN, the "
-            "same on both sides (keys= in Python)."
-        )
-    return keys
+def _columns(schema: Schema, nodes: NodesOfRows, n_nodes: int) -> pa.Table | None:
+    """A kind's columns are empty in the rows of the others."""
+    fields, columns = [], []
+    for name, own in nodes.items():
+        if (table := schema.cells(schema.tables[name])) is not None:
+            rows: NDArray[np.int64] = inverse_rows(own, n_nodes)
+            fields += table.schema
+            columns += [take_cells(cells, rows) for cells in table.columns]
+    names = unique_names(field.name for field in fields)
+    fields = [field.with_name(name) for field, name in zip(fields, names, strict=True)]
+    return pa.table(columns, schema=pa.schema(fields)) if columns else None
 
 
-def _pointed_to(
-    schema: Schema, named: NamedTable, key: ForeignKey, kinds: dict[str, _Kind], notes: list[str]
-) -> Rows:
-    """For each row, the node that the key names, or -1."""
-    other = schema.tables[key.table]
-    if len(targets := key.targets or other.key) != len(key.columns):
-        raise InputError(
-            f"{named.table.origin}: {listed(key.columns)} is declared to point to {other.name!r}, which has "
-            "no such key. Name its column with --key TABLE.COLUMN=TABLE.COLUMN (keys= in Python)."
-        )
-    values = key_values(named.table, key.columns)
-    rows = pc.index_in(values, _distinct(other, targets), skip_nulls=True)
-    if len(lost := values.filter(pc.and_(rows.is_null(), values.is_valid()))):
-        notes.append(
-            f"{named.table.origin}: {listed(key.columns)} points to no row of {other.name!r} in "
-            f"{counted(len(lost), 'row')}, such as {listed(lost.unique()[:3].to_pylist())}. No edge is made."
-        )
-    return np.append(kinds[other.name].nodes, -1).take(np.asarray(rows.fill_null(-1)))
-
-
-def _node_columns(schema: Schema, named: NamedTable, rows: Rows) -> Iterator[tuple[pa.Field, Any]]:
-    table = named.table
-    for column in schema.free_columns(named):
-        position = table.names.index(column)
-        cells = take_cells(plain(table.columns[position]), rows)
-        decimal, role = table.decimals.get(position), schema.roles.get((named.name, column))
-        yield column_field(f"{named.name}.{column}", cells.type, decimal, role), cells
-
-
-def _relation(
-    name: str, sources: Rows, targets: Rows, columns: pa.Table | None = None
-) -> tuple[str, ListedEdges]:
-    edges = ListedEdges(sources, targets, directed=True, columns=columns)
-    return name, edges.take(np.flatnonzero((sources >= 0) & (targets >= 0)))
-
-
-def _together(relations: dict[str, ListedEdges]) -> ListedEdges:
-    """A relation's columns are empty in the rows of the others."""
-    names = sorted(relations)
-    parts = [relations[name] for name in names]
-    columns = None
-    if any(part.columns is not None for part in parts):
-        tables = [part.columns or pa.table({"": pa.nulls(len(part))}).select([]) for part in parts]
-        columns = pa.concat_tables(tables, promote_options="default")
-    return ListedEdges(
-        *(np.concatenate([getattr(part, end) for part in parts]) for end in ("sources", "targets")),
-        directed=True,
-        relations=np.arange(len(names), dtype=np.int32).repeat(list(map(len, parts))),
-        relation_names=tuple(names),
-        columns=columns,
-    )
-
-
-def _table_of(columns: list[tuple[pa.Field, Any]]) -> pa.Table | None:
-    names = unique_names(field.name for field, _ in columns)
-    schema = pa.schema([field.with_name(name) for name, (field, _) in zip(names, columns, strict=True)])
-    return pa.table([cells for _, cells in columns], schema=schema) if columns else None
+def _matrices(schema: Schema, nodes: NodesOfRows) -> sparse.csr_array | None:
+    """The sparse matrices of the kinds, each in columns of its own. Their rows are in the nodes' order."""
+    blocks = []
+    for named in map(schema.tables.__getitem__, nodes):
+        kept = [named.matrices[column] for column in schema.free_columns(named) if column in named.matrices]
+        blocks.append(sparse.hstack([sparse.csr_array((named.table.n_rows, 0), dtype=np.float32), *kept]))
+    return sparse.csr_array(sparse.block_diag(blocks)) if any(block.shape[1] for block in blocks) else None
 
 
 def _described(schema: Schema, named: NamedTable) -> str:
     table, key = named.table, f"the key {listed(named.key)}" if named.key else "no key, so numbered from 1"
     parts = ["edges" if schema.is_edge_table(named) else f"nodes with {key}"]
-    parts += [f"{listed(link.columns)} points to {link.table!r}" for link in named.foreign_keys]
+    links = sorted(named.foreign_keys, key=named.position_of)
+    parts += [f"{listed(link.columns)} points to {link.table!r}" for link in links]
+    parts += [f"{name} {column!r}" for name, column in schema.details.get(named.name, {}).items()]
     if schema.label is not None and schema.label[0] == named.name:
         parts.append(f"label {schema.label[1]!r}")
     parts.append(counted(len(schema.free_columns(named)), "other column"))

@@ -35,8 +35,6 @@ def parse_object(given: Any, options: Options) -> ParsedGraph | None:
         parsed = _from_networkx(given, options)
     elif is_instance(given, "torch_geometric.data", "Data"):
         parsed = _from_geometric(given, options)
-    elif is_instance(given, "torch_geometric.data", "HeteroData"):
-        raise InputError("HeteroData has several kinds of node or edge. Pass data.to_homogeneous() instead.")
     elif is_instance(given, "anndata", "AnnData"):
         parsed = _from_anndata(given, options)
     else:
@@ -84,12 +82,12 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     x = getattr(data, "x", None)
     as_matrix, details = replace(options, bipartite=False), None
     if data.edge_index is None and any(key in data for key in ("adj_t", "adj")):
-        matrix = _numpy(data["adj_t"]).T if "adj_t" in data else _numpy(data["adj"])
+        matrix = tensor_values(data["adj_t"]).T if "adj_t" in data else tensor_values(data["adj"])
     else:
-        ends = np.zeros((2, 0), np.int64) if data.edge_index is None else _numpy(data.edge_index)
+        ends = np.zeros((2, 0), np.int64) if data.edge_index is None else tensor_values(data.edge_index)
         n_nodes = data.num_nodes if x is not None or "num_nodes" in data else int(ends.max(initial=-1)) + 1
         name = options.weight if isinstance(options.weight, str) and options.weight in data else None
-        weights = _numpy(data[name]) if name else _geometric_weights(data, options, notes)
+        weights = tensor_values(data[name]) if name else _geometric_weights(data, options, notes)
         if weights is None and options.signed and options.weight is None:
             raise InputError(
                 f"{origin} has no edge_weight, from which {option('signed', True)} takes the signs. Name the "
@@ -112,15 +110,15 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     parsed.note(*notes)
     if x is not None:
         parsed.check_rows("x", x.shape[0])
-        parsed.update_nodes(features=checked_features(_numpy(x), "data.x"))
+        parsed.update_nodes(features=checked_features(tensor_values(x), "data.x"))
     n_nodes = parsed.nodes.n_nodes
-    y = _numpy(data.y) if hasattr(data.y, "detach") else None
+    y = tensor_values(data.y) if hasattr(data.y, "detach") else None
     if y is not None and y.shape in ((n_nodes,), (n_nodes, 1)) and np.all(np.isnan(y) | (y == np.floor(y))):
         labels, classes = encode_labels(pa.array(y.ravel(), mask=y.ravel() == -1), origin)
         parsed.update_nodes(labels=labels, classes=classes)
     elif y is not None:
         parsed.note(f"{origin}: left out y, which does not hold one class for each node.")
-    masks = [_numpy(data[key]) for key in ("train_mask", "val_mask", "test_mask") if key in data]
+    masks = [tensor_values(data[key]) for key in ("train_mask", "val_mask", "test_mask") if key in data]
     if len(masks) == 3 and all(mask.shape == (n_nodes,) for mask in masks):
         parsed.update_nodes(split=Split(*(np.flatnonzero(mask) for mask in masks)))
     return parsed
@@ -132,7 +130,7 @@ def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
         advice *= data.edge_attr.numel() == data.num_edges
         advice += f" To describe the nodes by it, pass {option('edge_columns', 'edge_attr')}."
         notes.append(f"Did not use edge_attr.{advice}")
-    return None if data.edge_weight is None or options.weight is not None else _numpy(data.edge_weight)
+    return None if data.edge_weight is None or options.weight is not None else tensor_values(data.edge_weight)
 
 
 def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, notes: list[str]) -> Table:
@@ -152,7 +150,7 @@ def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, n
                 f"{origin} has no attribute {key!r} with a row for each of its {n_edges:,} edges, for "
                 f"{option(name)}. Those that fit are: {listed(fitting, 12) or 'none'}."
             )
-        cells = _numpy(data[key])
+        cells = tensor_values(data[key])
         width = int(np.prod(cells.shape[1:]))
         values = pa.array(cells.ravel())
         columns[key] = values if width == 1 else pa.FixedSizeListArray.from_arrays(values, width)
@@ -165,7 +163,7 @@ def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, n
     )
 
 
-def _numpy(tensor: Any) -> Any:
+def tensor_values(tensor: Any) -> Any:
     if not hasattr(tensor, "detach"):
         return np.asarray(tensor)
     tensor = tensor.detach().cpu()

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,9 @@ from canonode.tables.options import Options
 from canonode.tables.table import Sheet, Table
 from canonode.tables.text.decoding import decode
 from canonode.tables.text.delimited import read_delimited
+
+# Takes an input, its options, its name in messages, and whether it holds the edges.
+Loader = Callable[[Any, Options, str, bool], ParsedGraph | Table | Sheet]
 
 _BY_ENDING = {
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
@@ -82,6 +86,13 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph
     else:
         found.note(*encoding.notes(origin))
     return found
+
+
+def load_table(given: Any, options: Options, name: str, remedy: str, load: Loader = load) -> Table | Sheet:
+    """The `remedy` is for an input that turns out to be a graph."""
+    if isinstance(loaded := load(given, options, name, False), ParsedGraph):
+        raise InputError(f"{loaded.origin} holds a graph, not a node table. {remedy}.")
+    return loaded
 
 
 def _lists_neighbours(given: Any) -> bool:
