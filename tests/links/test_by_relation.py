@@ -1,3 +1,6 @@
+import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +9,8 @@ import pytest
 
 import canonode as cn
 from canonode.cli import main
+from canonode.cli.graph_options import GraphOptions
+from canonode.cli.next_steps import spelled
 from canonode.evaluation import check, verdict
 from canonode.graph.record import listed_edges, with_listed_edges
 from canonode.links.one_relation import one_relation
@@ -114,6 +119,23 @@ def test_links_that_are_random_within_their_kinds_are_judged_as_chance():
     assert check(library(loans=loans), hidden=0.3, n_components=16).grade == "chance"
 
 
+def test_a_relation_that_is_too_small_to_judge_is_named():
+    triples = pd.DataFrame({"head": range(300), "kind": np.arange(300) % 30, "tail": np.arange(1, 301)})
+    found = check(cn.read_graph(triples, relation="kind"), n_components=4)
+    assert found.headline.startswith("The relation '0' is too small to judge")
+
+
+def test_the_next_steps_spell_edge_columns_as_the_command_line_takes_them():
+    assert spelled(GraphOptions("e.csv", edge_columns=["amount"])) == ["e.csv", "--edge-column", "amount"]
+
+
+def test_a_database_label_keeps_its_name():
+    tables = {"books": {"id": [1, 2], "genre": ["a", "b"], "room_id": [1, 1]}, "rooms": {"id": [1]}}
+    tables = {name: pd.DataFrame(table) for name, table in tables.items()}
+    with pytest.warns(cn.CanonodeWarning, match="a label in 'books.genre'"):
+        cn.predict_labels(np.eye(3), tables, "books.genre", graph=cn.read_database(tables))
+
+
 def test_many_kinds_are_clustered_one_by_one():
     graph = library()
     kinds = np.unique(graph.sides, return_inverse=True)[1]
@@ -139,8 +161,12 @@ def test_a_part_for_the_report_keeps_its_listed_edges():
 
 def test_a_real_database_from_the_command_line(real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    music, label = str(real_data / "relational" / "chinook.sqlite"), ["--label", "Track.GenreId"]
-    assert main(["embed", music, *label, "-o", "music.parquet", "--report", "music.html"]) == 0
+    music, label = "chinook.sqlite", ["--label", "Track.GenreId"]
+    shutil.copyfile(real_data / "relational" / music, music)
+    with closing(sqlite3.connect(music)) as database, database:
+        # Three playlists hold nine in ten of the entries, and take most of the time.
+        database.execute("DELETE FROM PlaylistTrack WHERE PlaylistId IN (1, 5, 8)")
+    assert main(["embed", music, *label, "--dim", "16", "-o", "music.parquet", "--report", "music.html"]) == 0
     assert main(["prepare", music, *label, "-o", "store"]) == 0
     assert main(["evaluate", "music.parquet", "--labels", music, *label]) == 0
     capsys.readouterr()

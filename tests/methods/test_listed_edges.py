@@ -9,7 +9,10 @@ import torch
 
 import canonode as cn
 from canonode.evaluation import standard_probe
+from canonode.files.model_file import read_model, write_model
 from canonode.graph import listed
+from canonode.graph.edges import without_pairs
+from canonode.graph.record import graph_of, listed_edges
 from canonode.methods.graph_cca.relational.lanes import LaneEdges, Lanes, Network
 from canonode.methods.graph_cca.relational.summaries import _raw
 from canonode.scale.space import WholeSpace
@@ -133,6 +136,60 @@ def test_a_saved_model_gives_the_same_vectors_and_asks_for_what_it_was_fitted_on
     assert np.median((after * vectors).sum(1) / (vectors * vectors).sum(1)) > 0.95
     with pytest.raises(cn.InputError, match=r"'times', which this graph lacks.*--time \(time= in Python\)"):
         loaded.transform(cn.read_graph(events(), **EVERYTHING | {"time": None}))
+
+
+@pytest.mark.parametrize("fitted", [{"directed": True}, {"relation": "kind"}])
+def test_what_the_fit_did_not_have_changes_no_vector(fitted):
+    table, model = events(1000), cn.GraphCCA(n_components=8, random_state=0)
+    vectors = model.fit_transform(cn.read_graph(table, signed=True, **fitted))
+    np.testing.assert_allclose(model.transform(cn.read_graph(table, **EVERYTHING)), vectors, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    graph, path = cn.read_graph(events(500), **EVERYTHING), tmp_path_factory.mktemp("saved") / "model"
+    cn.GraphCCA(n_components=4, random_state=0).fit(graph).save(path)
+    return graph, path
+
+
+def test_a_missing_edge_column_is_named_as_one(saved):
+    graph = cn.read_graph(events(500), **EVERYTHING | {"edge_columns": ["when"]})
+    with pytest.raises(cn.InputError, match=r"needs the edge column 'by'.*--edge-column"):
+        cn.load(saved[1]).transform(graph)
+
+
+@pytest.mark.parametrize(
+    ("path", "damage"),
+    [
+        ("carried", lambda _: None),
+        ("walks", lambda _: False),
+        ("output", lambda _: None),
+        ("summaries", lambda _: None),
+        ("summaries/measures", lambda names: names[:1]),
+        ("summaries/used", lambda places: places + 10_000),
+        ("summaries/scaler/gains", lambda gains: gains[1:]),
+        ("summaries/columns/basis", lambda basis: basis[1:]),
+        ("principal/weight", lambda weight: weight[:, 1:].copy()),
+    ],
+)
+def test_a_model_whose_parts_do_not_fit_is_refused(saved, tmp_path, path, damage):
+    state = branch = read_model(saved[1])
+    *parents, leaf = f"relations/{path}".split("/")
+    for parent in parents:
+        branch = branch[parent]
+    branch[leaf] = damage(branch[leaf])
+    write_model(tmp_path / "model", state)
+    with pytest.raises(cn.InputError, match=r"(?i)saved? "):
+        cn.load(tmp_path / "model").transform(saved[0])
+
+
+def test_no_dislike_tells_of_a_hidden_link():
+    table = pd.DataFrame(
+        [(0, 1, 2), (1, 0, -1), (1, 2, 1), (2, 1, -3), (0, 2, -5)], columns=["s", "t", "weight"]
+    )
+    graph = cn.read_graph(table, directed=True, signed=True)
+    rest = graph_of(graph, without_pairs(graph.adjacency, np.array([[0, 1]])))
+    assert listed_edges(rest).weights.tolist() == [1, -3, -5]
 
 
 def test_row_blocks_give_what_memory_gives(tmp_path):

@@ -55,6 +55,16 @@ def test_a_saved_model_gives_the_same_vectors_and_places_new_rows(tmp_path, word
         loaded.transform(replace(old, sides=None, ids=np.arange(old.n_nodes)))
 
 
+def test_transform_warns_of_a_label_that_became_edges_and_of_unlinked_rows():
+    tables = papers(60)
+    model = cn.GraphCCA(n_components=4, random_state=0).fit(cn.read_database(tables, label="papers.venue_id"))
+    with pytest.warns(cn.CanonodeWarning, match="fitted without nodes of 'venues'"):
+        model.transform(cn.read_database(tables))
+    tables["papers"].loc[60] = {"id": 60, "field": 0, "venue_id": 0, "a": 1.0, "b": 1.0}
+    with pytest.warns(cn.CanonodeWarning, match="such as 60, .* rest on their columns alone"):
+        model.transform(cn.read_database(tables, label="papers.venue_id"))
+
+
 def test_row_blocks_give_what_memory_gives(tmp_path):
     graph = read(papers())
     cn.prepare(graph, to=tmp_path / "store")

@@ -84,7 +84,7 @@ def spelled(options: GraphOptions | ModelOptions) -> list[str]:
             if isinstance(value, bool):
                 words.append(f"--{name}" if value else f"--no-{name}")
             else:
-                words += [value] if name == "edges" else [_FLAGS.get(name, f"--{name}"), str(value)]
+                words += [value] if name == "edges" else [_FLAGS.get(field.name, f"--{name}"), str(value)]
     return words
 
 

@@ -148,6 +148,7 @@ def _judge(
     if part.is_own is not None and not part.is_own.all():
         scope = part.notes or (f"The links are those of the relation {shown(part.name)}.",)
         headline = grading.headline.replace("hidden links", f"hidden links of {shown(part.name)}")
+        headline = headline.replace("The graph is", f"The relation {shown(part.name)} is")
         grading = grading._replace(headline=headline, details=(*scope, *grading.details))
         uses = tuple(map(for_a_relation, uses))
     return Verdict(

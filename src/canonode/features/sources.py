@@ -192,6 +192,12 @@ Source: TypeAlias = (
 )
 
 
+class MissingColumnsError(InputError):
+    """For a caller whose rows are not nodes, and which must say so."""
+
+    names: list[str]
+
+
 def _find(rows: NodeRows, names: Iterable[str]) -> Iterator[ParsedColumn]:
     """The named columns. An exact name wins over one that differs in case or outer spaces."""
     table = pa.table({}) if rows.columns is None else flat_table(rows.columns)
@@ -203,11 +209,13 @@ def _find(rows: NodeRows, names: Iterable[str]) -> Iterator[ParsedColumn]:
     ]
     missing = [name for name, at in zip(wanted, positions, strict=True) if at is None]
     if missing:
-        raise InputError(
+        error = MissingColumnsError(
             f"The model needs the node column{'s' * (len(missing) > 1)} {listed(missing)}, but this "
             f"graph has {listed(headers) or 'no node columns'}. Add what is missing; "
             "its cells may be blank."
         )
+        error.names = missing
+        raise error
     return (column_at(table, at) for at in positions if at is not None)
 
 

@@ -104,11 +104,15 @@ class ListedEdges(Edges):
         return (self.take(slice(start, start + _BLOCK_ROWS)) for start in range(0, len(self), _BLOCK_ROWS))
 
     def within(self, adjacency: sparse.csr_array) -> Self:
-        """Without the links that this adjacency has lost, so that nothing tells of a hidden edge."""
+        """Without any edge between a pair whose link this adjacency has lost, so that nothing tells of it."""
         rest = self.take(np.flatnonzero(np.maximum(self.sources, self.targets) < adjacency.shape[0]))
         if not len(rest):
             return rest
-        return rest.take(np.flatnonzero(~rest.is_link | (adjacency[rest.sources, rest.targets] > 0)))
+        is_unlinked = adjacency[rest.sources, rest.targets] == 0
+        ends = np.sort(np.stack([rest.sources, rest.targets], 1, dtype=np.int64)[is_unlinked], 1)
+        pairs, is_kept = ends[:, 0] * adjacency.shape[0] + ends[:, 1], ~is_unlinked
+        is_kept[is_unlinked] = ~np.isin(pairs, pairs[rest.is_link[is_unlinked]])
+        return rest.take(np.flatnonzero(is_kept))
 
     def adjacency(self, n_nodes: int) -> tuple[sparse.csr_array, MergeCounts]:
         if not self.signed or self.weights is None:

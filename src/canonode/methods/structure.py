@@ -68,7 +68,7 @@ class Structure:
     keys: pa.Array
     positions: NDArray[np.float32]
 
-    def place(self, graph: Graph) -> NDArray[np.float32]:
+    def place(self, graph: Graph, *, has_features: bool = False) -> NDArray[np.float32]:
         """Known ids keep their positions, and each new node takes the average of its neighbours'."""
         rows = match_ids(node_keys(graph), self.keys)
         known = rows >= 0
@@ -85,7 +85,7 @@ class Structure:
         for _ in range(_REFINEMENTS):
             positions[reached] = averaging @ positions
         positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
-        warn_of_strangers(graph.ids[~known & (nearest < 0)], stacklevel=6)
+        warn_of_strangers(graph.ids[~known & (nearest < 0)], stacklevel=6, has_features=has_features)
         return positions
 
     def state(self) -> dict[str, Any]:
@@ -108,12 +108,16 @@ def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDA
     return np.asarray(nearest)
 
 
-def warn_of_strangers(ids: NDArray[Any], stacklevel: int) -> None:
+def warn_of_strangers(ids: NDArray[Any], stacklevel: int, *, has_features: bool = False) -> None:
     if len(ids):
+        result = (
+            "so their vectors rest on their columns alone"
+            if has_features
+            else "and no features that it reads, so their vectors do not say where they belong"
+        )
         warnings.warn(
             f"{len(ids):,} nodes, such as {ids[:1].tolist()[0]!r}, have no link to any id that the "
-            "model has placed, and no features that it reads, so their vectors do not say where they "
-            "belong. Link them to known nodes, or fit again.",
+            f"model has placed, {result}. Link them to known nodes, or fit again.",
             CanonodeWarning,
             stacklevel=stacklevel,
         )

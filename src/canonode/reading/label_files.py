@@ -94,7 +94,9 @@ def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> 
 
 def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sheet:
     if is_database(source):
-        source, column = read_database(source, label=None if column is None else str(column)), None
+        name = None if column is None else str(column)
+        table = _graph_table("the database", arrow_nodes(read_database(source, label=name)), None)
+        return replace(table, names=[*table.names[:-1], name or table.names[-1]])
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
     if isinstance(source, Graph):

@@ -181,7 +181,7 @@ class GraphCCA(Scalable):
         elif self._structure is None:
             starts = Starts(positions=matrix)
         else:
-            starts = Starts(positions=self._structure.place(graph()), features=matrix)
+            starts = Starts(positions=self._structure.place(graph(), has_features=True), features=matrix)
         with reusing_memory():
             return self._relations(space, network, starts, self._inputs.weight_unit)
 
@@ -263,9 +263,10 @@ class GraphCCA(Scalable):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._inputs = NodeInputs.from_state(state["inputs"])
-        width, relations, structure = self._inputs.width, state.get("relations"), state.get("structure")
+        width, relations = self._inputs.width, state.get("relations")
         self._relations = None if relations is None else restored_views(relations, width)
-        self._structure = structure and Structure.from_state(structure)
+        has_columns = self._relations is not None and self._relations.columns is not None
+        self._structure = Structure.from_state(state["structure"]) if has_columns else None
         has_stages = self._relations is None or "vectors" in self._relations.factors
         self._stages = restored(state, width) if has_stages else None
         self.notes_ = self._inputs.notes + (self._relations.notes if self._relations else ())

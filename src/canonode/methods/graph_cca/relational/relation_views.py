@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canonode.errors import InputError
+from canonode.errors import CanonodeWarning, InputError
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import Projection, effective_rank, unit_rows
 from canonode.kernels.dense import matmul
@@ -65,6 +66,7 @@ class RelationViews:
 
     Attributes:
         carried: What the fitted edges had, as in `ListedEdges`.
+        sides: The fitted kinds of node.
         walks: Whether a walk in each lane joins the usual vectors, which takes several relations.
         principal: From the scaled summaries to their main directions.
         frequencies: Of the cosines that make each combination of summaries a direction, above their phases.
@@ -74,6 +76,7 @@ class RelationViews:
     """
 
     carried: list[str]
+    sides: list[str]
     lanes: Lanes
     walks: bool
     summaries: Summaries | None
@@ -115,7 +118,17 @@ class RelationViews:
         frequencies[-1] *= math.tau
         walks, nothing = len(edges.relation_names) > 1, Projection(torch.empty(0), torch.empty(0))
         fitted = cls(
-            edges.carried, lanes, walks, summaries, principal, frequencies, columns, canonical, {}, nothing
+            edges.carried,
+            network.side_names,
+            lanes,
+            walks,
+            summaries,
+            principal,
+            frequencies,
+            columns,
+            canonical,
+            {},
+            nothing,
         )
         views = fitted._views(laned, walker, starts, scaled, own)
         factors = _factors(space, views, edges.signed or edges.times is not None or edge_columns is not None)
@@ -132,6 +145,8 @@ class RelationViews:
         if self.columns is not None and starts.features is not None:
             own = walker.unit_centred(self.columns(space, space.rows_of(starts.features)))
         views = self._views(laned, walker, starts, scaled, own)
+        if views.keys() != self.factors.keys():
+            raise InputError("The saved weights are not those of the model's views. Save the model again.")
         return space.map(self.output, _joined(space, views, self.factors))
 
     @property
@@ -144,23 +159,32 @@ class RelationViews:
         return () if columns is None else tuple(f"Of the edges: {note}" for note in columns.featurizer.notes)
 
     def check(self, network: Network | None) -> Network:
-        """Refuse a graph that was read without what the fit had."""
+        """The network as the fit would have read it. One that lacks what the fit had is refused."""
         has = [] if network is None else network.edges.carried
-        if network is not None and set(self.carried) <= set(has):
-            if (sides := sorted({end.side for end in self.lanes.of_ends})) and set(sides).isdisjoint(
-                network.side_names
-            ):
-                raise InputError(
-                    f"The model was fitted on a database or on edges with the sides {listed(sides)}, but "
-                    f"this graph has {listed(network.side_names)}. Name and read the tables as at the fit."
-                )
-            return network
-        lacks = [name for name in self.carried if name not in has]
-        options = " and ".join(option(_OPTIONS.get(name, "edge_columns")) for name in lacks)
-        raise InputError(
-            f"The model was fitted on a database or on edges with {listed(lacks)}, which this graph lacks. "
-            f"Give the database, or read the edges as at the fit, with {options}."
-        )
+        if (lacks := [name for name in self.carried if name not in has]) or network is None:
+            options = " and ".join(option(_OPTIONS.get(name, "edge_columns")) for name in lacks)
+            raise InputError(
+                f"The model was fitted on a database or on edges with {listed(lacks)}, which this graph "
+                f"lacks. Give the database, or read the edges as at the fit, with {options}."
+            )
+        unmet = [side for side in network.side_names if side not in self.sides]
+        if self.lanes.of_ends and unmet == network.side_names:
+            raise InputError(
+                f"The model was fitted on a database or on edges with the sides {listed(self.sides)}, but "
+                f"this graph has {listed(unmet)}. Name and read the tables as at the fit."
+            )
+        if self.lanes.of_ends and unmet:
+            warnings.warn(
+                f"The model was fitted without nodes of {listed(unmet)}, whose edges now change the vectors "
+                f"of the others. If the fit had {option('label')} or {option('ignore')}, give the same here.",
+                CanonodeWarning,
+                stacklevel=5,
+            )
+        # A direction or relations that the fit did not have would send edges into the wrong lanes.
+        edges = replace(network.edges, directed="direction" in self.carried)
+        if "relations" not in self.carried:
+            edges = replace(edges, relations=None, relation_names=())
+        return replace(network, edges=edges)
 
     def _views(
         self,

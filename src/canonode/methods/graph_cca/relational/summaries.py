@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer
 from canonode.features.samples import NodeData, spread_rows
 from canonode.features.scalers import Robust
+from canonode.features.sources import MissingColumnsError
 from canonode.graph.arrays import FLOAT32_MAX
 from canonode.graph.edges import entries_of
 from canonode.graph.listed import ListedEdges
@@ -23,8 +25,12 @@ from canonode.graph.node_columns import NodeColumns
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.relational.lanes import LaneEdges, Network
 from canonode.scale.space import RowMatrix, Space, WholeSpace
+from canonode.tables.options import option
+from canonode.wording import listed
 
 COLUMN_WIDTH = 16
+# How many numbers each measure adds to a lane's count of edges.
+MEASURE_WIDTHS = {"returned": 1, "weights": 3, "times": 4}
 _SAMPLE_NODES = 20_000
 
 
@@ -59,9 +65,15 @@ class EdgeColumns:
     def of(self, space: Space, edges: ListedEdges) -> NDArray[np.float32]:
         values = space.new_array(len(edges) * self.basis.shape[1], np.float32)
         values, start = values.reshape(len(edges), self.basis.shape[1]), 0
-        for block in self.featurizer.transform_blocks(_edge_data(edges, self.with_relations)):
-            values[start : start + block.shape[0]] = block @ self.basis
-            start += block.shape[0]
+        try:
+            for block in self.featurizer.transform_blocks(_edge_data(edges, self.with_relations)):
+                values[start : start + block.shape[0]] = block @ self.basis
+                start += block.shape[0]
+        except MissingColumnsError as error:
+            raise InputError(
+                f"The model needs the edge column{'s' * (len(error.names) > 1)} {listed(error.names)}, which "
+                f"this graph lacks. Give the tables, or the {option('edge_columns')}, of the fit."
+            ) from error
         return values
 
 

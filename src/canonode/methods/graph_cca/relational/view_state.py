@@ -14,9 +14,11 @@ from canonode.kernels.algebra import Projection
 from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.relational.lanes import MOST_DISLIKE_LANES, MOST_LANES, End, Lanes
 from canonode.methods.graph_cca.relational.relation_views import N_WAVES, NARROW, RelationViews
-from canonode.methods.graph_cca.relational.summaries import EdgeColumns, Summaries
+from canonode.methods.graph_cca.relational.summaries import MEASURE_WIDTHS, EdgeColumns, Summaries
 from canonode.methods.graph_cca.stages import converted
 from canonode.parameters import check_integer, check_number, check_shape
+
+_TENSORS = ("principal", "output", "columns", "frequencies", "canonical")
 
 
 def views_state(views: RelationViews) -> dict[str, Any]:
@@ -43,28 +45,37 @@ def views_state(views: RelationViews) -> dict[str, Any]:
 
 
 def restored_views(state: dict[str, Any], n_features: int) -> RelationViews:
-    names = ("principal", "output", "columns", "frequencies", "canonical")
-    parts = {name: converted(state[name], np.ndarray, torch.tensor) for name in names}
-    for name in names[:3]:
-        if parts[name] is not None:
-            parts[name] = one = Projection(**parts[name])
-            check_shape(f"{name} mean", one.mean, n_features if name == "columns" else len(one.weight))
-    if (columns := parts["columns"]) is not None:
-        check_shape("canonical map", parts["canonical"], *[columns.weight.shape[1]] * 2)
-        parts["columns"] = CanonicalMap(None, columns, torch.empty(0))
+    parts = {name: converted(state[name], np.ndarray, torch.tensor) for name in _TENSORS}
+    lanes, principal, columns = _lanes(**state["lanes"]), None, None
+    summaries = None if state["summaries"] is None else _summaries(len(lanes), **state["summaries"])
+    if summaries is not None:
+        principal = _projection("summaries", len(summaries.used), **parts["principal"])
+        check_shape("map of the summaries", principal.weight[0], min(len(summaries.used), NARROW))
+    if parts["columns"] is not None:
+        columns = CanonicalMap(None, _projection("columns", n_features, **parts["columns"]), torch.empty(0))
+        check_shape("canonical map", parts["canonical"], *[columns.projection.weight.shape[1]] * 2)
     check_shape("table of frequencies", parts["frequencies"], NARROW + 1, N_WAVES)
-    factors = {
-        name: check_number(f"The saved weight of {name}", one) for name, one in state["factors"].items()
-    }
-    summaries = state["summaries"] and _summaries(**state["summaries"])
     return RelationViews(
-        carried=state["carried"],
+        carried=list(state["carried"]),
+        sides=list(state["sides"]),
+        lanes=lanes,
         walks=state["walks"],
-        lanes=_lanes(**state["lanes"]),
         summaries=summaries,
-        factors=factors,
-        **parts,
+        principal=principal,
+        frequencies=parts["frequencies"],
+        columns=columns,
+        canonical=parts["canonical"],
+        factors={
+            name: check_number(f"The saved weight of {name}", one) for name, one in state["factors"].items()
+        },
+        output=_projection("views", len(parts["output"]["mean"]), **parts["output"]),
     )
+
+
+def _projection(name: str, width: int, mean: Tensor, weight: Tensor) -> Projection:
+    check_shape(f"mean of the {name}", mean, width)
+    check_shape(f"map of the {name}", weight, width, weight.shape[1])
+    return Projection(mean, weight)
 
 
 def _lanes(of_ends: list[Any], n_likes: int, n_dislikes: int) -> Lanes:
@@ -75,11 +86,19 @@ def _lanes(of_ends: list[Any], n_likes: int, n_dislikes: int) -> Lanes:
     return Lanes(lanes, n_likes, n_dislikes)
 
 
-def _summaries(columns: dict[str, Any] | None, scaler: dict[str, Any], **others: Any) -> Summaries:
-    check_shape("centres of the summaries", scaler["centres"], len(others["used"]))
-    if columns is None:
-        return Summaries(columns=None, scaler=Robust(**scaler), **others)
-    edge_columns = EdgeColumns(
-        Featurizer.from_state(columns["featurizer"]), columns["basis"], columns["with_relations"]
-    )
-    return Summaries(columns=edge_columns, scaler=Robust(**scaler), **others)
+def _summaries(
+    n_lanes: int, measures: list[str], columns: dict[str, Any] | None, used: Any, scaler: dict[str, Any]
+) -> Summaries:
+    for name in ("centres", "spreads", "gains"):
+        check_shape(f"{name} of the summaries", scaler[name], len(used))
+    check_number("The saved limit of the summaries", scaler["limit"], positive=True)
+    width, edge_columns = 1 + sum(MEASURE_WIDTHS[name] for name in measures), None
+    if columns is not None:
+        featurizer, basis = Featurizer.from_state(columns["featurizer"]), columns["basis"]
+        check_shape("basis of the edge columns", basis, featurizer.width, basis.shape[1])
+        width, edge_columns = (
+            width + basis.shape[1],
+            EdgeColumns(featurizer, basis, columns["with_relations"]),
+        )
+    check_integer("The saved place of the last summary", int(used.max()), 0, n_lanes * width - 1)
+    return Summaries(measures, edge_columns, used, Robust(**scaler))
