@@ -164,8 +164,9 @@ def test_a_real_database_from_the_command_line(real_data, tmp_path, monkeypatch,
     music, label = "chinook.sqlite", ["--label", "Track.GenreId"]
     shutil.copyfile(real_data / "relational" / music, music)
     with closing(sqlite3.connect(music)) as database, database:
-        # Three playlists hold nine in ten of the entries, and take most of the time.
-        database.execute("DELETE FROM PlaylistTrack WHERE PlaylistId IN (1, 5, 8)")
+        # The report's time grows with the nodes, and a tenth of the tracks keeps every table.
+        for table in ("PlaylistTrack", "InvoiceLine", "Track"):
+            database.execute(f"DELETE FROM {table} WHERE TrackId % 10 != 2")
     assert main(["embed", music, *label, "--dim", "16", "-o", "music.parquet", "--report", "music.html"]) == 0
     assert main(["prepare", music, *label, "-o", "store"]) == 0
     assert main(["evaluate", "music.parquet", "--labels", music, *label]) == 0

@@ -93,7 +93,8 @@ def _label_position(table: Table, column: ColumnKey | None, has_sides: bool) -> 
 
 
 def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sheet:
-    if is_database(source):
+    has_frames = isinstance(source, Mapping) and any(hasattr(one, "columns") for one in source.values())
+    if has_frames or is_database(source):
         name = None if column is None else str(column)
         table = _graph_table("the database", arrow_nodes(read_database(source, label=name)), None)
         return replace(table, names=[*table.names[:-1], name or table.names[-1]])

@@ -265,10 +265,10 @@ class GraphCCA(Scalable):
         self._inputs = NodeInputs.from_state(state["inputs"])
         width, relations = self._inputs.width, state.get("relations")
         self._relations = None if relations is None else restored_views(relations, width)
-        has_columns = self._relations is not None and self._relations.columns is not None
-        self._structure = Structure.from_state(state["structure"]) if has_columns else None
         has_stages = self._relations is None or "vectors" in self._relations.factors
         self._stages = restored(state, width) if has_stages else None
+        has_positions = has_stages or self._inputs.structure is not None
+        self._structure = None if has_positions else Structure.from_state(state["structure"])
         self.notes_ = self._inputs.notes + (self._relations.notes if self._relations else ())
 
 

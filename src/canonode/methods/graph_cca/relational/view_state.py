@@ -16,7 +16,7 @@ from canonode.methods.graph_cca.relational.lanes import MOST_DISLIKE_LANES, MOST
 from canonode.methods.graph_cca.relational.relation_views import N_WAVES, NARROW, RelationViews
 from canonode.methods.graph_cca.relational.summaries import MEASURE_WIDTHS, EdgeColumns, Summaries
 from canonode.methods.graph_cca.stages import converted
-from canonode.parameters import check_integer, check_number, check_shape
+from canonode.parameters import check_choice, check_integer, check_number, check_shape
 
 _TENSORS = ("principal", "output", "columns", "frequencies", "canonical")
 
@@ -49,6 +49,8 @@ def restored_views(state: dict[str, Any], n_features: int) -> RelationViews:
     lanes, principal, columns = _lanes(**state["lanes"]), None, None
     summaries = None if state["summaries"] is None else _summaries(len(lanes), **state["summaries"])
     if summaries is not None:
+        if summaries.columns is not None and summaries.columns.with_relations:
+            check_choice("What the saved edge columns need", "relations", state["carried"])
         principal = _projection("summaries", len(summaries.used), **parts["principal"])
         check_shape("map of the summaries", principal.weight[0], min(len(summaries.used), NARROW))
     if parts["columns"] is not None:
