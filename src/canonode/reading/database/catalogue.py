@@ -131,6 +131,8 @@ def read_catalogue(given: Any, options: Options, most_rows: int | None = None) -
             f"Cannot read {given}: {error.strerror}. Check the path and its permissions."
         ) from error
     if engine is None:
+        if path.is_file() and not path.stat().st_size:
+            raise InputError(f"{given} is empty. Check that it is the right database.")
         raise InputError(
             f"{given} is no SQLite or DuckDB file, and no folder. Check the name, or for a table of edges "
             "use read_graph."
@@ -185,13 +187,26 @@ def _quoted(name: str) -> str:
 
 def _read_sqlite(path: Path, options: Options, most_rows: int | None) -> list[NamedTable]:
     listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%'"
+    file, before = path.resolve(), path.stat()
+    with file.open("rb") as stream:
+        is_wal = stream.read(19)[18:] == b"\2"
+    # A reader of a closed WAL database would leave two files beside it, and fail where it cannot write.
+    is_closed = is_wal and not Path(f"{file}-wal").exists()
+    address = f"{file.as_uri()}?mode=ro&immutable={is_closed:d}"
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=1)) as database:
+        with closing(sqlite3.connect(address, uri=True, timeout=1)) as database:
             database.text_factory = lambda data: data.decode(errors="replace")
             # One transaction, so that all tables are of the same moment.
             database.execute("BEGIN")
             names = sorted(name for (name,) in database.execute(listing) if not name.startswith("sqlite_"))
-            return [_sqlite_table(database, path, name, options, most_rows) for name in names]
+            # SQLite reads the lost end of a last page as zeros.
+            page, n_pages = database.execute("SELECT * FROM pragma_page_size, pragma_page_count").fetchone()
+            if page * (n_pages - 1) < before.st_size < page * n_pages:
+                raise sqlite3.DatabaseError("the file is cut short")
+            tables = [_sqlite_table(database, path, name, options, most_rows) for name in names]
+            if is_closed and file.stat().st_mtime_ns != before.st_mtime_ns:
+                raise sqlite3.OperationalError("it changed while it was read without a lock")
+            return tables
     except sqlite3.Error as error:
         raise _unreadable(path, error) from error
 
