@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 from itertools import combinations
@@ -10,6 +11,7 @@ import pytest
 import canonode as cn
 from canonode.graph.record import listed_edges
 from canonode.pipeline.estimating import estimate
+from canonode.reading.database import catalogue
 
 SHOP = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, town TEXT, boss INTEGER REFERENCES people (id));
@@ -175,6 +177,9 @@ def test_a_locked_damaged_or_empty_file_is_refused(tmp_path):
         writer.execute("BEGIN EXCLUSIVE")
         with pytest.raises(cn.InputError, match=r"shop.db: database is locked. Close the program"):
             cn.read_database(path)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(cn.InputError, match=r"shop.db: the file is cut short. Restore"):
+        cn.read_database(path)
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(cn.InputError, match=r"shop.db: .*malformed. Restore"):
         cn.read_database(path)
@@ -182,6 +187,37 @@ def test_a_locked_damaged_or_empty_file_is_refused(tmp_path):
         cn.read_database(sqlite_file(tmp_path / "empty.db", "CREATE TABLE a (b)"))
     with pytest.raises(cn.InputError, match=r"absent.db: No such file"):
         cn.read_database(tmp_path / "absent.db")
+    with pytest.raises(cn.InputError, match=r"new.db is empty"):
+        cn.read_database(sqlite_file(tmp_path / "new.db", ""))
+
+
+STAFF_IN_WAL = """
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE staff (id INTEGER PRIMARY KEY, boss REFERENCES staff);
+    INSERT INTO staff VALUES (1, NULL), (2, 1);
+"""
+
+
+def test_a_wal_database_is_read_whole_and_gets_no_files_beside_it(tmp_path):
+    path = sqlite_file(tmp_path / "staff.db", STAFF_IN_WAL)
+    assert cn.read_graph(path).n_nodes == 2
+    assert list(tmp_path.iterdir()) == [path]
+    with closing(sqlite3.connect(path, isolation_level=None)) as writer:
+        writer.execute("INSERT INTO staff VALUES (3, 1)")
+        assert cn.read_graph(path).n_nodes == 3
+
+
+def test_a_wal_database_that_changes_while_it_is_read_is_refused(tmp_path, monkeypatch):
+    path, read = sqlite_file(tmp_path / "staff.db", STAFF_IN_WAL), catalogue._sqlite_table
+    os.utime(path, (0, 0))
+
+    def write_and_read(*arguments):
+        sqlite_file(path, "INSERT INTO staff VALUES (3, 1)")
+        return read(*arguments)
+
+    monkeypatch.setattr(catalogue, "_sqlite_table", write_and_read)
+    with pytest.raises(cn.InputError, match=r"changed while it was read.*Close the program"):
+        cn.read_database(path)
 
 
 def test_options_of_the_other_kind_of_input_are_refused(tmp_path, write):
@@ -312,10 +348,22 @@ def test_node_tables_are_told_apart_by_their_names_or_their_ids(write):
         {"users": ("user_id", nodes), "customers": ("customer_id", some)},
         {"users": ("user_id", nodes), "scores": ("user_id", overlapping)},
         {"users": ("id", range(1, 101)), "scores": ("id", overlapping)},
+        {"users": ("node_id", nodes), "scores": ("node_id", overlapping)},
+        {"users": ("id", nodes), "labels": ("id", overlapping)},
+        {"employees": ("employee_id", nodes), "managers": ("manager_id", some)},
         {"pages": ("page_id", nodes), "labels": ("doc_id", some)},
         {"cities": ("city_id", some), "towns": ("town_id", range(60, 131))},
     ):
         assert read(**ordinary) == list(ordinary)
+
+
+def test_a_further_column_of_the_same_nodes_does_not_set_their_table_apart(write):
+    edges = "source,target,added_by_user_id\n" + "".join(f"{i},{i + 1},{100 - i}\n" for i in range(100))
+    files = [
+        write(f"id,{name}\n" + "".join(f"{i},{i % 7}.5\n" for i in range(n_rows)), f"{name}.csv")
+        for name, n_rows in (("users", 70), ("scores", 101))
+    ]
+    assert cn.read_graph(write(edges, "edges.csv"), files).columns.column_names == ["users", "scores"]
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from canonode.graph.node_columns import take_cells
 from canonode.reading.database.catalogue import ForeignKey, NamedTable
 from canonode.reading.database.key_finding import KeyFinder
 from canonode.reading.database.key_names import Stem, headers_of, stem_of
-from canonode.reading.database.key_values import holds_whole_numbers
+from canonode.reading.database.key_values import holds_whole_numbers, key_values
 from canonode.reading.ends import find_ends
 from canonode.reading.node_ids import INDEX, find_id_column
 from canonode.reading.parsed_graph import ParsedGraph
@@ -35,11 +35,14 @@ _FEWEST_IDS = 50
 _SYNONYMS = [
     {stem_of([word]) for word in line.split()}
     for line in (
-        "user customer client member person account profile buyer seller author student employee friend",
+        "user customer client member person account profile buyer seller author student employee friend "
+        "manager staff player subscriber participant respondent",
         "item product article listing",
         "paper article document publication page",
     )
 ]
+# A file or an id column of such a name describes the graph's nodes, whatever those are.
+_OF_ANY_NODES = {stem_of([word]) for word in ("node", "vertex", "label", "feature", "attribute")}
 
 
 class _Listing(NamedTuple):
@@ -106,7 +109,7 @@ def _listing(name: str, table: Table, options: Options, parsed: ParsedGraph) -> 
 
 
 def _by_edges(one: _Listing, spare: NamedTable | None, known: pa.ChunkedArray) -> str | None:
-    """The edges have a further column that points to the table, which lacks many of their ends."""
+    """The edges have a further column that points to the table, which has far fewer of their ends."""
     if spare is None:
         return None
     finder = KeyFinder([spare, one.named])
@@ -114,7 +117,8 @@ def _by_edges(one: _Listing, spare: NamedTable | None, known: pa.ChunkedArray) -
         header = finder.headers[spare.name][column]
         is_named = header.is_key and header.fit(one.kind or one.file)
         is_its_key = is_named or finder.copies(spare, ForeignKey((column,), one.named.name), one.named)
-        if is_its_key and _share_outside(known, [one.ids]) > _MANY:
+        values = pa.chunked_array([key_values(spare, [column]).dictionary])
+        if is_its_key and _share_outside(known, [one.ids]) > _share_outside(values, [one.ids]) + _MANY:
             title = spare.table.title(spare.table.names.index(column))
             return f"the first describes {title} of the edges, and not their ends"
     return None
@@ -140,6 +144,7 @@ def _by_ids(
     """The other table lists the graph's nodes and more, and this one neither covers them nor keeps to it."""
     if (
         len(one.ids) >= _FEWEST_IDS
+        and _OF_ANY_NODES.isdisjoint([one.file, stem_of(words(one.named.key[0]))])
         and (lacking := _share_outside(known, [one.ids])) > _MANY > _share_outside(known, [other.ids])
         and (foreign := _share_outside(one.ids, [known, *others])) > _MANY
         and _share_outside(other.ids, [known, one.ids]) > _MANY
