@@ -185,7 +185,7 @@ def read_relations(
     if table.n_rows >= _MANY_ROWS and 2 * len(names) > table.n_rows:
         table.notes.append(
             f"{table.origin}: {table.title(position)} has {len(names):,} values in {table.n_rows:,} rows, so "
-            f"it hardly holds kinds of edge. To describe the nodes by it, pass {option('edge_columns')}."
+            f"it hardly holds kinds of edge. Drop {option('relation')}, and keep it as an edge column."
         )
     codes = {name: code for code, name in enumerate(names)}
 

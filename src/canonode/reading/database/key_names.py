@@ -16,7 +16,7 @@ Stem = tuple[str, ...]
 _ID_ENDINGS = {"id", "key", "sk", "pk", "fk"}
 _KEY_WORDS = _ID_ENDINGS | {"ids", "uid", "uuid", "identifier", "no", "number", "code"}
 _TABLE_WORDS = {"tbl", "dim", "fact", "stg", "raw", "df", "data", "dataset", "table"}
-_SINGULARS = {"people": "person", "children": "child"}
+_SINGULARS = {"people": "person", "children": "child", "shelves": "shelf", "leaves": "leaf"}
 
 
 class Header(NamedTuple):
