@@ -123,6 +123,17 @@ def test_the_ranker_hides_the_latest_links_of_each_source():
     assert sorted(graph.ids[history_of(graph, 0)[-3:]].tolist()) == [[0, 10], [1, 10], [2, 10]]
 
 
+@pytest.mark.parametrize(("wait", "lowest", "highest"), [(0, 0, 0.2), (0.5, 0, 0.2), (300, 0.5, 1)])
+def test_only_a_return_that_took_long_counts_in_the_grade(wait, lowest, highest):
+    # Nothing but the link forth can foretell a link among random pairs.
+    rng = np.random.default_rng(0)
+    pairs = rng.permuted(rng.permutation(np.argwhere(np.triu(rng.random((200, 200)) < 0.03, 1))), axis=1)
+    rows = [(*pair, 1, time) for time, pair in enumerate(pairs)]
+    rows += [(other, one, 1, time + wait) for one, other, _, time in rows]
+    quality = cn.Recommender(random_state=0).fit(read(rows, directed=True)).quality_
+    assert lowest <= quality.scores["recommender"].recall <= highest
+
+
 def test_a_test_file_is_read_with_the_direction_and_signs_of_the_model(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(TIMED, columns=["source", "target", "weight", "time"]).to_csv("edges.csv", index=False)

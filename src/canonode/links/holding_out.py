@@ -11,7 +11,7 @@ from canonode.errors import InputError
 from canonode.graph.listed import ListedEdges
 from canonode.graph.record import Graph, graph_of, listed_edges
 from canonode.links.choices import is_directed
-from canonode.links.hiding import count_to_hide, first_side_first, split_edges
+from canonode.links.hiding import HIDDEN_SHARE, count_to_hide, first_side_first, split_edges
 from canonode.links.one_relation import one_relation, with_edges
 from canonode.links.pair_scores import Pairs, first_side
 from canonode.parameters import check_integer, check_number
@@ -84,16 +84,32 @@ def history_of(graph: Graph, seed: int) -> Pairs | None:
     """The links by how late each is among its own source's, or None without times.
 
     The latest of the whole graph can be those of a few busy newcomers, which teach a ranker little.
+    A return never comes before the link that it answers, and comes with it unless it took long.
     """
     if (edges := listed_edges(graph)) is None or (links := _DistinctLinks.of(graph, edges)).times is None:
         return None
     rng, pairs = np.random.default_rng(seed), links.pairs
     if not is_directed(graph):
         pairs = first_side_first(rng.permuted(pairs, axis=1), first_side(graph))
-    pairs = pairs[np.lexsort((rng.random(len(pairs)), links.times, pairs[:, 0]))]
+    order = np.lexsort((rng.random(len(pairs)), links.times, pairs[:, 0]))
+    pairs, times = pairs[order], links.times[order]
     sources = pairs[:, 0]
     n_earlier = np.arange(len(pairs)) - np.searchsorted(sources, sources)
-    return pairs[np.argsort((n_earlier + rng.random(len(pairs))) / np.bincount(sources)[sources])]
+    lateness = (n_earlier + rng.random(len(pairs))) / np.bincount(sources)[sources]
+    first, back = _mutual(pairs, times, graph.n_nodes)
+    # A user finds a link still unreturned only by asking during the wait, so a quick return goes with it.
+    clock = np.searchsorted(np.sort(times), times) / len(times)
+    is_quick = clock[back] - clock[first] < HIDDEN_SHARE * rng.random(len(back))
+    lateness[back] = np.where(is_quick, lateness[first], np.maximum(lateness[first], lateness[back]))
+    return pairs[np.lexsort((times, lateness))]
+
+
+def _mutual(pairs: Pairs, times: NDArray[np.float64], n_nodes: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The places of the links that were returned, and of their returns."""
+    keys = pairs.min(1) * n_nodes + pairs.max(1)
+    order = np.lexsort((times, keys))
+    places = np.flatnonzero(np.diff(keys[order]) == 0)
+    return order[places], order[places + 1]
 
 
 def _require_two(n_links: int) -> None:
