@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from canonode.links.holding_out import hold_out
     from canonode.links.quality import ListQuality, ListScore
     from canonode.links.suggestions import suggest_links
+    from canonode.methods.alignment import Alignment
     from canonode.methods.base import Embedder
     from canonode.methods.cca_ssg.estimator import CCASSG
     from canonode.methods.classical.cca import CCA
@@ -36,10 +37,12 @@ if TYPE_CHECKING:
     from canonode.pipeline.to_file import embed_to
     from canonode.reading.graph_reader import read_database, read_graph
     from canonode.report.page import write_report
+    from canonode.vectors.spaces import read_space
     from canonode.vectors.vector_files import Vectors, read_vectors, to_frame, write_vectors
 
 # Resolved on first use, so that `canonode --help` does not wait for torch.
 _HOMES = {
+    "Alignment": "methods.alignment",
     "CCA": "methods.classical.cca",
     "CCASSG": "methods.cca_ssg.estimator",
     "Embedder": "methods.base",
@@ -64,6 +67,7 @@ _HOMES = {
     "prepare": "pipeline.preparing",
     "read_database": "reading.graph_reader",
     "read_graph": "reading.graph_reader",
+    "read_space": "vectors.spaces",
     "read_vectors": "vectors.vector_files",
     "run_bench": "bench.studies",
     "similar": "answers.pairs",
@@ -76,6 +80,7 @@ _HOMES = {
 __all__ = [
     "CCA",
     "CCASSG",
+    "Alignment",
     "CanonodeError",
     "CanonodeWarning",
     "Embedder",
@@ -107,6 +112,7 @@ __all__ = [
     "prepare",
     "read_database",
     "read_graph",
+    "read_space",
     "read_vectors",
     "run_bench",
     "similar",

@@ -1,5 +1,9 @@
 """The errors and warnings that Canonode raises on purpose."""
 
+import sys
+import traceback
+import warnings
+
 
 class CanonodeError(Exception):
     """A problem that the user can mend. The message names the value and the remedy."""
@@ -32,3 +36,10 @@ class LostRankError(CanonodeError):
 
 class CanonodeWarning(UserWarning):
     """The result exists, but may not be what the user hoped for."""
+
+
+def warn(message: str) -> None:
+    """A `CanonodeWarning` at the first frame outside Canonode, however deep the public call went."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    level = next((level for level, name in enumerate(modules, 2) if name.split(".")[0] != "canonode"), 2)
+    warnings.warn(message, CanonodeWarning, stacklevel=level)

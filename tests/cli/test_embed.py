@@ -97,7 +97,7 @@ def test_a_warning_of_the_library_is_one_line(run, trained):
     ],
 )
 def test_a_bad_option_is_refused_before_reading(refused, tables, snapshot, monkeypatch, options, message):
-    monkeypatch.setattr("canonode.pipeline.graph_input.read_graph", lambda **_: pytest.fail("read the graph"))
+    monkeypatch.setattr("canonode.pipeline.graph_input.graph_from", lambda _: pytest.fail("read the graph"))
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     before = snapshot()
     line = refused("embed", *tables, "--method", "cca-ssg", "-o", "out.csv", *options.split())

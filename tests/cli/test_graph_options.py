@@ -22,7 +22,7 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         received.update(options)
         raise cn.InputError("Far enough.")
 
-    monkeypatch.setattr("canonode.pipeline.graph_input.read_graph", read_graph)
+    monkeypatch.setattr("canonode.pipeline.graph_input.graph_from", lambda given: read_graph(**given))
     monkeypatch.setattr("canonode.reading.graph_reader.read_graph", read_graph)
     monkeypatch.setattr("canonode.methods.registry.load", lambda _: cn.GraphCCA())
     options = (

@@ -128,7 +128,7 @@ def test_link_cca_places_new_nodes_in_blocks_as_in_one_piece(
     job = job_for(grown)
     blocks = whole(job, transform_store(cn.load(tmp_path / "model"), job))
     np.testing.assert_allclose(blocks, model.transform(grown), atol=1e-4)
-    told = [str(warning.message) for warning in recwarn]
+    told = [str(warning.message) for warning in recwarn if "unlike" not in str(warning.message)]
     assert told == (told[:1] * 2 if features == "none" else [])
     assert features != "none" or "have no link" in told[0]
 

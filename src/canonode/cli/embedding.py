@@ -47,6 +47,10 @@ def embed(
     report: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write an HTML page with the verdict and a map.")
     ] = None,
+    align_to: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rotate the vectors onto these earlier ones, or a model's."),
+    ] = None,
     memory: Memory = None,
     scratch: Scratch = None,
     checkpoint: Annotated[
@@ -61,6 +65,7 @@ def embed(
             method=model.build(),
             save_model=save_model,
             report=report,
+            align_to=align_to,
             memory=memory,
             scratch=scratch,
             checkpoint=checkpoint,

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import zlib
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from canonode.files.atomic import atomic_output
 
 FORMAT_VERSION = 2
 # The keys and kinds that came with version 2. A model without any is written as version 1.
-_SINCE_VERSION_2 = re.compile(r'"(listed_edges|whitenings|of_ends|kind": "cube-root)"')
+_SINCE_VERSION_2 = re.compile(r'"(rotation|listed_edges|whitenings|of_ends|kind": "cube-root)"')
 
 _ENTRY = "canonode"
 _MAX_HEADER_BYTES = 100_000_000  # safetensors opens no file with a longer one
@@ -57,6 +58,14 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     content = save(tensors, metadata={_ENTRY: entry})
     with atomic_output(Path(path)) as temporary:
         temporary.write_bytes(content)
+
+
+def is_model_file(path: object) -> bool:
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        return False
+    with suppress(OSError), Path(path).open("rb") as file:
+        return file.read(64)[8:].startswith(b'{"__metadata__":{"%s"' % _ENTRY.encode())
+    return False
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -47,6 +47,7 @@ class Nodes(Generic[Keys, Columns]):
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     _listed: ListedEdges | None = None
+    _reading: dict[str, Any] | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -151,6 +152,15 @@ def listed_edges(nodes: Nodes[Any, Any]) -> ListedEdges | None:
 def with_listed_edges(nodes: AnyNodes, edges: Edges | None) -> AnyNodes:
     """`edges` count only if they carry more than a weight. Their ends are rows of the nodes."""
     return replace(nodes, _listed=edges if isinstance(edges, ListedEdges) else None)
+
+
+def how_read(nodes: Nodes[Any, Any]) -> dict[str, Any] | None:
+    """The `Remembered` that a model will remember, if the graph was read from any input."""
+    return nodes._reading
+
+
+def with_reading(nodes: AnyNodes, reading: dict[str, Any] | None) -> AnyNodes:
+    return replace(nodes, _reading=reading)
 
 
 def arrow_nodes(graph: Graph) -> ArrowNodes:

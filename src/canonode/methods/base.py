@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -17,13 +18,16 @@ from sklearn.exceptions import NotFittedError
 from canonode.errors import InputError
 from canonode.files.model_file import write_model
 from canonode.graph.record import Graph, Nodes, listed_edges
+from canonode.methods.alignment import Alignment, Earlier, align
+from canonode.methods.continuity import FINGERPRINT_ROWS, Continuity
 from canonode.methods.soundness import VectorArray as VectorArray
 from canonode.methods.soundness import finite_vectors, warn_if_collapsed
-from canonode.parameters import check_choice, check_integer
-from canonode.reading.graph_reader import as_graph
+from canonode.parameters import check_choice, check_integer, check_names
+from canonode.reading.graph_reader import READING_OPTIONS, as_graph, graph_from
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
-from canonode.scale.space import RowMatrix
+from canonode.scale.space import RowMatrix, Space, WholeSpace
+from canonode.store.stored_graph import Store, is_store
 
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
 
@@ -56,10 +60,8 @@ class Model(Method):
         parameters = {name: _plain(value) for name, value in self._fitted_parameters.items()}
         # The device belongs to this machine and not to the model.
         parameters |= {"device": "auto"} if "device" in parameters else {}
-        write_model(
-            path,
-            {"method": self._method, "parameters": parameters, "summary": self.summary_, **self._state()},
-        )
+        state = {"method": self._method, "parameters": parameters, "summary": self.summary_}
+        write_model(path, state | self._common_state() | self._state())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "summary_")
@@ -67,6 +69,13 @@ class Model(Method):
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
+
+    def _common_state(self) -> dict[str, Any]:
+        """What all models of a kind keep, whatever their method."""
+        return {}
+
+    def _restore_common(self, state: dict[str, Any], path: str | PathLike[str]) -> None:
+        """From the file at `path`."""
 
     @abstractmethod
     def _state(self) -> dict[str, Any]:
@@ -82,9 +91,19 @@ class Embedder(Model):
     Attributes:
         summary_: One line on what the fit read from the graph.
         notes_: Which node columns were left out, and why, and what the edges carry that it cannot use.
+        space_: A fingerprint of the fit, which `transform` and `align_to` keep. Vectors can be compared if
+            theirs are equal.
+        alignment_: An `Alignment` after a fit with `align_to`, and else None. A model file does not keep it.
     """
 
+    alignment_: Alignment | None
+    _continuity: Continuity
+    _uses_edges: ClassVar[bool] = True
     _uses_listed_edges: ClassVar[bool] = False
+
+    @property
+    def space_(self) -> str:
+        return self._continuity.space
 
     @classmethod
     def from_recipe(cls, name: str, **overrides: Any) -> Self:
@@ -96,48 +115,118 @@ class Embedder(Model):
         key = check_choice("recipe", name.lower() if isinstance(name, str) else name, cls._recipes)
         return cls(**{**cls._recipes[key], **overrides})
 
-    def fit(self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None) -> Self:
+    def fit(
+        self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None, align_to: Any = None
+    ) -> Self:
         """Learn from the graph, never from its labels. `y` is there for scikit-learn and is ignored.
 
-        A method that trains calls `on_epoch(epoch, epochs, loss)` after each epoch. DeepWalk does
-        so after each round of walks, with NaN for the loss.
+        Args:
+            on_epoch: A method that trains calls it with `(epoch, epochs, loss)` after each epoch. DeepWalk
+                does so after each round of walks, with NaN for the loss.
+            align_to: Earlier vectors with their ids, or a fitted model, or the file of either. The new
+                vectors are rotated onto the earlier ones, and get their width and their `space_`.
         """
-        self.fit_transform(graph, on_epoch=on_epoch)
+        self.fit_transform(graph, on_epoch=on_epoch, align_to=align_to)
         return self
 
     def fit_transform(
-        self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None
+        self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None, align_to: Any = None
     ) -> VectorArray:
         """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
-        vectors = self._fit_quietly(graph, on_epoch)
+        vectors = self._fit_quietly(graph, on_epoch, align_to)
         warn_if_collapsed(vectors)
         return vectors
 
     def transform(self, graph: Graph) -> VectorArray:
-        """Put the nodes of the same, a grown or another graph into the fitted space, without randomness."""
+        """Put the nodes of the same, a grown or another graph into the fitted space, without randomness.
+
+        It warns if the graph's weights, sides or number of edges for each node are unlike those of the fit.
+        """
         self._require_fit()
+        graph = as_graph(graph, self._continuity.reading)
         with own_torch_modes():
-            return finite_vectors(self._transform(as_graph(graph)))
+            vectors = finite_vectors(self._continuity.rotated(self._transform(graph)))
+        if self._uses_edges:
+            self._continuity.warn_if_unlike(graph)
+        return vectors
+
+    def read_graph(self, edges: Any, nodes: Any = None, **options: Any) -> Graph:
+        """`canonode.read_graph`, with the columns and edge options of the fit where none is given."""
+        self._require_fit()
+        check_names("read_graph", options, READING_OPTIONS)
+        remembered = None if is_store(edges) else self._continuity.reading
+        return graph_from({"edges": edges, "nodes": nodes, **options, "remembered": remembered})
 
     def _unfitted_copy(self) -> Self:
         return type(self)(**self.get_params(deep=False))
 
-    def _fit_quietly(self, graph: Graph, on_epoch: EpochCallback | None) -> VectorArray:
+    def _fit_quietly(self, graph: Graph, on_epoch: EpochCallback | None, align_to: Any = None) -> VectorArray:
         self._check_parameters()
+        graph, earlier = as_graph(graph), None
+        if align_to is not None:
+            # It opens models of every method, and so imports this module.
+            from canonode.methods.earlier import earlier_in_memory
+
+            earlier = self._checked_earlier(earlier_in_memory(align_to, graph))
         return self._fit_through(
-            self._unfitted_copy(), as_graph(graph), draw_seed(self.random_state), on_epoch
+            self._unfitted_copy(), graph, draw_seed(self.random_state), on_epoch, earlier
         )
 
     def _fit_through(
-        self, fresh: Self, graph: Graph, seed: int, on_epoch: EpochCallback | None
+        self,
+        fresh: Self,
+        graph: Graph,
+        seed: int,
+        on_epoch: EpochCallback | None,
+        earlier: Earlier | None = None,
     ) -> VectorArray:
         """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
         with own_torch_modes():
             vectors = finite_vectors(fresh._fit(graph, seed, on_epoch))
-        fresh._note_unused_details(graph)
-        fresh._fitted_parameters = fresh.get_params(deep=False)
+            fresh._finish_fit(graph, seed, vectors[:FINGERPRINT_ROWS])
+            if earlier is not None:
+                space = WholeSpace(graph.adjacency, torch.device("cpu"))
+                rows = space.rows_of(torch.from_numpy(vectors))
+                vectors = space.whole(fresh._align(space, graph, rows, earlier, space.whole)).numpy()
         self.__dict__.update(fresh.__dict__)
         return vectors
+
+    def _finish_fit(self, graph: Graph | Store, seed: int, first_vectors: VectorArray) -> None:
+        self._note_unused_details(graph)
+        self._fitted_parameters = self.get_params(deep=False)
+        self._continuity, self.alignment_ = Continuity.of_fit(graph, self._method, seed, first_vectors), None
+
+    def _checked_earlier(self, earlier: Earlier) -> Earlier:
+        if (asked := self._asked_width()) not in (None, earlier.width):
+            raise InputError(
+                f"Cannot align {asked} dimensions to the {earlier.width} of {earlier.origin}. Pass --dim "
+                f"{earlier.width} (n_components= in Python), or leave it out."
+            )
+        return earlier
+
+    def _asked_width(self) -> int | None:
+        """The width of the vectors, if the user chose it."""
+        width = getattr(self, "n_components", None)
+        is_default = width == getattr(type(self)(), "n_components", None)
+        return None if is_default or not isinstance(width, Integral) else int(width)
+
+    def _align(
+        self,
+        space: Space,
+        graph: Graph | Store,
+        vectors: RowMatrix,
+        earlier: Earlier,
+        whole: Callable[..., Any],
+    ) -> RowMatrix:
+        rotation, self.alignment_ = align(space, graph, vectors, earlier, whole)
+        self._continuity = self._continuity.aligned(rotation, self.alignment_, earlier)
+        return space.map(self._continuity.rotated, vectors)
+
+    def _common_state(self) -> dict[str, Any]:
+        return self._continuity.state()
+
+    def _restore_common(self, state: dict[str, Any], path: str | PathLike[str]) -> None:
+        self._continuity, self.alignment_ = Continuity.from_state(state, path), None
 
     def _note_unused_details(self, graph: Nodes[Any, Any]) -> None:
         if self._uses_listed_edges or (edges := listed_edges(graph)) is None or not edges.carried:

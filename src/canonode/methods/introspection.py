@@ -14,6 +14,7 @@ from canonode.methods.recommender.estimator import Recommender
 from canonode.methods.training.trained import Trained, Traits
 from canonode.scale.memory_plan import Size
 from canonode.tables.options import option
+from canonode.tables.remembered import Remembered
 
 
 def method_name(model: Embedder | type[Embedder]) -> str:
@@ -36,6 +37,10 @@ def fit_quietly(model: Embedder, graph: Graph, on_epoch: EpochCallback | None = 
 def fitted_parameters(model: Embedder) -> dict[str, Any]:
     """Those of the fit, whatever was set since."""
     return model._fitted_parameters
+
+
+def remembered_reading(model: Embedder) -> Remembered | None:
+    return model._continuity.reading if model.__sklearn_is_fitted__() else None
 
 
 def fitted_graph(recommender: Recommender) -> Graph:

@@ -10,7 +10,16 @@ import torch
 
 from canonode.graph.record import key_columns
 from canonode.kernels.memory import reusing_memory
-from canonode.methods.base import EpochCallback, Scalable, VectorArray, _plain, draw_seed, own_torch_modes
+from canonode.methods.alignment import Earlier
+from canonode.methods.base import (
+    EpochCallback,
+    Scalable,
+    VectorArray,
+    _plain,
+    draw_seed,
+    own_torch_modes,
+)
+from canonode.methods.continuity import FINGERPRINT_ROWS
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
@@ -37,8 +46,11 @@ def plain_parameters(model: Scalable) -> dict[str, Any]:
     return {name: _plain(value) for name, value in model.get_params(deep=False).items()}
 
 
-def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) -> RowMatrix:
+def fit_store(
+    model: Scalable, job: Job, on_epoch: EpochCallback | None = None, earlier: Earlier | None = None
+) -> RowMatrix:
     """Fit the model, and give this rank's vectors."""
+    earlier = earlier and model._checked_earlier(earlier)
     seed = int(job.ranks.broadcast_(torch.tensor(draw_seed(model.random_state))))
     if job.checkpoint is not None:
         # Without a random_state, a resumed run would draw another.
@@ -46,18 +58,25 @@ def fit_store(model: Scalable, job: Job, on_epoch: EpochCallback | None = None) 
         job.checkpoint.save("seed", {"seed": seed})
     with own_torch_modes():
         vectors = model._fit_blocks(job, seed, on_epoch)
-    model._note_unused_details(job.store)
-    model._fitted_parameters = model.get_params(deep=False)
-    return vectors
+        first = job.space.take(vectors, np.arange(min(job.store.n_nodes, FINGERPRINT_ROWS)))
+        model._finish_fit(job.store, seed, finite_vectors(first))
+        return vectors if earlier is None else model._align(job.space, job.store, vectors, earlier, job.whole)
 
 
 def transform_store(model: Scalable, job: Job) -> RowMatrix:
     with own_torch_modes():
-        return model._transform_blocks(job)
+        vectors = model._transform_blocks(job)
+    if not job.ranks.rank:
+        model._continuity.warn_if_unlike(job.store)
+    return job.space.map(model._continuity.rotated, vectors)
 
 
 def write_store_vectors(
-    path: str | None, job: Job, vectors: RowMatrix, on_block: Callable[[int, VectorArray], None] | None = None
+    path: str | None,
+    job: Job,
+    vectors: RowMatrix,
+    space: str | None = None,
+    on_block: Callable[[int, VectorArray], None] | None = None,
 ) -> int:
     """Rank 0 writes what all ranks give, if there is a path, and is told the width.
 
@@ -77,6 +96,6 @@ def write_store_vectors(
     with own_torch_modes(), reusing_memory():
         if job.ranks.rank or path is None:
             return max((block.shape[1] for block in checked_blocks()), default=0)
-        write_blocks(path, key_columns(job.store), checked_blocks())
+        write_blocks(path, key_columns(job.store), checked_blocks(), space)
     warn_if_collapsed(np.concatenate(samples))
     return int(samples[0].shape[1])

@@ -54,9 +54,12 @@ def make_model(method: str = "auto", *, recipe: str | None = None, **parameters:
     return estimator(**parameters) if recipe is None else estimator.from_recipe(recipe, **parameters)
 
 
-def embed(graph: Graph, method: str = "auto", **parameters: Any) -> VectorArray:
-    """A float32 vector for each node; row i belongs to `graph.ids[i]`. Takes what `make_model` takes."""
-    return make_model(method, **parameters).fit_transform(graph)
+def embed(graph: Graph, method: str = "auto", *, align_to: Any = None, **parameters: Any) -> VectorArray:
+    """A float32 vector for each node; row i belongs to `graph.ids[i]`.
+
+    It takes what `make_model` takes, and `align_to` as in `fit`.
+    """
+    return make_model(method, **parameters).fit_transform(graph, align_to=align_to)
 
 
 def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -> Any:
@@ -66,6 +69,7 @@ def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -
         model = _unfitted(state, encoder)
         model._check_parameters()
         model._restore(state)
+        model._restore_common(state, path)
         model._fitted_parameters, model.summary_ = model.get_params(deep=False), state["summary"]
     except CanonodeError as error:
         raise InputError(f"{path}: {error}") from error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -12,16 +11,20 @@ from canonode.errors import InputError
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
 from canonode.reading.database.catalogue import is_database, table_files
-from canonode.reading.graph_reader import node_inputs, read_graph, refuse_reading_options
+from canonode.reading.graph_reader import (
+    READING_OPTIONS,
+    graph_from,
+    node_inputs,
+    refuse_reading_options,
+)
 from canonode.store.stored_graph import is_store, own_files
-
-READING_OPTIONS = tuple(inspect.signature(read_graph).parameters)
+from canonode.tables.remembered import Remembered
 
 
 class GraphInput:
-    """`arguments` are those of `read_graph`."""
+    """`arguments` are those of `read_graph`. A fitted model's `reading` serves where they are silent."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], reading: Remembered | None = None) -> None:
         for name in arguments:
             if name not in READING_OPTIONS:
                 raise InputError(f"There is no option {name!r}. Reading takes: {', '.join(READING_OPTIONS)}.")
@@ -37,6 +40,8 @@ class GraphInput:
         given = [name for name, value in arguments.items() if name != "edges" and value is not None]
         if isinstance(self.edges, Graph) and given:
             raise InputError(f"A Graph has been read already. Drop {given[0]}=, or give it to read_graph.")
+        if reading is not None and not self.is_store:
+            self.arguments["remembered"] = reading
 
     @property
     def files(self) -> list[str | os.PathLike[str]]:
@@ -50,4 +55,4 @@ class GraphInput:
         return estimate(self.arguments)
 
     def read(self) -> Graph:
-        return self.edges if isinstance(self.edges, Graph) else read_graph(**self.arguments)
+        return self.edges if isinstance(self.edges, Graph) else graph_from(self.arguments)

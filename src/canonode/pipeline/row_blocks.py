@@ -18,6 +18,7 @@ from canonode.errors import InputError, LostRankError
 from canonode.files.atomic import real_path
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Scalable, VectorArray
+from canonode.methods.earlier import earlier_on_store
 from canonode.methods.introspection import method_name
 from canonode.methods.on_stores import (
     adapt_to_budget,
@@ -67,7 +68,8 @@ def _embed(model: Scalable, run: Run, ranks: Ranks, folder: Path) -> Subject | N
     if ranks.rank == 0:
         run.begin(store, f"{line}{f'; {adapted}' if adapted else ''}.", *resuming)
     on_epoch = None if ranks.rank else run.on_epoch
-    vectors = fit_store(model, job, on_epoch) if run.fits else transform_store(model, job)
+    aligned_to = None if run.align_to is None else earlier_on_store(run.align_to, job, budget)
+    vectors = fit_store(model, job, on_epoch, aligned_to) if run.fits else transform_store(model, job)
     subject = _write(model, run, job, vectors, budget)
     if checkpoint is not None:
         checkpoint.clear()
@@ -83,7 +85,7 @@ def _write(model: Scalable, run: Run, job: Job, vectors: RowMatrix, budget: Budg
         subject.take(start, block)
 
     on_block = None if run.outputs.report is None else sample
-    write = partial(write_store_vectors, run.outputs.vectors, job, vectors, on_block)
+    write = partial(write_store_vectors, run.outputs.vectors, job, vectors, model.space_, on_block)
     if job.ranks.rank == 0:
         run.write(model, job.store, write)
     else:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, EpochCallback
@@ -28,6 +29,7 @@ class Run:
     memory: int | None
     scratch: Path | None
     checkpoint: Path | None
+    align_to: Any
     tell: ProgressCallback
     on_epoch: EpochCallback | None
     start: float = field(default_factory=time.perf_counter)
@@ -56,6 +58,8 @@ class Run:
         files["the model"] = self.outputs.model
         if written := " and ".join(f"{what} to {path}" for what, path in files.items() if path):
             self.tell("result", f"Model: {model.summary_}")
+            if self.align_to is not None:
+                self.tell("result", str(model.alignment_))
             self.tell(
                 "result",
                 f"Embedded {counted(graph.n_nodes, 'node')} and {counted(graph.n_edges, 'edge')} in "

@@ -9,16 +9,16 @@ from typing import Any
 
 from canonode.errors import InputError
 from canonode.methods.base import Embedder, EpochCallback, Scalable
-from canonode.methods.introspection import check_before_fitting, check_parameters
+from canonode.methods.introspection import check_before_fitting, check_parameters, remembered_reading
 from canonode.methods.registry import unfitted_model
-from canonode.pipeline.graph_input import READING_OPTIONS, GraphInput
+from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.outputs import Outputs
 from canonode.pipeline.planning import plan_in_memory
 from canonode.pipeline.preparing import memory_limit
 from canonode.pipeline.progress_events import ProgressCallback, unheard
 from canonode.pipeline.row_blocks import run_in_blocks
 from canonode.pipeline.run import Run
-from canonode.reading.graph_reader import converted_object
+from canonode.reading.graph_reader import READING_OPTIONS, converted_object
 from canonode.report.subject import Subject
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.memory_plan import Budget
@@ -36,6 +36,7 @@ def embed_to(
     checkpoint: str | os.PathLike[str] | None = None,
     save_model: str | os.PathLike[str] | None = None,
     report: str | os.PathLike[str] | None = None,
+    align_to: Any = None,
     on_epoch: EpochCallback | None = None,
     on_progress: ProgressCallback | None = None,
     **options: Any,
@@ -47,12 +48,14 @@ def embed_to(
     Args:
         edges: A store, a `Graph`, or whatever `read_graph` takes.
         to: The file for the vectors: .parquet, .csv, .tsv or .npz. None writes only the model or the report.
-        method: A method's name or an estimator, which is left as it is. A fitted one is not fitted again.
+        method: A method's name or an estimator, which is left as it is. A fitted one is not fitted again,
+            and the graph is read as at its fit where no option says otherwise.
         memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
         scratch: The folder for what does not fit in memory. By default the checkpoint, or beside `to`.
         checkpoint: A folder for the progress of a fit. The same call resumes a stopped one.
         save_model: A file for the fitted model.
         report: A file for the HTML report.
+        align_to: As in `fit`.
         on_epoch: As in `fit`.
         on_progress: Is called with a kind and a line of text, for all that the command line shows. The kind
             is "stage", "remark", "result", or "error" just before a silent rank ends this process.
@@ -63,8 +66,10 @@ def embed_to(
         LostRankError: When another rank has stopped.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    edges = edges if reading else converted_object(edges) or edges
-    graph, model = GraphInput({"edges": edges, **reading}), _own_model(method, options)
+    model = _own_model(method, options)
+    remembered = remembered_reading(model)
+    edges = edges if reading else converted_object(edges, remembered) or edges
+    graph = GraphInput({"edges": edges, **reading}, remembered)
     outputs = Outputs(*(None if path is None else os.fspath(path) for path in (to, save_model, report)))
     run = Run(
         graph=graph,
@@ -73,6 +78,7 @@ def embed_to(
         memory=memory_limit(memory),
         scratch=_folder("scratch", scratch),
         checkpoint=_folder("checkpoint", checkpoint),
+        align_to=align_to,
         tell=on_progress or unheard,
         on_epoch=on_epoch,
     )
@@ -80,8 +86,10 @@ def embed_to(
         raise InputError("There is nothing to write. Give a file for the vectors, the model or the report.")
     if run.checkpoint is not None and not run.fits:
         raise InputError("The model is fitted already, and only a fit can resume. Leave the checkpoint out.")
+    if align_to is not None and not run.fits:
+        raise InputError(f"The model is fitted already, and keeps its own space. Drop {option('align_to')}.")
     if rank_and_count()[0] == 0:
-        outputs.check(graph.files)
+        outputs.check([*graph.files, *([align_to] if isinstance(align_to, str | os.PathLike) else [])])
     if (plan := plan_in_memory(model, run)) is not None:
         _run_in_memory(model, run, plan)
     else:
@@ -120,11 +128,15 @@ def _run_in_memory(model: Embedder, run: Run, plan: str) -> None:
     run.tell("stage", "Reading")
     graph = run.graph.read()
     run.begin(graph, plan)
-    vectors = model.fit_transform(graph, on_epoch=run.on_epoch) if run.fits else model.transform(graph)
+    vectors = (
+        model.fit_transform(graph, on_epoch=run.on_epoch, align_to=run.align_to)
+        if run.fits
+        else model.transform(graph)
+    )
 
     def write() -> int:
         if run.outputs.vectors is not None:
-            write_vectors(run.outputs.vectors, graph, vectors)
+            write_vectors(run.outputs.vectors, graph, vectors, space=model.space_)
         return int(vectors.shape[1])
 
     run.write(model, graph, write)

@@ -15,7 +15,16 @@ from canonode.errors import InputError
 from canonode.graph.edges import MergeCounts
 from canonode.graph.listed import Gather, ListedEdges, gather_in_memory
 from canonode.graph.node_columns import take_cells
-from canonode.graph.record import ArrowNodes, Graph, Matrix, Nodes, Split, graph_of, with_listed_edges
+from canonode.graph.record import (
+    ArrowNodes,
+    Graph,
+    Matrix,
+    Nodes,
+    Split,
+    graph_of,
+    with_listed_edges,
+    with_reading,
+)
 from canonode.reading.joined_columns import join_columns
 from canonode.reading.labels import Labels, encode_labels
 from canonode.reading.node_ids import title_at
@@ -127,6 +136,7 @@ def nodes_of(arranged: Arranged, merged: MergeCounts, gather: Gather = gather_in
         ),
         notes=tuple(notes),
     )
+    assembled = with_reading(assembled, parsed.reading)
     if isinstance(parsed.edges, ListedEdges):
         return with_listed_edges(assembled, parsed.edges.renumbered(rank, gather))
     return assembled

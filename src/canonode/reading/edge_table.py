@@ -23,6 +23,7 @@ from canonode.reading.weights import Weights, read_weights
 from canonode.tables.cells import is_text
 from canonode.tables.ids import id_column
 from canonode.tables.options import Options, option
+from canonode.tables.remembered import TABLE, reading_of
 from canonode.tables.table import Table
 from canonode.tables.vocabulary import kind_of
 from canonode.wording import counted, listed
@@ -56,6 +57,8 @@ def without_edges(
     )
     sides = side_column(names, list(map(len, ids))) if options.bipartite else None
     no_rows = np.zeros(0, np.int32)
+    chosen: dict[str, Any] = {"source": table.names[source], "target": table.names[target]}
+    chosen["weight"] = False if weights.position is None else table.names[weights.position]
     return ParsedGraph(
         origin=table.origin,
         description=(
@@ -66,6 +69,7 @@ def without_edges(
         edges=Edges(no_rows, no_rows, None if weights.values is None else np.zeros(0)),
         end_names=names,
         ignored=ignored_columns(table, options),
+        reading=reading_of(replace(options, **chosen), TABLE, table),
     )
 
 

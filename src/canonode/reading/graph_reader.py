@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
-import warnings
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from canonode.errors import CanonodeWarning, InputError
-from canonode.graph.record import Graph, graph_of
+from canonode.errors import InputError, warn
+from canonode.graph.record import Graph, graph_of, with_reading
 from canonode.reading.assembly import arrange, assemble, merge_notes, merged_in_memory, nodes_of
 from canonode.reading.database.catalogue import is_database, is_hetero_data
 from canonode.reading.database.database_graph import database_graph
@@ -25,12 +23,20 @@ from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.header import edge_table
 from canonode.tables.options import ColumnKey, Options, option
+from canonode.tables.remembered import (
+    DATABASE,
+    GRAPH,
+    SWITCHES,
+    Remembered,
+    id_header,
+    reading_of,
+    recalled,
+    recalled_id,
+)
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.wording import counted
 
 EdgeReader = Callable[[Table, Options], ParsedGraph]
-
-_SWITCHES = ("bipartite", "directed", "signed")
 
 
 def read_graph(
@@ -93,19 +99,29 @@ def read_graph(
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
     """
-    arguments = dict(locals())
+    return graph_from(dict(locals()))
+
+
+READING_OPTIONS = tuple(inspect.signature(read_graph).parameters)
+
+
+def graph_from(arguments: Mapping[str, Any]) -> Graph:
+    """`read_graph` on some of its arguments. Under "remembered" they may have a model's `Remembered`."""
+    edges = arguments["edges"]
     if is_store(edges):
         refuse_reading_options(arguments)
         return open_store(edges).graph()
     if is_database(edges):
         for name in ("nodes", "source", "target", "node_id", "sheet", "bipartite", "edge_columns"):
-            if not _is_unset(name, arguments[name]):
+            if not _is_unset(name, arguments.get(name)):
                 reason = "whose edge tables keep all their columns" * (name == "edge_columns")
                 raise InputError(
                     f"{'HeteroData' if is_hetero_data(edges) else edges} is a database, "
                     f"{reason or 'whose keys say how its tables join'}. Drop {option(name)}."
                 )
-        return database_graph(edges, keys, input_options(arguments)[1][0])
+        reading = arguments.get("remembered")
+        keys = arguments.get("keys") or (reading or {}).get("keys")
+        return _database(edges, keys, recalled(input_options(arguments)[1][0], reading))
     return assemble(*read_inputs(arguments))
 
 
@@ -144,7 +160,12 @@ def read_database(
     Raises:
         InputError: For a database that cannot be read, has no relation, or has an ambiguous key.
     """
-    return database_graph(database, keys, input_options(dict(locals()))[0])
+    return _database(database, keys, input_options(dict(locals()))[0])
+
+
+def _database(given: Any, keys: Mapping[str, str] | None, options: Options) -> Graph:
+    graph = database_graph(given, keys, options)
+    return with_reading(graph, reading_of(options, DATABASE) | {"keys": dict(keys or {})})
 
 
 def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
@@ -160,7 +181,7 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     columns = ("label", "source", "target", "weight", "time", "relation")
     given: dict[str, Any] = {name: arguments.get(name) for name in columns}
     given |= {name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")}
-    given |= {name: arguments.get(name, False) for name in _SWITCHES}
+    given |= {name: arguments.get(name, False) for name in SWITCHES}
     shared = Options(roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
@@ -179,20 +200,25 @@ def read_inputs(
     if arguments.get("keys"):
         raise InputError("--key (keys= in Python) is for a database file or a folder of tables. Drop it.")
     sheets = load_nodes(node_inputs(arguments), node_options, load)
-    spare = None
+    spare, reading = None, arguments.get("remembered")
 
-    def from_edge_table(table: Table, options: Options) -> ParsedGraph:
+    def from_edge_table(table: Table, _: Options) -> ParsedGraph:
         nonlocal spare
+        options = recalled(edge_options, reading, table)
         spare = spare_columns(table, options) if len(sheets) > 1 else None
         return from_table(table, options)
 
-    parsed = _load_edges(load, from_edge_table, arguments["edges"], edge_options, sheets)
+    parsed = _load_edges(load, from_edge_table, arguments["edges"], recalled(edge_options, reading), sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
-    tables = [
-        (settle_nodes(loaded, options, parsed.nodes.ids), options)
-        for loaded, options in zip(sheets, node_options, strict=True)
-    ]
+    tables, id_columns = [], []
+    for number, (loaded, options) in enumerate(zip(sheets, node_options, strict=True)):
+        table = settle_nodes(loaded, options, parsed.nodes.ids)
+        tables.append((table, recalled_id(options, reading, number, table)))
+        id_columns.append(id_header(*tables[-1]))
+    parsed.reading = (parsed.reading or reading_of(recalled(edge_options, reading), GRAPH)) | {
+        "node_id": id_columns
+    }
     refuse_mixed_tables(parsed, spare, tables)
     node_tables = [table for table, _ in tables] + ([parsed.attributes] if parsed.attributes else [])
     ignored = tuple(
@@ -222,13 +248,13 @@ def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
 
 
 def _is_unset(name: str, value: Any) -> bool:
-    is_empty = (name in _SWITCHES or isinstance(value, list | tuple | dict)) and not value
+    is_empty = (name in SWITCHES or isinstance(value, list | tuple | dict)) and not value
     return value is None or is_empty
 
 
-def as_graph(graph: Any) -> Graph:
+def as_graph(graph: Any, reading: Remembered | None = None) -> Graph:
     """Convert an object whose node order the caller knows, and so can match vectors to."""
-    if (converted := graph if isinstance(graph, Graph) else converted_object(graph)) is None:
+    if (converted := graph if isinstance(graph, Graph) else converted_object(graph, reading)) is None:
         raise InputError(
             f"Expected a Graph, but got {type(graph).__name__}. Read files, tables and stores with "
             "graph = canonode.read_graph(edges, nodes); row i of the vectors then belongs to graph.ids[i]."
@@ -236,11 +262,11 @@ def as_graph(graph: Any) -> Graph:
     return converted
 
 
-def converted_object(given: Any) -> Graph | None:
+def converted_object(given: Any, reading: Remembered | None = None) -> Graph | None:
     """A matrix or another library's graph, with a warning of any changes. None for anything else."""
     if is_hetero_data(given):
-        return read_database(given)
-    if (parsed := parse_object(given, Options())) is None:
+        return graph_from({"edges": given, "remembered": reading})
+    if (parsed := parse_object(given, recalled(Options(), reading))) is None:
         return None
     arranged = arrange(parsed, [], Options())
     adjacency, counts = merged_in_memory(arranged)
@@ -249,14 +275,8 @@ def converted_object(given: Any) -> Graph | None:
     )
     if changes := [*parsed.nodes.notes, *merge_notes(parsed, counts, directions=not is_symmetric)]:
         advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
-        warnings.warn(" ".join([*changes, advice]), CanonodeWarning, stacklevel=_level_of_caller())
+        warn(" ".join([*changes, advice]))
     return graph_of(nodes_of(arranged, counts), adjacency)
-
-
-def _level_of_caller() -> int:
-    """The `stacklevel` of the first frame outside Canonode, however deep the public call went."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return next((level for level, name in enumerate(modules, 1) if name.split(".")[0] != "canonode"), 1)
 
 
 def _is_several(nodes: Any) -> bool:

@@ -29,6 +29,7 @@ class ParsedGraph:
         directed: Whether the source says that edges have a direction; None where it does not say.
         attributes: Node columns that came with the graph, a row for each id.
         ignored: Those of the ignored columns that belong to the edges.
+        reading: The `Remembered` that a model will remember.
     """
 
     origin: str
@@ -42,6 +43,7 @@ class ParsedGraph:
     attributes: Table | None = None
     attributes_are_features: bool = True
     ignored: list[ColumnKey] = field(default_factory=list)
+    reading: dict[str, Any] | None = None
 
     def update_nodes(self, **parts: Any) -> None:
         self.nodes = replace(self.nodes, **parts)

@@ -30,6 +30,7 @@ _SIGN = "^([-+−])$"
 class Weights(NamedTuple):
     values: NDArray[np.float64] | None
     description: str
+    position: int | None = None
 
 
 def read_weights(
@@ -60,7 +61,7 @@ def read_weights(
         table.notes.append(f"{table.origin}: gave the weight 1 to {counted(n_gaps, 'edge')} with none.")
     decimal = decimal_of(table, position, options)
     values = gather("weights", _checked(table, position, decimal, gaps_allowed, options.signed))
-    return Weights(values, f"weight {table.title(position)}")
+    return Weights(values, f"weight {table.title(position)}", position)
 
 
 def decimal_of(table: Table, position: int, options: Options) -> str | None:

@@ -24,7 +24,7 @@ from canonode.files.mapped import map_array, write_array, write_matrix, write_ta
 from canonode.files.model_file import write_model
 from canonode.graph.listed import ARRAYS, ListedEdges, row_slices
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import ArrowNodes, Matrix, key_columns, listed_edges
+from canonode.graph.record import ArrowNodes, Matrix, how_read, key_columns, listed_edges
 from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
@@ -119,6 +119,7 @@ def finish_store(
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
         "sources": nodes.sources,
         "notes": nodes.notes,
+        "reading": how_read(nodes),
         "weight_unit": _median(map_array(weights)) if weights.exists() else 1.0,
         "scaling": featurizer_state["scaling"],
         "text_model": text_model,

@@ -27,6 +27,7 @@ from canonode.graph.record import (
     key_columns,
     listed_edges,
     with_listed_edges,
+    with_reading,
 )
 
 # A store without listed edges is written as version 1.
@@ -241,7 +242,7 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
         sides=keys["side"] if "side" in keys.column_names else None,
         classes=np.array(map_table(classes).column(0).to_numpy()) if classes.exists() else None,
     )
-    return with_listed_edges(store, listed)
+    return with_reading(with_listed_edges(store, listed), manifest.get("reading"))
 
 
 def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:

@@ -21,7 +21,7 @@ from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys, escape_formulas
 
 FORMAT_VERSION = 1
-VERSION_KEY = b"canonode.vectors"
+VERSION_KEY, SPACE_KEY = b"canonode.vectors", b"canonode.space"
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 TABLE_ENDINGS = (".parquet", *DELIMITERS)
 _ENDINGS = (*TABLE_ENDINGS, ".npz")
@@ -54,16 +54,18 @@ def text_style(ending: str, texts: Iterable[pa.Array]) -> csv.WriteOptions:
     return csv.WriteOptions(include_header=False, delimiter=DELIMITERS[ending], quoting_style=quoting)
 
 
-def write_blocks(path: str | os.PathLike[str], keys: pa.Table, blocks: _Blocks) -> None:
+def write_blocks(path: str | os.PathLike[str], keys: pa.Table, blocks: _Blocks, space: str | None) -> None:
     """Write C-contiguous blocks that have, in all, a row for each of the `keys`: "id", and maybe "side"."""
     ending, blocks = checked_ending(path), iter(blocks)
     first = next(blocks)
     width, blocks = first.shape[1], chain([first], blocks)
+    # The version comes last, as release 1 takes the whole rest of an npz file's comment for it.
+    facts = ({} if space is None else {SPACE_KEY: space.encode()}) | {VERSION_KEY: b"%d" % FORMAT_VERSION}
     with atomic_output(path) as temporary:
         if ending == ".parquet":
-            _write_parquet(temporary, keys, blocks, width)
+            _write_parquet(temporary, keys, blocks, width, facts)
         elif ending == ".npz":
-            _write_npz(temporary, keys, blocks, width)
+            _write_npz(temporary, keys, blocks, width, facts)
         else:
             _write_text(temporary, keys, blocks, width, ending)
 
@@ -77,11 +79,13 @@ def _keyed(keys: pa.Table, blocks: _Blocks) -> Iterator[tuple[pa.Table, NDArray[
             start += len(part)
 
 
-def _write_parquet(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> None:
+def _write_parquet(
+    path: Path, keys: pa.Table, blocks: _Blocks, width: int, facts: dict[bytes, bytes]
+) -> None:
     from pyarrow import parquet
 
     types = {name: pa.string() if is_text(keys[name]) else keys[name].type for name in keys.column_names}
-    schema = pa.schema(types | {"vector": pa.list_(pa.float32(), width)}, {VERSION_KEY: str(FORMAT_VERSION)})
+    schema = pa.schema(types | {"vector": pa.list_(pa.float32(), width)}, facts)
     # Floats neither shrink nor have useful statistics, and trying costs most of the time.
     options = {"compression": dict.fromkeys(types, "snappy"), "write_statistics": list(types)}
     with (
@@ -93,7 +97,7 @@ def _write_parquet(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> N
             writer.write_table(pa.table([*own.columns, vector], schema=schema))
 
 
-def _write_npz(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> None:
+def _write_npz(path: Path, keys: pa.Table, blocks: _Blocks, width: int, facts: dict[bytes, bytes]) -> None:
     def write(name: str, dtype: np.dtype[Any], shape: tuple[int, ...], parts: Iterable[NDArray[Any]]) -> None:
         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
@@ -102,7 +106,7 @@ def _write_npz(path: Path, keys: pa.Table, blocks: _Blocks, width: int) -> None:
                 member.write(np.ascontiguousarray(part, dtype).view(np.uint8).data.cast("B"))
 
     with zipfile.ZipFile(path, "w") as archive:
-        archive.comment = b"%s %d" % (VERSION_KEY, FORMAT_VERSION)
+        archive.comment = b"\n".join(map(b" ".join, facts.items()))
         for name in keys.column_names:
             parts = [batch[name] for batch in keys.to_batches(_KEYS_AT_ONCE)]
             dtype = keys[name][:1].to_numpy().dtype

@@ -54,9 +54,16 @@ class Vectors(NamedTuple):
     sides: NDArray[Any] | None = None
 
 
-def write_vectors(path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any]) -> None:
-    """Write a vector for each of the graph's nodes, in the format that the ending picks."""
-    write_blocks(path, key_columns(arrow_nodes(graph)), [_checked(graph, vectors)])
+def write_vectors(
+    path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any], *, space: str | None = None
+) -> None:
+    """Write a vector for each of the graph's nodes, in the format that the ending picks.
+
+    `space` is the `space_` of the model that gave them, which a Parquet or npz file keeps for `read_space`.
+    """
+    if space is not None and not (isinstance(space, str) and re.fullmatch(r"\w{1,64}", space, re.ASCII)):
+        raise InputError(f"space is {space!r}. Give a fitted model's space_, or None.")
+    write_blocks(path, key_columns(arrow_nodes(graph)), [_checked(graph, vectors)], space)
 
 
 def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:

@@ -126,6 +126,9 @@ class DeepWalkWithFeatures(DeepWalk):
     feature_scaling: str = "auto"
     text_model: str | None = None
 
+    def _asked_width(self) -> None:
+        """The features add to `n_components`."""
+
     def _new_features(self) -> RawFeatures:
         return RawFeatures(feature_scaling=self.feature_scaling, text_model=self.text_model)
 

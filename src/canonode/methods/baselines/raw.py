@@ -34,6 +34,7 @@ class RawFeatures(Embedder):
     """
 
     _method = "raw"
+    _uses_edges = False
 
     n_components: int | str = "auto"
     feature_scaling: str = "tables"

@@ -1,0 +1,76 @@
+"""How a graph was read, as a model keeps it, and as it serves for the next day's files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from canonode.tables.options import Options
+from canonode.tables.table import Table, columns_named, find_column
+
+# JSON values under the names of `read_graph`'s arguments, and under "input" one of the three kinds below.
+Remembered: TypeAlias = Mapping[str, Any]
+
+TABLE, GRAPH, DATABASE = "table", "graph", "database"
+SWITCHES = ("bipartite", "directed", "signed")
+_EDGE_COLUMNS = ("weight", "time", "relation", "edge_columns")
+
+
+def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[str, Any]:
+    """The options that shape the graph. The columns of an edge `table` are kept by their headers."""
+
+    def spelled(name: str, column: Any) -> Any:
+        if isinstance(column, tuple):
+            return [spelled(name, one) for one in column]
+        if column is False or (name == "weight" and table is None and str(column).lower() == "none"):
+            return False
+        return str(column) if table is None else table.names[find_column(table, column, name)]
+
+    names = (*_EDGE_COLUMNS, *{TABLE: ("source", "target"), DATABASE: ("label", "ignore")}.get(kind, ()))
+    given = {name: value for name in names if (value := getattr(options, name)) not in (None, ())}
+    columns = {name: spelled(name, value) for name, value in given.items()}
+    return {"input": kind, **{name: True for name in SWITCHES if getattr(options, name)}, **columns}
+
+
+def recalled(options: Options, reading: Remembered | None, table: Table | None = None) -> Options:
+    """The options, with those of the `reading` where none is given.
+
+    For an edge `table`, that is only the columns which it has. The others are left to the guess.
+    """
+    if reading is None:
+        return options
+    found: dict[str, Any] = {name: True for name in SWITCHES if reading.get(name)}
+    names: tuple[str, ...] = _EDGE_COLUMNS
+    if table is None:
+        names = {GRAPH: names, DATABASE: (*names, "label", "ignore")}.get(reading["input"], ())
+    elif options.source is options.target is None and _has(
+        table, [reading.get("source"), reading.get("target")]
+    ):
+        names += ("source", "target")
+    if reading.get("weight") is False and not options.signed:
+        found["weight"] = False
+    for name in names:
+        if (value := reading.get(name)) and (table is None or _has(table, value)):
+            found[name] = tuple(value) if isinstance(value, list) else value
+    unset = {name for name in found if getattr(options, name) in (None, ()) or name in SWITCHES}
+    return replace(options, **{name: found[name] for name in unset})
+
+
+def id_header(table: Table, options: Options) -> str | None:
+    """That of the id column that the options name. A guess is made again."""
+    is_index = str(options.node_id).lower() == "index" and not columns_named([table], "index")
+    if options.node_id is None or is_index:
+        return None
+    return table.names[find_column(table, options.node_id, "node_id")]
+
+
+def recalled_id(options: Options, reading: Remembered | None, number: int, table: Table) -> Options:
+    """The same for the id column of the node table with this number."""
+    ids = [] if reading is None else reading.get("node_id", [])
+    is_known = options.node_id is None and number < len(ids) and _has(table, ids[number])
+    return replace(options, node_id=ids[number]) if is_known else options
+
+
+def _has(table: Table, columns: Any) -> bool:
+    return all(columns_named([table], one) for one in (columns if isinstance(columns, list) else [columns]))
