@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from canonode.methods.classical.soft_cca import SoftCCA
     from canonode.methods.graph_cca.estimator import GraphCCA
     from canonode.methods.link_cca.estimator import LinkCCA
+    from canonode.methods.node_vectors import NodeVectors
     from canonode.methods.recommender.estimator import Recommender
     from canonode.methods.registry import embed, load, make_model
     from canonode.pipeline.inspecting import inspect_graph
@@ -51,6 +52,7 @@ _HOMES = {
     "LinkCCA": "methods.link_cca.estimator",
     "ListQuality": "links.quality",
     "ListScore": "links.quality",
+    "NodeVectors": "methods.node_vectors",
     "PreparedStore": "pipeline.preparing",
     "Recommender": "methods.recommender.estimator",
     "SoftCCA": "methods.classical.soft_cca",
@@ -92,6 +94,7 @@ __all__ = [
     "ListScore",
     "LostRankError",
     "MissingExtraError",
+    "NodeVectors",
     "PreparedStore",
     "Recommender",
     "SoftCCA",

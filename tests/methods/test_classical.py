@@ -4,9 +4,12 @@ from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.cross_decomposition import CCA as IterativeCCA
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from canonode import CCA, CanonodeWarning, InputError
+from canonode import CCA, CanonodeWarning, InputError, SoftCCA
 
 
 def related(n_samples=500, widths=(5, 4), correlations=(0.9, 0.6, 0.3)):
@@ -99,7 +102,7 @@ def test_lists_and_sparse_matrices_are_taken():
 def test_a_clone_is_unfitted():
     x, y = related()
     copy = clone(CCA(ridge=2).fit(x, y))
-    assert copy.get_params() == {"n_components": None, "ridge": 2}
+    assert copy.get_params() == {"n_components": None, "ridge": 2, "x_only": False}
     with pytest.raises(NotFittedError):
         copy.transform(x)
 
@@ -111,7 +114,8 @@ def test_unusable_input_is_explained():
         ((x[:1], y[:1]), "at least 2 samples"),
         ((x * np.nan, y), "X holds nan at row 0, column 0"),
         ((x, ["a"] * 500), "Y is not a matrix of numbers"),
-        ((x, None), r"Y has shape \(\)"),
+        ((x, None), "Y is missing"),
+        ((x, 1.0), r"Y has shape \(\)"),
         ((x * 1j, y), "real numbers"),
         ((x, np.ones(500)), "Every column of Y is constant"),
     ]:
@@ -122,3 +126,18 @@ def test_unusable_input_is_explained():
             CCA(**{name: -1}).fit(x, y)
     with pytest.raises(InputError, match="Y has 5 columns, but the fit had 4"):
         CCA().fit(x, y).transform(x, x)
+
+
+@pytest.mark.parametrize("model", [CCA(n_components=2), SoftCCA(epochs=3, random_state=0)])
+def test_y_is_another_name_for_the_second_matrix(model):
+    x, y = related()
+    expected = clone(model).fit_transform(x, Y=y)
+    np.testing.assert_array_equal(clone(model).fit_transform(x, y=y), expected)
+    np.testing.assert_array_equal(model.fit(x, y=y).transform(x, y=y), expected)
+    assert model.score(x, y=y) == model.score(x, Y=y)
+    with pytest.raises(InputError, match="Both Y and y"):
+        model.fit(x, y, y=y)
+    last = make_pipeline(StandardScaler(), clone(model)).fit(x, y=y)
+    assert last.score(x, y=y) == pytest.approx(model.score(x, y), abs=1e-3)
+    first = make_pipeline(clone(model).set_params(x_only=True), LinearRegression()).fit(x, y)
+    np.testing.assert_allclose(first.predict(x), LinearRegression().fit(expected[0], y).predict(expected[0]))

@@ -1,6 +1,6 @@
 """`evaluate` and `check`: the commands that judge vectors, in a table or as JSON."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,26 +13,12 @@ from canonode.cli.model_options import ModelOptions
 from canonode.cli.next_steps import print_prose, print_uses_of_check
 from canonode.cli.progress import stage
 from canonode.parameters import check_number
-from canonode.wording import counted
-
-if TYPE_CHECKING:
-    from canonode.evaluation.scores import Evaluation, Spread
 
 app = typer.Typer()
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _LABELS = "Reading the labels"
-# Each metric's title, and the guess that stands beside it.
-_METRICS = {
-    "accuracy": ("accuracy", "the commonest class"),
-    "macro_f1": ("macro F1", "the commonest class"),
-    "roc_auc": ("ROC AUC", "the commonest class"),
-    "nmi": ("clustering NMI", "shuffled clusters"),
-    "ari": ("clustering ARI", "shuffled clusters"),
-    "r2": ("R²", "the mean"),
-    "mae": ("mean absolute error", "the mean"),
-}
 
 
 @app.command(epilog="Example: canonode evaluate vectors.parquet --labels nodes.csv --label topic")
@@ -75,6 +61,8 @@ def evaluate(
     }
     given |= {"decimal": decimal, "sheet": sheet}
     with stage("Scoring"):
+        from canonode.evaluation.scores import metric_rows, protocol_lines
+
         evaluation = cn.evaluation.evaluate(
             vectors, labels, label=label, task=task, n_splits=splits, random_state=seed, **given
         )
@@ -82,14 +70,10 @@ def evaluate(
     if as_json:
         result_json(evaluation.to_dict())
         return
-    for line in _protocol(evaluation):
+    for line in protocol_lines(evaluation):
         result(line)
     result()
-    rows: list[tuple[str, ...]] = [("", "vectors", "baseline", "")]
-    for name, spread in evaluation.metrics.items():
-        title, guess = _METRICS[name]
-        rows.append((title, _shown(spread), _shown(evaluation.baselines[name]), guess))
-    results_table(rows)
+    results_table(metric_rows(evaluation))
 
 
 @app.command(epilog="Example: canonode check edges.csv --nodes nodes.csv")
@@ -104,7 +88,7 @@ def check(
     """Say what a method's vectors are good for: hide edges, fit, and see if they find them."""
     check_number("--hidden", hidden, positive=True, below=1)
     with stage("Starting"):
-        from canonode.evaluation.grading import FEWEST_PAIRS
+        from canonode.evaluation.verdict import score_rows
         from canonode.pipeline.graph_input import GraphInput
         from canonode.pipeline.planning import require_memory_to_check
 
@@ -124,31 +108,9 @@ def check(
         result_json(verdict.to_dict())
         return
     result(verdict.headline)
-    # Scores from a handful of pairs would look like a verdict.
-    if verdict.n_scored >= FEWEST_PAIRS:
-        rows = [
-            (name, *(f"{value:.3f}" for value in (auc, verdict.recalls[name], precision)))
-            for name, (auc, precision) in verdict.scores.items()
-        ]
+    if rows := score_rows(verdict):
         result()
-        results_table([("", "AUC", "recall@10", "average precision"), *rows])
+        results_table(rows)
     result()
     print_prose(" ".join(verdict.details))
     print_uses_of_check(verdict, graph, files, options)
-
-
-def _protocol(evaluation: "Evaluation") -> list[str]:
-    classes = f" in {evaluation.n_classes:,} classes" if evaluation.n_classes else ""
-    runs = counted(evaluation.n_splits, "split" if evaluation.n_test else "run")
-    sizes = f"{evaluation.n_train:,} training, {evaluation.n_validation:,} validation"
-    return [
-        f"{evaluation.task.capitalize()} of {evaluation.label!r}: {evaluation.n_scored:,} nodes{classes}; "
-        f"{evaluation.n_labelled:,} of {evaluation.n_nodes:,} have a label.",
-        f"Mean ± standard deviation over {runs}"
-        + (f" into {sizes} and {evaluation.n_test:,} test nodes." if evaluation.n_test else "."),
-    ]
-
-
-def _shown(spread: "Spread") -> str:
-    form = ",.0f" if abs(spread.mean) >= 1000 else ".3f"
-    return f"{spread.mean:z{form}} ± {spread.std:{form}}"

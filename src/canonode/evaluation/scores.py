@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from canonode.answers.grouping import BLAS_THREADS
 from canonode.answers.lookup import without_vectors
+from canonode.display import Passage, notebook_html, plain_text
 from canonode.errors import InputError
 from canonode.evaluation import tasks
 from canonode.evaluation.probes import centred_rows
@@ -29,9 +30,20 @@ from canonode.tables.cells import column_of
 from canonode.tables.frames import is_instance
 from canonode.tables.options import ColumnKey
 from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors
+from canonode.wording import counted, reading_lines
 
 FORMAT_VERSION = 1
 FEW_TEST_NODES = 30
+# Each metric's title, and the guess that stands beside it.
+_METRICS = {
+    "accuracy": ("accuracy", "the commonest class"),
+    "macro_f1": ("macro F1", "the commonest class"),
+    "roc_auc": ("ROC AUC", "the commonest class"),
+    "nmi": ("clustering NMI", "shuffled clusters"),
+    "ari": ("clustering ARI", "shuffled clusters"),
+    "r2": ("R²", "the mean"),
+    "mae": ("mean absolute error", "the mean"),
+}
 
 
 class Spread(NamedTuple):
@@ -41,7 +53,7 @@ class Spread(NamedTuple):
     std: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     """What `evaluate` found.
 
@@ -80,6 +92,45 @@ class Evaluation:
             "sources": list(self.sources),
             "notes": list(self.notes),
         }
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{title} {score}" for title, score, *_ in metric_rows(self)[1:])
+        return f"Evaluation({self.task} of {counted(self.n_scored, 'node')}: {scores})"
+
+    def __str__(self) -> str:
+        return plain_text(self._passages())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._passages())
+
+    def _passages(self) -> list[Passage]:
+        return [" ".join(protocol_lines(self)), metric_rows(self), *reading_lines(self.sources, self.notes)]
+
+
+def metric_rows(evaluation: Evaluation) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("", "vectors", "baseline", "")]
+    for name, spread in evaluation.metrics.items():
+        title, guess = _METRICS[name]
+        rows.append((title, _with_spread(spread), _with_spread(evaluation.baselines[name]), guess))
+    return rows
+
+
+def protocol_lines(evaluation: Evaluation) -> list[str]:
+    classes = f" in {evaluation.n_classes:,} classes" if evaluation.n_classes else ""
+    runs = counted(evaluation.n_splits, "split" if evaluation.n_test else "run")
+    sizes = f"{evaluation.n_train:,} training, {evaluation.n_validation:,} validation"
+    label = "the labels" if evaluation.label is None else repr(evaluation.label)
+    return [
+        f"{evaluation.task.capitalize()} of {label}: {evaluation.n_scored:,} nodes{classes}; "
+        f"{evaluation.n_labelled:,} of {evaluation.n_nodes:,} have a label.",
+        f"Mean ± standard deviation over {runs}"
+        + (f" into {sizes} and {evaluation.n_test:,} test nodes." if evaluation.n_test else "."),
+    ]
+
+
+def _with_spread(spread: Spread) -> str:
+    form = ",.0f" if abs(spread.mean) >= 1000 else ".3f"
+    return f"{spread.mean:z{form}} ± {spread.std:{form}}"
 
 
 def evaluate(

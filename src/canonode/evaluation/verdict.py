@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from canonode.display import Passage, notebook_html, plain_text
 from canonode.evaluation.collapse import Collapse, measure_collapse
-from canonode.evaluation.grading import grade, is_too_small
+from canonode.evaluation.grading import FEWEST_PAIRS, grade, is_too_small
 from canonode.evaluation.label_trial import judge_label
 from canonode.evaluation.link_trial import find_hidden
 from canonode.evaluation.uses import Use, for_a_relation, link_uses
@@ -31,7 +32,7 @@ FORMAT_VERSION = 1
 _HIDDEN = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Verdict:
     """What `check` found.
 
@@ -76,6 +77,30 @@ class Verdict:
             "uses": [use._asdict() for use in self.uses],
             "recalls": dict(self.recalls),
         }
+
+    def __repr__(self) -> str:
+        return f"Verdict({self.grade}: {self.headline!r})"
+
+    def __str__(self) -> str:
+        return plain_text(self._passages())
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._passages())
+
+    def _passages(self) -> list[Passage]:
+        uses = (f"{use.name.capitalize()}: {use.rating}. {use.reason} {use.next_step}" for use in self.uses)
+        return [self.headline, score_rows(self), " ".join(self.details), *uses]
+
+
+def score_rows(verdict: Verdict) -> list[tuple[str, ...]]:
+    """No rows for a handful of pairs, whose scores would look like a verdict."""
+    if verdict.n_scored < FEWEST_PAIRS:
+        return []
+    rows = [
+        (name, *(f"{value:.3f}" for value in (auc, verdict.recalls.get(name, np.nan), precision)))
+        for name, (auc, precision) in verdict.scores.items()
+    ]
+    return [("", "AUC", "recall@10", "average precision"), *rows]
 
 
 def check(

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from canonode.display import notebook_html
 from canonode.errors import InputError
 from canonode.graph.arrays import Matrix as Matrix
 from canonode.graph.arrays import checked_features
@@ -19,6 +20,7 @@ from canonode.graph.keys import check_distinct, checked_ids
 from canonode.graph.keys import text_keys as text_keys
 from canonode.graph.listed import ListedEdges
 from canonode.graph.node_columns import NodeColumns
+from canonode.wording import counted, listed, reading_lines
 
 Keys = TypeVar("Keys", bound="NDArray[Any] | pa.Array")
 Columns = TypeVar("Columns")
@@ -130,6 +132,21 @@ class Graph(Nodes[NDArray[Any], pa.Table]):
 
     def __repr__(self) -> str:
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges)"
+
+    def _repr_html_(self) -> str:
+        kind = "text" if self.ids.dtype == object else "integers"
+        rows = [("ids", f"{kind}, such as {listed(self.ids[:3].tolist())}")]
+        if self.sides is not None:
+            rows.append(("sides", listed(list(dict.fromkeys(self.sides.tolist())), 12)))
+        rows += [] if self._listed is None else self._listed.described()
+        if self.features is not None:
+            rows.append(("features", counted(self.features.shape[1], "column")))
+        if self.columns is not None and self.columns.num_columns:
+            rows.append(("node columns", listed(self.columns.column_names, 12)))
+        if self.labels is not None:
+            values = "" if self.classes is None else f": {listed(self.classes.tolist())}"
+            rows.append(("labels", f"on {counted(int((self.labels >= 0).sum()), 'node')}{values}"))
+        return notebook_html([repr(self), rows, *reading_lines(self.sources, self.notes)])
 
 
 def graph_of(nodes: Nodes[Any, Any], adjacency: sparse.csr_array) -> Graph:

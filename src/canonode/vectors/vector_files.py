@@ -66,17 +66,62 @@ def write_vectors(
     write_blocks(path, key_columns(arrow_nodes(graph)), [_checked(graph, vectors)], space)
 
 
-def to_frame(graph: Graph, vectors: NDArray[Any]) -> Any:
-    """The vectors as a pandas data frame indexed by id, or by side and id for a bipartite graph."""
+def to_frame(graph: Graph, vectors: NDArray[Any], *, ids: type[int] | type[str] | None = None) -> Any:
+    """The vectors as a pandas data frame indexed by id, or by side and id for a bipartite graph.
+
+    pandas never matches 7 with "7", so give as `ids` the type that they have in the frame to join with:
+    `int` or `str`. None keeps the graph's own, and warns if that is text which looks like integers.
+    """
     try:
         import pandas as pd
     except ImportError as error:
         raise MissingExtraError("A data frame of vectors", "pandas") from error
     matrix = _checked(graph, vectors)
-    index = pd.Index(graph.ids, name="id")
+    index = pd.Index(_typed_ids(graph, ids), name="id")
     if graph.sides is not None:
         index = pd.MultiIndex.from_arrays([graph.sides, index], names=["side", "id"])
     return pd.DataFrame(matrix, index=index, columns=dimension_names(matrix.shape[1]))
+
+
+def _typed_ids(graph: Graph, kind: type | None) -> NDArray[Any]:
+    """With sides, `int` converts each side whose ids are all integers."""
+    if not any(kind is choice for choice in (None, int, str)):
+        raise InputError(f"ids is {shown(kind)}. Give int or str, the type of the ids to join with.")
+    if graph.ids.dtype != object:
+        return graph.ids.astype(str).astype(object) if kind is str else graph.ids
+    if kind is str:
+        return graph.ids
+    # Whatever pandas would read from a CSV file as a whole number.
+    digits = pc.extract_regex(pa.array(graph.ids), r"^\s*(?P<digits>[-+]?[0-9]{1,40})(?:\.0*)?\s*$")
+    is_whole = np.asarray(digits.is_valid())
+    sides = np.zeros(graph.n_nodes) if graph.sides is None else graph.sides
+    converts = ~np.isin(sides, list(set(sides[~is_whole].tolist())))
+    if kind is None:
+        if converts.any():
+            warnings.warn(
+                f"The ids are text, such as {shown(graph.ids[converts.argmax()])}, so a join with integer "
+                "ids would match nothing. Give to_frame ids=int for integers, or ids=str to keep the text.",
+                CanonodeWarning,
+                stacklevel=3,
+            )
+        return graph.ids
+    if not converts.any():
+        raise InputError(
+            f"The id {shown(graph.ids[is_whole.argmin()])} is not an integer. Pass ids=str, and convert the "
+            "other frame's ids with astype(str)."
+        )
+    typed = graph.ids.copy()
+    typed[converts] = [int(text) for text in digits.field(0).filter(converts).to_pylist()]
+    spellings: dict[tuple[Any, Any], str] = {}
+    for side, number, text in zip(sides.tolist(), typed, graph.ids, strict=True):
+        if (first := spellings.setdefault((side, number), text)) != text:
+            raise InputError(
+                f"The ids {shown(first)} and {shown(text)} are two nodes, but one integer. Pass ids=str, and "
+                "read the other frame's ids as text."
+            )
+    with suppress(OverflowError):
+        return typed.astype(np.int64) if converts.all() else typed
+    return typed
 
 
 def _checked(graph: Graph, vectors: NDArray[Any]) -> NDArray[np.float32]:

@@ -46,10 +46,14 @@ class PairedEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     """Maps two matrices, whose rows describe the same samples, to pairs of correlated columns."""
 
     correlations_: Floats
+    x_only: bool
 
-    def fit(self, X: ArrayLike, Y: ArrayLike) -> Self:
-        """Learn from two matrices with a row for each sample. A flat array is one column."""
-        x, y = _checked_pair(X, Y)
+    def fit(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> Self:
+        """Learn from two matrices with a row for each sample. A flat array is one column.
+
+        Here and in the other methods, `y` is scikit-learn's name for `Y`.
+        """
+        x, y = _checked_pair(X, _second(Y, y))
         for name, matrix in (("X", x), ("Y", y)):
             if not Scaling.of(matrix).factor.any():
                 raise InputError(f"Every column of {name} is constant. Give at least one that varies.")
@@ -60,24 +64,32 @@ class PairedEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     @overload
-    def transform(self, X: ArrayLike, Y: None = None) -> Floats: ...
+    def transform(self, X: ArrayLike, Y: None = None, *, y: None = None) -> Floats: ...
 
     @overload
     def transform(self, X: ArrayLike, Y: ArrayLike) -> tuple[Floats, Floats]: ...
 
-    def transform(self, X: ArrayLike, Y: ArrayLike | None = None) -> Floats | tuple[Floats, Floats]:
+    @overload
+    def transform(self, X: ArrayLike, *, y: ArrayLike) -> tuple[Floats, Floats]: ...
+
+    def transform(
+        self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None
+    ) -> Floats | tuple[Floats, Floats]:
         """The variates of X, or of both. On the fitted samples, each has mean 0 and variance 1."""
         if not hasattr(self, "correlations_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, Y) first.")
-        return self._variates(0, X) if Y is None else (self._variates(0, X), self._variates(1, Y))
+        if Y is None and y is None:
+            return self._variates(0, X)
+        return self._variates(0, X), self._variates(1, _second(Y, y))
 
-    def fit_transform(self, X: ArrayLike, Y: ArrayLike) -> tuple[Floats, Floats]:
-        """Fit, and return the variates of both matrices."""
-        return self.fit(X, Y).transform(X, Y)
+    def fit_transform(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> Any:
+        """Fit, and return the variates of both matrices, or with `x_only` those of X."""
+        second = _second(Y, y)
+        return self.fit(X, second).transform(X, None if self.x_only else second)
 
-    def score(self, X: ArrayLike, Y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> float:
         """The mean correlation of the pairs of variates on these samples."""
-        return float(_correlations(*self.transform(*_checked_pair(X, Y))).mean())
+        return float(_correlations(*self.transform(*_checked_pair(X, _second(Y, y)))).mean())
 
     def _variates(self, side: int, given: ArrayLike) -> Floats:
         matrix = _checked_matrix("XY"[side], given)
@@ -106,6 +118,7 @@ class CCA(PairedEstimator):
     Args:
         n_components: The number of pairs. None takes all: the lower of the two matrices' ranks.
         ridge: Is added to the diagonal of each matrix's correlations. Use it when samples are few.
+        x_only: Makes `fit_transform` return only the variates of X, as a Pipeline's next step needs.
 
     Attributes:
         correlations_: The correlation of each pair on the fitted samples. Without a ridge, they fall.
@@ -118,6 +131,7 @@ class CCA(PairedEstimator):
 
     n_components: int | None = None
     ridge: float = 0.0
+    x_only: bool = False
 
     def _fit(self, x: NDArray[Any], y: NDArray[Any]) -> None:
         ridge = check_number("ridge", self.ridge)
@@ -183,6 +197,14 @@ def _correlations(first: Floats, second: Floats) -> Floats:
     products = Scaling.of(first).apply(first) * Scaling.of(second).apply(second)
     correlations: Floats = np.clip(products.sum(0) / (len(first) - 1), -1, 1)
     return correlations
+
+
+def _second(Y: ArrayLike | None, y: ArrayLike | None) -> ArrayLike:
+    given = [matrix for matrix in (Y, y) if matrix is not None]
+    if len(given) != 1:
+        problem = "Both Y and y are given" if given else "Y is missing"
+        raise InputError(f"{problem}. Give the second matrix once, as Y or as y.")
+    return given[0]
 
 
 def _checked_pair(X: ArrayLike, Y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -48,6 +48,7 @@ class SoftCCA(PairedEstimator):
         weight_decay: Adam's L2 penalty.
         device: "auto" takes a GPU if there is one; else "cpu", "cuda" or "cuda:N".
         random_state: The seed. None draws a new one.
+        x_only: Makes `fit_transform` return only the variates of X, as a Pipeline's next step needs.
 
     Attributes:
         correlations_: The correlation of each pair on the fitted samples. `score` checks it on others.
@@ -69,6 +70,7 @@ class SoftCCA(PairedEstimator):
     weight_decay: float = 0.0
     device: str = "auto"
     random_state: int | None = None
+    x_only: bool = False
 
     def _fit(self, x: NDArray[Any], y: NDArray[Any]) -> None:
         loss, device = CCALoss(self.decorrelation), resolve_device(self.device)
