@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +172,50 @@ def test_a_model_of_a_database_keeps_its_label_and_keys_out_of_the_guess():
     again = cn.GraphCCA(random_state=0).fit(graph).read_graph("folder")
     assert again.adjacency.shape == graph.adjacency.shape
     assert (again.adjacency != graph.adjacency).nnz == 0
+
+
+def test_a_database_may_lack_the_remembered_label_weights_and_ignored_table():
+    ids = np.arange(60)
+    books = pd.DataFrame({"id": ids, "genre": ids % 3, "shop_id": ids % 5, "paid": ids + 1, "note": ids % 2})
+    shops = pd.DataFrame({"id": range(5)})
+    tables = {"books": books, "shops": shops, "log": shops}
+    graph = cn.read_database(tables, label="books.genre", weight="paid", ignore=["log", "books.note"])
+    model = cn.GraphCCA(n_components=4, random_state=0).fit(graph)
+    Path("folder").mkdir()
+    books.drop(columns=["genre", "paid"]).to_csv("folder/books.csv", index=False)
+    shops.to_csv("folder/shops.csv", index=False)
+    today = model.read_graph("folder")
+    assert today.labels is None
+    assert today.columns is None
+    assert (today.adjacency != graph.adjacency.sign()).nnz == 0
+    with pytest.raises(cn.InputError, match="is no column"):
+        model.read_graph("folder", label="books.genre")
+
+
+def test_remembered_options_give_way_to_an_object_that_has_no_place_for_them(trades):
+    network = nx.from_pandas_edgelist(trades.query("buyer != item"), "buyer", "item", "paid")
+    graph = cn.read_graph(network, weight="paid")
+    model = cn.GraphCCA(n_components=4, random_state=0).fit(graph)
+    assert (model.read_graph(graph.adjacency).adjacency != graph.adjacency).nnz == 0
+    model.fit(cn.read_graph(trades, source="buyer", target="item", bipartite=True))
+    assert model.read_graph(network).sides is None
+    with pytest.raises(cn.InputError, match="Drop --bipartite"):
+        model.read_graph(network, bipartite=True)
+
+
+def test_a_model_remembers_that_the_ids_were_in_the_index(trades):
+    items = pd.read_csv("item.csv").drop(columns="id").set_axis(np.arange(1, 60))
+    graph = cn.read_graph(trades, items, source="buyer", target="item", node_id="index")
+    model = cn.GraphCCA(n_components=4, random_state=0).fit(graph)
+    assert model.read_graph(trades, items).columns == graph.columns
+
+
+def test_a_model_in_the_home_folder_opens_and_can_be_aligned_to(days, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    model = cn.GraphCCA(n_components=4, random_state=0).fit(days[0])
+    model.save("~/model")
+    assert cn.load("~/model").space_ == model.space_
+    assert cn.GraphCCA(random_state=0).fit(days[1], align_to="~/model").space_ == model.space_
 
 
 def test_a_graph_that_is_unlike_the_fitted_one_gets_a_warning_with_the_numbers(days):

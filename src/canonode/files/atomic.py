@@ -49,6 +49,11 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
         raise unwritable(path, error) from error
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """Unlike `Path.expanduser`, it leaves a name such as "~draft" as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def real_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(Path(path).expanduser()))
 

@@ -23,7 +23,7 @@ from safetensors.numpy import save
 
 from canonode._version import __version__
 from canonode.errors import InputError
-from canonode.files.atomic import atomic_output
+from canonode.files.atomic import atomic_output, expanded
 
 FORMAT_VERSION = 2
 # The keys and kinds that came with version 2. A model without any is written as version 1.
@@ -61,9 +61,9 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
 
 
 def is_model_file(path: object) -> bool:
-    if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(expanded(path)):  # noqa: PTH113
         return False
-    with suppress(OSError), Path(path).open("rb") as file:
+    with suppress(OSError), expanded(path).open("rb") as file:
         return file.read(64)[8:].startswith(b'{"__metadata__":{"%s"' % _ENTRY.encode())
     return False
 
@@ -71,7 +71,7 @@ def is_model_file(path: object) -> bool:
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Load what `write_model` saved. Tuples come back as lists, and NumPy scalars as Python's."""
     try:
-        with safe_open(os.fspath(path), framework="np") as file:
+        with safe_open(os.fspath(expanded(path)), framework="np") as file:
             document = _read_document(path, file.metadata())
             names = file.keys()
             tensors = {name: np.array(file.get_tensor(name)) for name in names}

@@ -6,13 +6,13 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from canonode.errors import warn
+from canonode.files.atomic import expanded
 from canonode.graph.record import Graph, how_read
 from canonode.kernels.dense import matmul
 from canonode.methods.alignment import Alignment, Earlier, doubt
@@ -64,7 +64,7 @@ class Continuity:
     @classmethod
     def from_state(cls, state: dict[str, Any], path: str | PathLike[str]) -> Self:
         if "space" not in state:
-            return cls(_digest(Path(path).read_bytes()))
+            return cls(_digest(expanded(path).read_bytes()))
         reading, outline, rotation = state["reading"], state["outline"], state.get("rotation")
         return cls(
             str(state["space"]),

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 from canonode.errors import InputError
+from canonode.files.atomic import expanded
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
 from canonode.methods.introspection import bytes_in_memory, method_name
@@ -44,9 +44,9 @@ def plan_in_memory(model: Embedder, run: Run) -> str | None:
         return None
     budget, size = Budget.of(run.memory), guessed_size(run.graph.estimate)
     need = run.graph.estimate.reading_bytes + bytes_in_memory(model, size)
-    if isinstance(run.align_to, str | os.PathLike) and os.path.isfile(run.align_to):  # noqa: PTH113
+    if isinstance(run.align_to, str | os.PathLike) and os.path.isfile(file := expanded(run.align_to)):  # noqa: PTH113
         # The earlier vectors as read and in today's order, and the new ones before and after their rotation.
-        need += 4 * Path(run.align_to).stat().st_size
+        need += 4 * file.stat().st_size
     if isinstance(model, Scalable) and need > min(budget.size - BASELINE_BYTES, most_bytes_in_memory(model)):
         return None
     budget.require(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
+from canonode.files.atomic import expanded
 from canonode.methods.base import Embedder, EpochCallback, Scalable
 from canonode.methods.introspection import check_before_fitting, check_parameters, remembered_reading
 from canonode.methods.registry import unfitted_model
@@ -116,7 +117,7 @@ def _folder(name: str, given: str | os.PathLike[str] | None) -> Path | None:
     if given is None:
         return None
     # A shell leaves the ~ in --scratch=~/big alone.
-    folder = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
+    folder = expanded(given)
     if not os.fspath(given) or (folder.exists() and not folder.is_dir()):
         raise InputError(
             f"{option(name)} is {os.fspath(given)!r}, which is not a folder. Give a folder, or a new name."

@@ -317,7 +317,7 @@ def _load_edges(
             return set().union(*(among_ids(cells, c) for c in columns if not pa.types.is_nested(c.type)))
 
         loaded = from_table(edge_table(loaded, options, in_node_tables), options)
-    elif options.bipartite and loaded.nodes.sides is None:
+    elif options.bipartite and loaded.nodes.sides is None and "bipartite" not in options.remembered:
         raise InputError(
             f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "
             "edge tables and matrices."

@@ -16,6 +16,7 @@ from canonode.graph.keys import checked_ids
 from canonode.graph.listed import ListedEdges
 from canonode.graph.record import ArrowNodes, Nodes
 from canonode.tables.options import ColumnKey, Options, option
+from canonode.tables.remembered import without_lost_columns
 from canonode.tables.table import Table, columns_named
 
 
@@ -89,6 +90,7 @@ def parse_matrix(
     origin: str, description: str, matrix: Any, options: Options, ids: Any = None, first_id: int = 0
 ) -> ParsedGraph:
     """Take a matrix's entries as weighted edges. With `bipartite`, its rows and columns are the two sides."""
+    options = without_lost_columns(options, lambda _: False)
     if options.weight not in (None, False) and str(options.weight).lower() != "none":
         raise InputError(f"{origin} is a matrix, with no column {options.weight!r}. Drop {option('weight')}.")
     for column, name in options.detail_columns:

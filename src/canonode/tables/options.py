@@ -46,6 +46,8 @@ class Options:
     time: ColumnKey | None = None
     relation: ColumnKey | None = None
     edge_columns: tuple[ColumnKey, ...] = ()
+    # The options that come from a model and not from the user, and so give way where they cannot apply.
+    remembered: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.header not in (None, True, False):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from canonode.tables.options import Options
+from canonode.tables.options import ColumnKey, Options
 from canonode.tables.table import Table, columns_named, find_column
 
 # JSON values under the names of `read_graph`'s arguments, and under "input" one of the three kinds below.
@@ -53,23 +53,44 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
     for name in names:
         if (value := reading.get(name)) and (table is None or _has(table, value)):
             found[name] = tuple(value) if isinstance(value, list) else value
-    unset = {name for name in found if getattr(options, name) in (None, ()) or name in SWITCHES}
-    return replace(options, **{name: found[name] for name in unset})
+    unset = {
+        name: value
+        for name, value in found.items()
+        if getattr(options, name) in (None, ()) or (name in SWITCHES and not getattr(options, name))
+    }
+    return replace(options, remembered=tuple(unset), **unset)
+
+
+def without_lost_columns(options: Options, has: Callable[[ColumnKey], object]) -> Options:
+    """Drop the remembered columns that an input lacks, which is known only once it is open."""
+    kept: dict[str, Any] = {}
+    for name in {*_EDGE_COLUMNS, "label", "ignore"}.intersection(options.remembered):
+        if isinstance(value := getattr(options, name), tuple):
+            kept[name] = tuple(filter(has, value))
+        elif value is not False and not has(value):
+            kept[name] = None
+    return replace(options, **kept)
 
 
 def id_header(table: Table, options: Options) -> str | None:
     """That of the id column that the options name. A guess is made again."""
-    is_index = str(options.node_id).lower() == "index" and not columns_named([table], "index")
-    if options.node_id is None or is_index:
+    if options.node_id is None:
         return None
+    if _is_index(table, options.node_id):
+        return "index"
     return table.names[find_column(table, options.node_id, "node_id")]
 
 
 def recalled_id(options: Options, reading: Remembered | None, number: int, table: Table) -> Options:
     """The same for the id column of the node table with this number."""
     ids = [] if reading is None else reading.get("node_id", [])
-    is_known = options.node_id is None and number < len(ids) and _has(table, ids[number])
-    return replace(options, node_id=ids[number]) if is_known else options
+    if options.node_id is not None or number >= len(ids) or (column := ids[number]) is None:
+        return options
+    return replace(options, node_id=column) if _has(table, column) or _is_index(table, column) else options
+
+
+def _is_index(table: Table, column: ColumnKey) -> bool:
+    return str(column).lower() == "index" and table.index is not None and not _has(table, column)
 
 
 def _has(table: Table, columns: Any) -> bool:

@@ -12,6 +12,7 @@ from canonode.reading.database.catalogue import ForeignKey, NamedTable
 from canonode.reading.joined_columns import column_field
 from canonode.tables.cells import plain
 from canonode.tables.options import Options, option
+from canonode.tables.remembered import without_lost_columns
 from canonode.tables.table import folded
 from canonode.tables.vocabulary import names_index
 from canonode.wording import listed
@@ -107,6 +108,7 @@ def declared_schema(
         names = [folded(named.name) for named in tables]
         twins = [named.table.origin for named in tables if names.count(folded(named.name)) > 1]
         raise InputError(f"{listed(twins)} have the same name. Rename or remove one.")
+    options = without_lost_columns(options, lambda name: schema.places(name) or schema.table(str(name)))
     for name in options.ignore:
         if (named := schema.table(str(name))) is not None:
             schema.ignored_tables.append(named.name)
@@ -134,6 +136,7 @@ def declared_schema(
 
 def name_details(schema: Schema, options: Options) -> None:
     """Resolve the edge options. A name alone means that column in every table whose rows make edges."""
+    options = without_lost_columns(options, schema.places)
     is_off = options.weight is False or (str(options.weight).lower() == "none" and not schema.places("none"))
     for name in ("time", "weight", "relation"):
         if (given := getattr(options, name)) is None or (name == "weight" and is_off):
