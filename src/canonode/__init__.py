@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from canonode.methods.graph_cca.estimator import GraphCCA
     from canonode.methods.link_cca.estimator import LinkCCA
     from canonode.methods.node_vectors import NodeVectors
+    from canonode.methods.online.serving import Online
     from canonode.methods.recommender.estimator import Recommender
     from canonode.methods.registry import embed, load, make_model
     from canonode.pipeline.inspecting import inspect_graph
@@ -53,6 +54,7 @@ _HOMES = {
     "ListQuality": "links.quality",
     "ListScore": "links.quality",
     "NodeVectors": "methods.node_vectors",
+    "Online": "methods.online.serving",
     "PreparedStore": "pipeline.preparing",
     "Recommender": "methods.recommender.estimator",
     "SoftCCA": "methods.classical.soft_cca",
@@ -95,6 +97,7 @@ __all__ = [
     "LostRankError",
     "MissingExtraError",
     "NodeVectors",
+    "Online",
     "PreparedStore",
     "Recommender",
     "SoftCCA",

@@ -196,3 +196,37 @@ def test_without_the_index_the_search_is_exact_while_that_is_tolerable(large, mo
 def test_an_id_may_be_an_array_without_dimensions(on_a_circle):
     nodes = Vectors(np.arange(3), on_a_circle(0, 10, 90), None)
     assert cn.similar(nodes, np.array(1), k=1) == cn.similar(nodes, 1, k=1)
+
+
+def test_query_vectors_get_their_nearest_nodes(named, on_a_circle):
+    queries = on_a_circle(55, 170)
+    table = cn.similar(named, vector=queries, k=2)
+    assert table.column_names == ["query", "rank", "neighbour", "cosine"]
+    assert rows(table, "query", "neighbour") == [(0, "7"), (0, "-5"), (1, "Ada"), (1, "7")]
+    np.testing.assert_allclose(table["cosine"], np.cos(np.radians([5, 35, 10, 110])), atol=1e-6)
+    assert cn.similar(named, vector=queries[0].tolist(), k=2).equals(table[:2])
+    with_ids = cn.similar(named, vector=Vectors(np.array(["x", "y"], object), queries), k=1)
+    assert rows(with_ids, "query", "neighbour") == [("x", "7"), ("y", "Ada")]
+
+
+def test_a_query_vector_can_keep_to_one_side(named):
+    sided = named._replace(sides=np.array(["user", "item", "user", "item"], object))
+    titles = pd.DataFrame({"id": ["007", "7", "-5", "Ada"], "title": list("abcd")})
+    assert rows(cn.similar(sided, vector=named.vectors[0], k=2), "neighbour") == [("007",), ("-5",)]
+    assert rows(cn.similar(sided, vector=named.vectors[0], side="item"), "neighbour") == [("7",), ("Ada",)]
+    table = cn.similar(named, vector=named.vectors[1], k=1, nodes=titles, show="title")
+    assert rows(table, "neighbour", "neighbour_title") == [("7", "b")]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"vector": np.ones(77)}, r"shape \(1, 77\)"),
+        ({"vector": [1, np.nan]}, "vector holds nan"),
+        ({"vector": []}, "vector"),
+        ({"vector": [1, 0], "node": "7"}, "Both the id '7'"),
+    ],
+)
+def test_a_bad_query_vector_is_refused(named, options, message):
+    with pytest.raises(cn.InputError, match=message):
+        cn.similar(named, **options)

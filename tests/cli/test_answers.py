@@ -35,6 +35,14 @@ def test_similar_prints_a_table_with_inert_names(run):
     ]
 
 
+def test_similar_takes_a_file_of_query_vectors(run):
+    Path("new.csv").write_text("node,x,y\nCy,-8,-6\n")
+    assert cells(run("similar", "v.csv", "--vector", "new.csv", "-k", 1).out) == [
+        ["query", "rank", "neighbour", "cosine"],
+        ["Cy", "1", "Bo", "1.000"],
+    ]
+
+
 def test_an_id_may_look_like_an_option(run, refused):
     assert cells(run("similar", "v.csv", "-5", "-k", 1).out)[1][:3] == ["-5", "1", "7"]
     assert cells(run("links", "v.csv", "edges.csv", "--for", "-5").out)[1][:3] == ["-5", "1", "7"]

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from canonode import CanonodeWarning, InputError
 from canonode.features import Featurizer
+from canonode.features.samples import NodeRows
 from canonode.files.model_file import read_model, write_model
 from canonode.graph.record import Graph
 
@@ -194,3 +195,19 @@ def test_a_state_in_the_first_format_keeps_its_meaning(graph_of):
     saved[0]["scaler"] = {"kind": "quantile"}
     with pytest.raises(InputError, match=r"'quantile'.*upgrade"):
         Featurizer.from_state(state)
+
+
+def test_a_lone_row_gets_the_terms_that_it_gets_among_many():
+    """It takes the short cuts: no Unicode classes for plain text, and a search in the vocabulary."""
+    names = [f"Whisk_{at % 90}, no.{at % 70} {'Größe' * (at % 2)} zz{at}" for at in range(400)]
+    table = pa.table({"title": names, "code": [f"{at % 60:03}" for at in range(400)]})
+    roles = pa.schema(
+        [table.field(0).with_metadata({"role": "text"}), table.field(1).with_metadata({"role": "category"})]
+    )
+    graph = Graph(ids=np.arange(400), adjacency=sparse.csr_array((400, 400)), columns=table.cast(roles))
+    featurizer, matrix = Featurizer.fit(graph)
+    assert sorted(featurizer.column_names) == ["code", "title"]
+    for row in (4, 5):
+        lone = NodeRows(None, pa.table({"title": [names[row]], "code": [row]}))
+        found = featurizer.transform_rows(lone, as_sparse=True)
+        np.testing.assert_array_equal(found.toarray(), matrix[[row]].toarray())

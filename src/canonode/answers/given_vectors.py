@@ -11,8 +11,8 @@ from scipy import sparse
 
 from canonode.answers.lookup import rows_by_side, side_names
 from canonode.errors import InputError
-from canonode.graph.arrays import checked_vectors
-from canonode.graph.record import Graph
+from canonode.graph.arrays import checked_features, checked_vectors
+from canonode.graph.record import Graph, Matrix
 from canonode.tables.ids import as_keys, match_ids
 from canonode.tables.options import option
 from canonode.vectors.vector_files import Vectors, brings_ids, read_vectors
@@ -34,6 +34,22 @@ def as_vectors(vectors: Any, graph: Graph | None) -> Vectors:
             "give a file of vectors or what read_vectors returns."
         )
     return Vectors(graph.ids, _checked(vectors, graph.n_nodes), graph.sides)
+
+
+def as_queries(vector: Any, width: int) -> Vectors:
+    """One vector or several to search by. Those without ids are numbered from 0."""
+    if brings_ids(vector) or isinstance(vector, Vectors):
+        queries = as_vectors(vector, None)
+    else:
+        rows = checked_rows(vector, "vector")
+        matrix = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        queries = Vectors(np.arange(len(matrix)), matrix, None)
+    if queries.vectors.shape[1] != width or not len(queries.ids):
+        raise InputError(
+            f"{option('vector')} has the shape {queries.vectors.shape}, but the vectors to search have "
+            f"{width:,} dimensions. Give one or more rows of that width, made by the same model."
+        )
+    return queries
 
 
 def rows_in(given: Vectors, graph: Graph) -> NDArray[np.int64]:
@@ -74,6 +90,14 @@ def _with_sides(given: Vectors, graph: Graph | None) -> Vectors:
     sides = np.empty(len(given.ids), object)
     sides[rows[rows >= 0]] = graph.sides[rows >= 0]
     return given._replace(sides=sides)
+
+
+def checked_rows(given: Any, name: str) -> Matrix:
+    """`checked_features`, but that a flat list is one row and not one column."""
+    matrix = checked_features(given, name)
+    if matrix is None:
+        raise InputError(f"{name} is empty. Give a row of numbers.")
+    return matrix.reshape(1, -1) if np.ndim(given) == 1 else matrix
 
 
 def _checked(values: Any, n_ids: int) -> NDArray[np.float32]:

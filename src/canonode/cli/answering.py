@@ -115,12 +115,18 @@ def similar(
         typer.Option(metavar="NAME", help="The side of the results, or both. Else the node's own."),
     ] = None,
     exact: Exact = None,
+    vector: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Ask about the vectors of this file, in place of an id."),
+    ] = None,
 ) -> None:
     """List the nearest nodes, by cosine, to one node or to each."""
     request = AnswerRequest(vectors, output, nodes, show)
-    request.check()
+    request.check(*([vector] if vector else []))
     try:
-        table = request.ask("Searching", cn.similar, node, k=k, side=side, among=among, exact=exact)
+        table = request.ask(
+            "Searching", cn.similar, node, k=k, side=side, among=among, exact=exact, vector=vector
+        )
     except InputError as error:
         if node and node.startswith("--") and repr(node) in str(error):
             raise InputError(f"No such option or id: {node}. See: canonode similar --help") from error

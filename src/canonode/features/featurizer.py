@@ -17,7 +17,7 @@ from canonode.features.feature_plan import Part, make_plan
 from canonode.features.matrices import divide_rows, row_sums, side_by_side, stacked, stored_values
 from canonode.features.samples import NodeData, NodeRows
 from canonode.features.scalers import Scaler, Unscaled
-from canonode.features.sources import Source
+from canonode.features.sources import DateSource, MatrixSource, NumberSource, Source
 from canonode.graph.record import Graph, Matrix
 from canonode.tables.options import option
 
@@ -101,6 +101,25 @@ class Featurizer:
     def transform_blocks(self, data: NodeData, gather_bytes: int = 0) -> Iterator[Matrix]:
         """`transform`, as blocks of rows."""
         return self._row_blocks(data, self._apply(data.sample()), gather_bytes)
+
+    def transform_rows(self, rows: NodeRows, *, as_sparse: bool) -> Matrix | None:
+        """`transform` for nodes that are in no graph, in the layout of the matrix that they will join."""
+        return self._apply(rows, as_sparse)
+
+    @property
+    def column_names(self) -> list[str]:
+        """The node columns that it reads."""
+        names: list[str] = []
+        for source in (block.source for block in self._blocks):
+            if isinstance(source, NumberSource | DateSource):
+                names += source.names.tolist()
+            elif not isinstance(source, MatrixSource):
+                names.append(source.name)
+        return list(dict.fromkeys(names))
+
+    @property
+    def reads_matrix(self) -> bool:
+        return any(isinstance(block.source, MatrixSource) for block in self._blocks)
 
     @property
     def width(self) -> int:

@@ -20,7 +20,7 @@ from canonode.features.matrices import Raw, from_columns, take_columns
 from canonode.features.number_lists import read_number_lists
 from canonode.features.roles import unread_remark
 from canonode.features.samples import NodeRows
-from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
+from canonode.features.terms import TermCounts, count_categories, count_tags, count_words, places_in
 from canonode.features.text_model import encode_text
 from canonode.tables.dates import read_dates
 from canonode.tables.parsed_column import (
@@ -108,9 +108,11 @@ class CategorySource:
         [column] = _find(rows, [self.name])
         counts, terms = count_categories(column)
         # A spreadsheet turns the code 02134 into 2134.
-        known = pa.array(self.vocabulary, pa.large_string())
-        exact, loose = pc.index_in(terms, known), pc.index_in(_unpadded(terms), _unpadded(known))
-        terms = pc.coalesce(known.take(pc.coalesce(exact, loose)), terms)
+        exact = places_in(self.vocabulary, terms)
+        if exact.null_count and pc.ascii_is_decimal(terms.filter(exact.is_null())).true_count:
+            known = pa.array(self.vocabulary, pa.large_string())
+            loose = pc.index_in(_unpadded(terms), _unpadded(known))
+            terms = pc.coalesce(known.take(pc.coalesce(exact, loose)), terms)
         return _known_terms(rows, column, TermCounts(counts, terms), self.vocabulary)
 
 

@@ -30,6 +30,8 @@ UNSPACED = (
 _UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
 # A vocabulary this small keeps the terms that only one row has.
 _FEW_TERMS = 100
+# A binary search for one term takes about as long as hashing this many.
+_SEARCH_COST = 16
 
 
 class TermCounts(NamedTuple):
@@ -50,10 +52,20 @@ class TermCounts(NamedTuple):
         return np.array(sorted(kept.to_pylist()), dtype=object)
 
     def restricted_to(self, vocabulary: NDArray[Any]) -> sparse.csr_array:
-        places = pc.index_in(self.terms, pa.array(vocabulary, pa.large_string()))
+        places = places_in(vocabulary, self.terms)
         counts = self.counts @ _tally(np.arange(len(places)), places, (len(places), len(vocabulary)))
         counts.sort_indices()
         return counts
+
+
+def places_in(vocabulary: NDArray[Any], terms: pa.Array) -> pa.Array:
+    """The position of each term in a vocabulary, or null."""
+    if len(terms) * _SEARCH_COST >= len(vocabulary):
+        return pc.index_in(terms, pa.array(vocabulary, pa.large_string()))
+    # One new node must not pay for hashing the whole vocabulary, which is sorted.
+    wanted = terms.to_numpy(zero_copy_only=False)
+    places = np.searchsorted(vocabulary, wanted).clip(max=len(vocabulary) - 1)
+    return pa.array(places, pa.int32(), mask=vocabulary[places] != wanted)
 
 
 def count_categories(column: ParsedColumn) -> TermCounts:
@@ -71,10 +83,12 @@ def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
 
 def count_words(column: ParsedColumn) -> TermCounts:
     """Runs of letters, marks and digits. Unspaced scripts give each character and each pair of them."""
-    text = pc.replace_substring_regex(
-        folded(as_text(column.cells)), r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", ""
-    )
-    lists = pc.split_pattern(pc.replace_substring_regex(text, r"[^\pL\pM\pN ]+", " "), " ")
+    text, breaks = folded(as_text(column.cells)), "[^a-z0-9 ]+"
+    # Compiling Unicode's classes takes longer than all else that one new node needs.
+    if pc.string_is_ascii(text).false_count:
+        text = pc.replace_substring_regex(text, r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", "")
+        breaks = r"[^\pL\pM\pN ]+"
+    lists = pc.split_pattern(pc.replace_substring_regex(text, breaks, " "), " ")
     words = lists.flatten().dictionary_encode()
     pieces = pa.array([_terms(word) for word in words.dictionary.to_pylist()], pa.list_(pa.large_string()))
     terms = pieces.flatten().dictionary_encode()
@@ -120,14 +134,19 @@ def _label_text(values: pa.Array) -> pa.Array:
             [f"{x:.0f}" if x.is_integer() else str(x) for x in values.to_pylist()], pa.large_string()
         )
     text = pc.replace_substring_regex(folded(as_text(values)), r"\s+", " ")
-    return pc.replace_substring_regex(text, r"(\pL)\.$", r"\1")
+    return (
+        pc.replace_substring_regex(text, r"(\pL)\.$", r"\1") if pc.ends_with(text, ".").true_count else text
+    )
 
 
 def _tally(rows: NDArray[np.int64], places: pa.Array, shape: tuple[int, int]) -> sparse.csr_array:
-    """Count the pairs of a row and a place, skipping null places."""
+    """Count the pairs of a row and a place, skipping null places. The rows must not fall."""
     known = places.is_valid().to_numpy(zero_copy_only=False)
-    columns = places.drop_null().to_numpy()
-    return sparse.csr_array((np.ones(len(columns), dtype=np.float32), (rows[known], columns)), shape=shape)
+    columns = places.drop_null().to_numpy().astype(np.int64)
+    starts = np.concatenate([[0], np.bincount(rows[known], minlength=shape[0]).cumsum()])
+    counts = sparse.csr_array((np.ones(len(columns), dtype=np.float32), columns, starts), shape=shape)
+    counts.sum_duplicates()
+    return counts
 
 
 def _terms(word: str) -> list[str]:

@@ -74,18 +74,8 @@ class Structure:
         known = rows >= 0
         positions = np.zeros((graph.n_nodes, self.positions.shape[1]), np.float32)
         positions[known] = self.positions[rows[known]]
-        # A node that had no edges has no position yet, so it is placed like a new one.
-        anchored = np.asarray(positions.any(1))
-        nearest = _nearest_known(graph.adjacency, anchored)
-        reached = np.flatnonzero(~anchored & (nearest >= 0))
-        # Starting from the nearest known node reaches the end of any chain of new ones at once.
-        positions[reached] = positions[nearest[reached]]
-        edges = graph.adjacency[reached].astype(np.float64)
-        averaging = (sparse.diags_array(1 / edges.sum(1)) @ edges).astype(np.float32)
-        for _ in range(_REFINEMENTS):
-            positions[reached] = averaging @ positions
-        positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
-        warn_of_strangers(graph.ids[~known & (nearest < 0)], stacklevel=6, has_features=has_features)
+        is_placed = fill_positions(positions, graph.adjacency)
+        warn_of_strangers(graph.ids[~known & ~is_placed], stacklevel=6, has_features=has_features)
         return positions
 
     def state(self) -> dict[str, Any]:
@@ -95,6 +85,22 @@ class Structure:
     def from_state(cls, state: dict[str, Any]) -> Structure:
         check_shape("table of positions", state["positions"], len(state["keys"]), state["positions"].shape[1])
         return cls(pa.array(state["keys"], pa.large_string()), state["positions"])
+
+
+def fill_positions(positions: NDArray[np.float32], adjacency: sparse.csr_array) -> NDArray[np.bool_]:
+    """Give each row of zeros the average of its neighbours' rows, and say which nodes now have a position."""
+    # A node that had no edges has no position yet, so it is placed like a new one.
+    anchored = np.asarray(positions.any(1))
+    nearest = _nearest_known(adjacency, anchored)
+    reached = np.flatnonzero(~anchored & (nearest >= 0))
+    # Starting from the nearest known node reaches the end of any chain of new ones at once.
+    positions[reached] = positions[nearest[reached]]
+    edges = adjacency[reached].astype(np.float64)
+    averaging = (sparse.diags_array(1 / edges.sum(1)) @ edges).astype(np.float32)
+    for _ in range(_REFINEMENTS):
+        positions[reached] = averaging @ positions
+    positions[reached] = unit_rows_(torch.from_numpy(positions[reached])).numpy()
+    return np.asarray(nearest >= 0) | anchored
 
 
 def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDArray[Any]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ from canonode.kernels.dense import cross_product, matmul
 from canonode.kernels.smoothing import Operator
 from canonode.methods.graph_cca.feature_rows import FeatureRows
 from canonode.scale.space import RowMatrix, Space
+
+RowMap: TypeAlias = Callable[[Space, RowMatrix], RowMatrix]
 
 _POWER_ITERATIONS = 2
 # In mean eigenvalues. A ridge leaves weak directions unwhitened, since they are mostly noise.
@@ -110,15 +113,19 @@ class CanonicalMap:
         return cls(None, Projection(mean, basis), torch.empty(0))
 
     def __call__(self, space: Space, matrix: RowMatrix) -> RowMatrix:
-        mean, weight = self.projection.mean.to(space.device), self.projection.weight.to(space.device)
+        return self.prepared(space.device)(space, matrix)
+
+    def prepared(self, device: torch.device) -> RowMap:
+        """The same map, with the work done that is the same for all nodes."""
+        mean, weight = self.projection.mean.to(device), self.projection.weight.to(device)
         offset = mean @ weight
 
         def coordinates(block: Matrix) -> Tensor:
-            features = _lifted(block, self.kinks, space.device)
+            features = _lifted(block, self.kinks, device)
             # A node without features would otherwise get minus the mean, and pass that on to its neighbours.
             return unit_rows_(features.times(weight).sub_(offset)).mul_(features.present()[:, None])
 
-        return space.keep(space.map(coordinates, matrix))
+        return lambda space, matrix: space.keep(space.map(coordinates, matrix))
 
 
 def _solve(

@@ -20,6 +20,7 @@ from canonode.scale.space import RowMatrix, Space
 
 # Gives the nodes' `text_keys`, which few graphs need.
 Keys: TypeAlias = Callable[[], pa.Array]
+KeyedMap: TypeAlias = Callable[[Space, RowMatrix, Keys], RowMatrix]
 
 _MARK_WEIGHT = 0.4
 # Low enough that a small change to a node's features is a small change to its mark.
@@ -59,13 +60,20 @@ class Sketch:
         if of_positions:
             return cls(seed, mean, _POSITION_SHARPNESS, width)
         sketch = cls(seed, mean, _SHARPNESS, width)
-        marks = space.map(sketch._marks, sketch._projected(space, features, _TRIAL_WIDTH))
+        marks = space.map(sketch._marks, space.map(sketch._projection(space.device, _TRIAL_WIDTH), features))
         # The mean of unit rows has this squared length, and each node collides with itself.
         collisions = float(space.mean(marks).square().sum()) - 2 / space.n_nodes
         return replace(sketch, sharpness=0.0) if space.agreed(collisions > _MOST_COLLISIONS) else sketch
 
     def __call__(self, space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:
-        projected = self._projected(space, features, self.width)
+        return self.prepared(space.device)(space, features, keys)
+
+    def prepared(self, device: torch.device) -> KeyedMap:
+        """The same map, with the work done that is the same for all nodes."""
+        project = self._projection(device, self.width)
+        return lambda space, features, keys: self._marked(space, space.map(project, features), keys)
+
+    def _marked(self, space: Space, projected: RowMatrix, keys: Keys) -> RowMatrix:
         if self.sharpness:
             return space.map(lambda rows: self._marks(rows).mul_(_MARK_WEIGHT).add_(rows), projected)
 
@@ -76,15 +84,15 @@ class Sketch:
         hashes = np.fromiter((zlib.crc32(key.as_py()) for key in keys().cast(pa.large_binary())), np.uint32)
         return space.map(marked, projected, space.rows_of(hashes))
 
-    def _projected(self, space: Space, features: RowMatrix, width: int) -> RowMatrix:
-        weight = _signs(np.arange(len(self.mean)), self.seed, width).to(space.device)
-        offset = self.mean.to(space.device) @ weight
+    def _projection(self, device: torch.device, width: int) -> Callable[[Matrix], Tensor]:
+        weight = _signs(np.arange(len(self.mean)), self.seed, width).to(device)
+        offset = self.mean.to(device) @ weight
 
         def project(block: Matrix) -> Tensor:
-            rows = FeatureRows(block, space.device)
+            rows = FeatureRows(block, device)
             return unit_rows_(rows.times(weight).sub_(offset)).mul_(rows.present()[:, None])
 
-        return space.map(project, features)
+        return project
 
     def _marks(self, projected: Tensor) -> Tensor:
         width = projected.shape[1]

@@ -16,7 +16,7 @@ from canonode.methods.graph_cca.canonical import CanonicalMap
 from canonode.methods.graph_cca.channels import N_WAVES, Channels
 from canonode.methods.graph_cca.communities import Communities, Round
 from canonode.methods.graph_cca.mix import NARROW, Mix
-from canonode.methods.graph_cca.sketch import Keys, Sketch
+from canonode.methods.graph_cca.sketch import KeyedMap, Keys, Sketch
 from canonode.parameters import check_integer, check_number, check_shape
 from canonode.scale.space import RowMatrix, Space
 
@@ -33,9 +33,19 @@ class Stages(NamedTuple):
 
     def __call__(self, space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:
         with reusing_memory():
-            sketched = self.sketch(space, features, keys) if self.sketch else None
-            joined = self.channels(space, self.canonical(space, features), sketched)
+            joined = self.before_output(space.device)(space, features, keys)
         return space.map(self.output, joined)
+
+    def before_output(self, device: torch.device) -> KeyedMap:
+        """All stages but the last, with the work done that is the same for all nodes."""
+        canonical = self.canonical.prepared(device)
+        sketch = self.sketch.prepared(device) if self.sketch else None
+
+        def joined(space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:
+            sketched = sketch(space, features, keys) if sketch else None
+            return self.channels(space, canonical(space, features), sketched)
+
+        return joined
 
 
 def state_of(stages: Stages) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from canonode.kernels.smoothing import Operator, in_units, typical_weight
 from canonode.links.pair_scores import first_side
 from canonode.links.trial import Trial
 from canonode.methods.base import EpochCallback, Scalable
-from canonode.methods.graph_cca.canonical import CanonicalMap
+from canonode.methods.graph_cca.canonical import CanonicalMap, RowMap
 from canonode.methods.link_cca.columns import smoothed_columns
 from canonode.methods.link_cca.spectrum import POWER, Spectrum
 from canonode.methods.link_cca.weighting import Weighting, choose_weighting
@@ -130,7 +130,7 @@ class LinkCCA(Scalable):
         self._content, content = None, []
         if features is not None and (n_content := min(int(_CONTENT_SHARE * width), features.shape[1])):
             self._content = CanonicalMap.principal(visible, features, n_content, generator)
-            width, content = width - n_content, [self._content_in(visible, features)]
+            width, content = width - n_content, [_content_in(visible, self._content, features)]
         spectrum = Spectrum.find(visible, width, generator)
         spectrum = spectrum.leading(visible, max(int(spectrum.values.count_nonzero()), 1))
         self._weighting = Weighting(len(spectrum.values))
@@ -149,7 +149,7 @@ class LinkCCA(Scalable):
             space.map(lambda block, own: block * factors * _scales(own), directions, degrees)
         )
         del spectrum, directions
-        return anchors, self._vectors_in(visible, _places(visible, anchors), features)
+        return anchors, self._vectors_in(visible, _places(visible, anchors), self._content, features)
 
     def _transform_in(
         self, space: Space, keys: pa.Array, features: Matrix | None
@@ -157,23 +157,31 @@ class LinkCCA(Scalable):
         """Gives the vectors, and the rows of the new nodes that got only zeros."""
         space, known = space.for_links(_NO_PAIRS), match_ids(keys, self._anchors.keys)
         new = np.flatnonzero(known < 0)
+        places = self._places_in(space, known, has_new=bool(len(new)))
+        vectors = self._vectors_in(space, places, self._content, features)
+        if not len(new):
+            return vectors, new
+        is_placed = space.take(space.map(lambda block: block.any(1, keepdim=True).float(), vectors), new)
+        return vectors, new[is_placed.cpu().numpy()[:, 0] == 0]
+
+    def _places_in(self, space: Space, known: NDArray[np.int64], *, has_new: bool) -> RowMatrix:
+        """`known` has each node's row among the anchors, or -1."""
 
         def anchors(rows: NDArray[np.int64]) -> Tensor:
             """A new node has none: it takes its place from known nodes, and gives none."""
             return torch.from_numpy(self._anchors.positions[rows] * (rows >= 0)[:, None]).to(space.device)
 
         places = _places(space, space.map(anchors, space.rows_of(known)))
-        if not len(new):
-            return self._vectors_in(space, places, features), new
+        if not has_new:
+            return places
         # A node whose neighbours are all new takes the mean of their places.
         means = space.smooth(Operator.neighbour_mean(), places)
-        places = space.map(lambda own, mean: own.where(own.any(1, keepdim=True), mean), places, means)
-        vectors = self._vectors_in(space, places, features)
-        is_placed = space.take(space.map(lambda block: block.any(1, keepdim=True).float(), vectors), new)
-        return vectors, new[is_placed.cpu().numpy()[:, 0] == 0]
+        return space.map(lambda own, mean: own.where(own.any(1, keepdim=True), mean), places, means)
 
-    def _vectors_in(self, space: Space, places: RowMatrix, features: Matrix | None) -> RowMatrix:
-        content = [] if self._content is None else [self._content_in(space, features)]
+    def _vectors_in(
+        self, space: Space, places: RowMatrix, coordinates: RowMap | None, features: Matrix | None
+    ) -> RowMatrix:
+        content = [] if coordinates is None else [_content_in(space, coordinates, features)]
 
         def vectors(*parts: Tensor) -> Tensor:
             block = self._weighting.vectors(*parts)
@@ -181,11 +189,6 @@ class LinkCCA(Scalable):
             return torch.nn.functional.pad(block, (0, spare)) if spare else block
 
         return space.map(vectors, space.degrees, places, *content)
-
-    def _content_in(self, space: Space, features: Matrix | None) -> RowMatrix:
-        assert self._content is not None
-        assert features is not None
-        return smoothed_columns(space, self._content(space, space.rows_of(features)))
 
     def _describe(self, *, is_chosen: bool) -> None:
         weighting, content = self._weighting, self._content
@@ -239,6 +242,11 @@ class LinkCCA(Scalable):
             used += projection.weight.shape[1]
         self._width = check_integer("The saved width", state["width"], used, MAX_WIDTH)
         self.notes_ = self._featurizer.notes
+
+
+def _content_in(space: Space, coordinates: RowMap, features: Matrix | None) -> RowMatrix:
+    assert features is not None
+    return smoothed_columns(space, coordinates(space, space.rows_of(features)))
 
 
 def _places(space: Space, anchors: RowMatrix) -> RowMatrix:

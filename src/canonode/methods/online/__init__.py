@@ -1,0 +1,1 @@
+"""Vectors for new nodes, one at a time, without a pass over the graph."""
