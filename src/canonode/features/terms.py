@@ -53,9 +53,8 @@ class TermCounts(NamedTuple):
 
     def restricted_to(self, vocabulary: NDArray[Any]) -> sparse.csr_array:
         places = places_in(vocabulary, self.terms)
-        counts = self.counts @ _tally(np.arange(len(places)), places, (len(places), len(vocabulary)))
-        counts.sort_indices()
-        return counts
+        columns = places.fill_null(-1).to_numpy()[self.counts.indices]
+        return _known_entries(self.counts.data, columns, self.counts.indptr, len(vocabulary))
 
 
 def places_in(vocabulary: NDArray[Any], terms: pa.Array) -> pa.Array:
@@ -141,10 +140,18 @@ def _label_text(values: pa.Array) -> pa.Array:
 
 def _tally(rows: NDArray[np.int64], places: pa.Array, shape: tuple[int, int]) -> sparse.csr_array:
     """Count the pairs of a row and a place, skipping null places. The rows must not fall."""
-    known = places.is_valid().to_numpy(zero_copy_only=False)
-    columns = places.drop_null().to_numpy().astype(np.int64)
-    starts = np.concatenate([[0], np.bincount(rows[known], minlength=shape[0]).cumsum()])
-    counts = sparse.csr_array((np.ones(len(columns), dtype=np.float32), columns, starts), shape=shape)
+    columns, starts = places.fill_null(-1).to_numpy(), np.zeros(shape[0] + 1, np.int64)
+    np.bincount(rows, minlength=shape[0]).cumsum(out=starts[1:])
+    return _known_entries(np.ones(len(rows), np.float32), columns, starts, shape[1])
+
+
+def _known_entries(
+    values: NDArray[np.float32], columns: NDArray[Any], starts: NDArray[Any], width: int
+) -> sparse.csr_array:
+    """A matrix from CSR arrays, without the entries whose column is -1, and with repeats added up."""
+    known = np.flatnonzero(columns >= 0)
+    parts = values[known], columns[known], np.searchsorted(known, starts)
+    counts = sparse.csr_array(parts, shape=(len(starts) - 1, width))
     counts.sum_duplicates()
     return counts
 

@@ -13,7 +13,6 @@ from scipy import sparse
 from canonode.answers.given_vectors import checked_rows
 from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer
-from canonode.features.matrices import dense
 from canonode.features.samples import NodeRows
 from canonode.graph.record import Graph, Matrix
 from canonode.methods.online.attaching import NewNode
@@ -55,8 +54,7 @@ class NewFeatures:
             features = np.array([np.full(self._width, np.nan) if x is None else x for x in rows], np.float32)
         is_sparse = sparse.issparse(self.matrix)
         new = self._featurizer.transform_rows(NodeRows(features, table), as_sparse=is_sparse)
-        parts: list[Any] = [new, self.matrix[old]]
-        return sparse.vstack(parts, format="csr") if is_sparse else np.concatenate(parts), has_data.tolist()
+        return _above(new, self.matrix, old), has_data.tolist()
 
     def _cells(self, nodes: Sequence[NewNode]) -> dict[str, pa.ChunkedArray]:
         records = []
@@ -82,13 +80,29 @@ class NewFeatures:
             raise InputError(
                 "features is given, but the graph has no feature matrix. Give cells as columns=."
             )
-        row = dense(checked_rows(features, "features"))
+        is_one_sparse_row = sparse.issparse(features) and features.shape[-1] == np.prod(features.shape)
+        row = checked_rows(features.toarray() if is_one_sparse_row else features, "features")
         if row.shape != (1, self._width):
             raise InputError(
                 f"features has the shape {np.shape(features)}, but the graph's feature matrix has "
                 f"{self._width:,} columns. Give one row like those of graph.features."
             )
         return np.asarray(row[0])
+
+
+def _above(new: Any, matrix: Matrix, rows: NDArray[np.int64]) -> Matrix:
+    """`new` stacked on some rows of a matrix. SciPy's indexing and stacking take several times as long."""
+    if isinstance(matrix, np.ndarray):
+        return np.concatenate([new, matrix[rows]])
+    starts, ends = matrix.indptr[rows], matrix.indptr[rows + 1]
+    bounds = (ends - starts).cumsum()
+    entries = np.repeat(ends - bounds, ends - starts) + np.arange(bounds[-1] if len(rows) else 0)
+    parts = (
+        (new.data, matrix.data[entries]),
+        (new.indices, matrix.indices[entries]),
+        (new.indptr, bounds + new.indptr[-1]),
+    )
+    return sparse.csr_array(tuple(map(np.concatenate, parts)), (new.shape[0] + len(rows), matrix.shape[1]))
 
 
 def _loose(name: str) -> str:

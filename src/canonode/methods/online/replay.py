@@ -53,27 +53,29 @@ class ReplaySpace(WholeSpace):
         self.n_nodes, self.n_edges, self.device = len(edges.starts) - 1, len(edges.neighbours) // 2, CPU
         self.rows, self.starts, self.neighbours = slice(0, self.n_nodes), edges.starts, edges.neighbours
         self._edges = Csr(*map(torch.from_numpy, edges))
-        self._owners, self._old, self._sums = self._edges.rows(), torch.from_numpy(old), iter(sums)
-        self._n_new = self.n_nodes - len(old)
-        grown = self._edges.row_sums()[:, None]
-        grown[self._n_new :] += degrees[self._old]
-        self.degrees = RowMatrix(lambda _: grown)
+        self._owners = np.repeat(np.arange(self.n_nodes), np.diff(edges.starts))
+        self._old, self._sums, self._n_new = torch.from_numpy(old), iter(sums), self.n_nodes - len(old)
+        grown = np.bincount(self._owners, edges.weights, self.n_nodes).astype(np.float32)[:, None]
+        grown[self._n_new :] += degrees.numpy()[old]
+        column = torch.from_numpy(grown)
+        self.degrees = RowMatrix(lambda _: column)
 
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
     ) -> RowMatrix:
         current = start = self.whole(matrix).contiguous()
         by_row, by_column = operator.scales(self.whole(self.degrees))
-        by_row = by_row * (1 - teleport)
-        edges = self._edges.scaled(by_row[:, 0], by_column[:, 0], self._owners)
+        by_row = by_row * (1 - teleport) if teleport else by_row
+        # NumPy is the quicker on so few numbers.
+        scales = by_row.numpy()[self._owners, 0] * by_column.numpy()[self.neighbours, 0]
+        edges, values = self._edges, torch.from_numpy(scales).mul_(self._edges.values)
         # What each step adds, whatever the step before it gave.
         fixed = start.new_zeros((steps, *start.shape))
         fixed[:, self._n_new :] = next(self._sums).index_select(1, self._old)
         fixed.mul_(by_row)
         if teleport:
             fixed.add_(start, alpha=teleport)
-        own = by_row * by_column
-        for following in fixed:
-            following.add_(bag_sums(edges.starts, edges.columns, edges.values, current))
-            current = following.addcmul_(current, own) if operator.loops else following
+        for following in fixed.unbind():
+            following.add_(bag_sums(edges.starts, edges.columns, values, current))
+            current = following.addcmul_(current, by_row * by_column) if operator.loops else following
         return RowMatrix(lambda _: current)

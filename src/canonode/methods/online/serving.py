@@ -95,10 +95,10 @@ class Online:
         if not given:
             raise InputError("There are no nodes to embed. Give a list with a dict for each.")
         for node in given:
-            if not isinstance(node, Mapping) or not set(node) <= set(NewNode._fields):
+            if not isinstance(node, Mapping) or not set(node) <= set(NewNode.__annotations__):
                 raise InputError(
                     f"A new node is {shown(node)}. Give a dict with some of the keys "
-                    f"{listed(NewNode._fields, 6)}."
+                    f"{listed(list(NewNode.__annotations__), 6)}."
                 )
         return self._vectors([NewNode(**node) for node in given])
 
