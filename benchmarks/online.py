@@ -33,11 +33,13 @@ def part(graph: Graph, rows: np.ndarray) -> Graph:
 
 
 def repeated(graph: Graph, times: int) -> Graph:
-    """Copies side by side, of which the first keeps its ids."""
+    """Copies, of which the first keeps its ids. An edge to the copy before lets a model place a node."""
     rows = np.tile(np.arange(graph.n_nodes), times)
+    edges = sparse.block_diag([graph.adjacency] * times, format="csr")
+    to_next = sparse.eye_array(len(rows), k=graph.n_nodes, dtype=np.float32)
     return Graph(
         ids=np.concatenate([graph.ids + copy * 10**9 for copy in range(times)]),
-        adjacency=sparse.csr_array(sparse.block_diag([graph.adjacency] * times, format="csr")),
+        adjacency=sparse.csr_array(edges + to_next + to_next.T).sorted_indices(),
         features=None if graph.features is None else graph.features[rows],
         columns=graph.columns and graph.columns.take(rows),
     )

@@ -99,7 +99,11 @@ def test_a_new_node_gets_the_vector_of_the_full_transform(graphs, served, name, 
 @pytest.mark.parametrize(
     "operator", [Operator.with_loops(3.0), Operator.neighbour_sum(), Operator.neighbour_mean()]
 )
-def test_two_steps_are_replayed_exactly_if_the_neighbours_are_not_linked(graphs, operator):
+@pytest.mark.parametrize("most_dense", [0, 64])
+def test_two_steps_are_replayed_exactly_if_the_neighbours_are_not_linked(
+    graphs, operator, most_dense, monkeypatch
+):
+    monkeypatch.setattr("canonode.methods.online.replay._MOST_DENSE_NODES", most_dense)
     edges, old = graphs["table"].adjacency / 50, graphs["table"].adjacency[[0]].indices.astype(np.int64)
     edges = edges.tolil()
     edges[np.ix_(old, old)] = 0
@@ -205,6 +209,9 @@ def test_threads_get_the_same_vectors_in_any_torch_mode_and_change_nothing(graph
         ("table", {"neighbours": [3, "P9"]}, "no node with the id 'P9'"),
         ("table", {"columns": {"titel": "x"}}, "no column 'titel'.*'title'"),
         ("table", {"columns": {"title": None}}, "has no neighbours"),
+        ("table", {"columns": {"title": " ", "price": ""}}, "has no neighbours"),
+        ("table", {"neighbours": {3, 9}, "weights": [1, 2]}, "no order"),
+        ("shop", {"neighbours": [5], "side": ["user"]}, "name of one side"),
         ("table", {"columns": ["x"]}, "Give a dict"),
         ("table", {"neighbours": {3: 1.0}}, "weights="),
         ("table", {"neighbours": [3], "id": "4"}, "has the id '4' already"),

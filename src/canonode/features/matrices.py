@@ -26,6 +26,16 @@ def stored_values(raw: Raw) -> NDArray[Any]:
     return raw if isinstance(raw, np.ndarray) else np.asarray(raw.data)
 
 
+def csr_parts(raw: Raw) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The values of the CSR form, and its columns and row starts as new arrays."""
+    if isinstance(raw, np.ndarray) and len(raw) == 1:
+        # For one row, SciPy's conversion would be most of the work.
+        columns = np.flatnonzero(raw != 0)
+        return raw[0, columns], columns, np.array([0, len(columns)])
+    matrix = sparse.csr_array(raw)
+    return matrix.data, matrix.indices.copy(), matrix.indptr.copy()
+
+
 def take_columns(raw: Raw, positions: NDArray[np.int64]) -> Raw:
     """The columns at the given rising positions, without a copy where that is all of them."""
     return raw if len(positions) == raw.shape[1] else raw[:, positions]
@@ -49,7 +59,7 @@ def side_by_side(parts: Sequence[Matrix], as_sparse: bool | None = None) -> Matr
     if not as_sparse:
         arrays = [dense(part) for part in parts]
         return np.ascontiguousarray(arrays[0] if len(arrays) == 1 else np.hstack(arrays))
-    blocks = [sparse.csr_array(part) for part in parts]
+    blocks = [part if isinstance(part, sparse.csr_array) else sparse.csr_array(part) for part in parts]
     joined = blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
     if joined.nnz > filled:
         joined.eliminate_zeros()

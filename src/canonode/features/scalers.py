@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.features.matrices import Raw, dense, divide_rows, row_sums, stored_values
+from canonode.features.matrices import Raw, csr_parts, dense, divide_rows, row_sums, stored_values
 from canonode.graph.record import Matrix
 
 _MANY_TERMS = 50
@@ -55,13 +55,11 @@ class Counts:
         return cls(term_weights(rows_with_term, raw.shape[0]))
 
     def apply(self, raw: Raw) -> Matrix:
-        counts = sparse.csr_array(raw)
-        values = np.copysign(self._compressed(np.abs(counts.data)), counts.data).astype(
-            np.float32, copy=False
-        )
+        counts, columns, starts = csr_parts(raw)
+        values = np.copysign(self._compressed(np.abs(counts)), counts).astype(np.float32, copy=False)
         values[np.isnan(values)] = 0
-        values *= self.weights.take(counts.indices)
-        matrix = sparse.csr_array((values, counts.indices.copy(), counts.indptr.copy()), shape=raw.shape)
+        values *= self.weights.take(columns)
+        matrix = sparse.csr_array((values, columns, starts), shape=raw.shape)
         lengths = np.sqrt(row_sums(matrix, np.square(values, dtype=np.float64)))
         divide_rows(matrix, lengths.astype(np.float32))
         return matrix

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -89,5 +90,10 @@ class Projection:
         return cls(mean, torch.nn.functional.pad(directions, (0, width - directions.shape[1])))
 
     def __call__(self, matrix: Tensor) -> Tensor:
-        weight = self.weight.to(matrix.device)
-        return matmul(matrix, weight).sub_(self.mean.to(matrix.device) @ weight)
+        return self.prepared(matrix.device)(matrix)
+
+    def prepared(self, device: torch.device) -> Callable[[Tensor], Tensor]:
+        """The same map, with the work done that is the same for all rows."""
+        weight = self.weight.to(device)
+        offset = self.mean.to(device) @ weight
+        return lambda matrix: matmul(matrix, weight).sub_(offset)

@@ -96,7 +96,7 @@ def _prefers_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         _HAS_ONEDNN
         and left.dtype == torch.float32
-        and left.device.type == "cpu"
+        and left.is_cpu
         and left.numel() * right.shape[1] >= _ONEDNN_MIN_WORK
     )
 

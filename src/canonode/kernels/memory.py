@@ -38,7 +38,7 @@ def reusing_memory() -> Iterator[None]:
 def new_matrix(n_rows: int, n_columns: int, like: Tensor, *, pooled: bool = True) -> Tensor:
     """An uninitialised matrix with the type and device of `like`. Only a `pooled` one is reused."""
     size = n_rows * n_columns * like.element_size()
-    if like.device.type != "cpu" or size <= _POOLED_BYTES:
+    if size <= _POOLED_BYTES or not like.is_cpu:
         return like.new_empty((n_rows, n_columns))
     spare = _spare_buffers.get() if pooled else None
     buffer = _take_buffer(spare or [], size + _ALIGNMENT)
@@ -57,7 +57,7 @@ def as_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
 
 
 def new_like(matrix: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    return new_matrix(len(matrix), matrix.shape[1], matrix.new_empty(0, dtype=dtype))
+    return new_matrix(matrix.shape[0], matrix.shape[1], matrix.new_empty(0, dtype=dtype) if dtype else matrix)
 
 
 def converted(matrix: Tensor, dtype: torch.dtype) -> Tensor:

@@ -14,6 +14,9 @@ from torch.nn.functional import embedding_bag
 
 from canonode.kernels.memory import as_tensor, new_matrix, row_blocks
 
+# A product with at most so many numbers is never cut into blocks of rows.
+_ONE_BLOCK = 1 << 17
+
 
 @dataclass(frozen=True)
 class Csr:
@@ -25,7 +28,7 @@ class Csr:
 
     @classmethod
     def from_scipy(cls, matrix: Any, device: torch.device, dtype: torch.dtype) -> Csr:
-        matrix = sparse.csr_array(matrix)
+        matrix = matrix if isinstance(matrix, sparse.csr_array) else sparse.csr_array(matrix)
         index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
         starts, columns = (part.astype(index_type, copy=False) for part in (matrix.indptr, matrix.indices))
         return cls(
@@ -34,7 +37,7 @@ class Csr:
 
     @property
     def n_rows(self) -> int:
-        return len(self.starts) - 1
+        return self.starts.shape[0] - 1
 
     def rows(self) -> Tensor:
         """The row of each entry."""
@@ -52,6 +55,8 @@ class Csr:
         """The product in the type of `dense`, without gradients."""
         dense = dense.detach().contiguous()
         values = self.values.detach().to(dense.dtype)
+        if values.numel() and 0 < self.n_rows * dense.shape[1] <= _ONE_BLOCK:
+            return bag_sums(self.starts, self.columns, values, dense)
         out = new_matrix(self.n_rows, dense.shape[1], dense)
         if out.numel() == 0 or len(values) == 0:
             return out.zero_()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -85,7 +86,7 @@ class Channels:
         def join(degrees: Tensor, *blocks: Tensor) -> Tensor:
             widths = [block.shape[1] for block in blocks]
             joined = new_matrix(len(degrees), sum(widths), degrees)
-            places = joined.split(widths, 1)
+            places = joined.split_with_sizes(widths, 1)
             for (name, weight), block, columns in zip(self.mix.weights.items(), blocks, places, strict=True):
                 factor = weight if name in ("own", "degree") else weight / row_lengths(block)
                 if name == "sketch":
@@ -111,11 +112,17 @@ def _near(space: Space, narrow: RowMatrix, sketched: RowMatrix | None) -> dict[s
     return {name: space.map(unit_rows, rows) for name, rows in near.items()}
 
 
+@cache
+def _spiral(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The waves' phases and frequencies."""
+    turns = torch.arange(N_WAVES, dtype=torch.float32, device=device)
+    radii = (-torch.log1p(-(turns + 0.5) / N_WAVES)).sqrt()
+    return turns, radii * torch.stack([torch.cos(2.4 * turns), torch.sin(2.4 * turns)])
+
+
 def _waves(degrees: Tensor, reached: Tensor) -> Tensor:
     """Cosines of the two columns in directions that spiral outwards, so that each role is a direction."""
-    turns = torch.arange(N_WAVES, dtype=torch.float32, device=degrees.device)
-    radii = (-torch.log1p(-(turns + 0.5) / N_WAVES)).sqrt()
-    frequencies = radii * torch.stack([torch.cos(2.4 * turns), torch.sin(2.4 * turns)])
+    turns, frequencies = _spiral(degrees.device)
     # Nodes that the model knows nothing of must not seem to be told apart.
     return torch.addmm(turns, degrees, frequencies).cos_().mul_(reached[:, :1] != 0)
 

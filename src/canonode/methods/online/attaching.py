@@ -97,6 +97,8 @@ class NodeIndex:
     ) -> list[str | None]:
         sides, new = [], set(ids)
         for node, wanted in zip(nodes, names, strict=True):
+            if not isinstance(node.side, str | None):
+                raise InputError(f"side is {shown(node.side)}. Give the name of one side.")
             if node.side in self._rows:
                 sides.append(node.side)
             elif node.side is not None:
@@ -149,6 +151,10 @@ class NodeIndex:
     def _weights(self, node: NewNode, names: list[str]) -> list[float]:
         if node.weights is None:
             return [self._unit] * len(names)
+        if isinstance(node.neighbours, set | frozenset):
+            raise InputError(
+                "neighbours is a set, which has no order for the weights to follow. Give a list."
+            )
         try:
             weights = np.array(node.weights, np.float64, ndmin=1)
         except (TypeError, ValueError) as error:

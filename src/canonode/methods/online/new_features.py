@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ class NewFeatures:
         table = pa.table({name: given.get(name, gaps) for name in self._needed}) if self._needed else None
         has_data = np.array([self._reads_matrix and row is not None for row in rows])
         for column in given.values():
-            has_data |= column.is_valid().to_numpy()
+            has_data |= np.array([not _is_blank(cell) for cell in column.to_pylist()])
         features = None
         if self._reads_matrix and self._width:
             features = np.array([np.full(self._width, np.nan) if x is None else x for x in rows], np.float32)
@@ -64,7 +65,7 @@ class NewFeatures:
             if not isinstance(given, Mapping | None):
                 raise InputError(f"columns is {shown(given)}. Give a dict from column names to values.")
             records.append({self._spelled(str(name)): cell for name, cell in (given or {}).items()})
-        cells = columns_of("columns", records)
+        cells = columns_of("columns", records) if any(records) else {}
         if unknown := [name for name in cells if name not in self._names]:
             has = f"has {listed(list(self._names), 20)}" if self._names else "has no node columns"
             raise InputError(f"There is no column {listed(unknown)}. The graph {has}. Give only what it has.")
@@ -80,7 +81,7 @@ class NewFeatures:
             raise InputError(
                 "features is given, but the graph has no feature matrix. Give cells as columns=."
             )
-        is_one_sparse_row = sparse.issparse(features) and features.shape[-1] == np.prod(features.shape)
+        is_one_sparse_row = sparse.issparse(features) and features.shape[-1] == math.prod(features.shape)
         row = checked_rows(features.toarray() if is_one_sparse_row else features, "features")
         if row.shape != (1, self._width):
             raise InputError(
@@ -103,6 +104,10 @@ def _above(new: Any, matrix: Matrix, rows: NDArray[np.int64]) -> Matrix:
         (new.indptr, bounds + new.indptr[-1]),
     )
     return sparse.csr_array(tuple(map(np.concatenate, parts)), (new.shape[0] + len(rows), matrix.shape[1]))
+
+
+def _is_blank(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else cell in (None, [])
 
 
 def _loose(name: str) -> str:

@@ -14,10 +14,12 @@ from torch import Tensor
 
 from canonode.graph.edges import Entries
 from canonode.kernels.smoothing import Operator
-from canonode.kernels.sparse import Csr, bag_sums
+from canonode.kernels.sparse import Csr
 from canonode.scale.space import RowMatrix, WholeSpace
 
 CPU = torch.device("cpu")
+# Up to here a dense product takes less time than setting up a sparse one.
+_MOST_DENSE_NODES = 64
 
 
 class RecordingSpace(WholeSpace):
@@ -52,30 +54,47 @@ class ReplaySpace(WholeSpace):
         # The base class would build sparse matrices, which takes longer than all of the smoothing here.
         self.n_nodes, self.n_edges, self.device = len(edges.starts) - 1, len(edges.neighbours) // 2, CPU
         self.rows, self.starts, self.neighbours = slice(0, self.n_nodes), edges.starts, edges.neighbours
-        self._edges = Csr(*map(torch.from_numpy, edges))
-        self._owners = np.repeat(np.arange(self.n_nodes), np.diff(edges.starts))
-        self._old, self._sums, self._n_new = torch.from_numpy(old), iter(sums), self.n_nodes - len(old)
+        self._weights, self._owners = edges.weights, np.repeat(np.arange(self.n_nodes), np.diff(edges.starts))
+        self._sums, self._n_new = iter(sums), self.n_nodes - len(old)
+        # A new node reads the first row of the sums, and then takes none of it.
+        self._recorded_rows = torch.from_numpy(np.concatenate([np.zeros(self._n_new, np.int64), old]))
         grown = np.bincount(self._owners, edges.weights, self.n_nodes).astype(np.float32)[:, None]
         grown[self._n_new :] += degrees.numpy()[old]
         column = torch.from_numpy(grown)
         self.degrees = RowMatrix(lambda _: column)
+        self._steps: dict[Operator, tuple[Tensor | Csr, Tensor]] = {}
 
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
     ) -> RowMatrix:
-        current = start = self.whole(matrix).contiguous()
-        by_row, by_column = operator.scales(self.whole(self.degrees))
-        by_row = by_row * (1 - teleport) if teleport else by_row
-        # NumPy is the quicker on so few numbers.
-        scales = by_row.numpy()[self._owners, 0] * by_column.numpy()[self.neighbours, 0]
-        edges, values = self._edges, torch.from_numpy(scales).mul_(self._edges.values)
+        if operator not in self._steps:
+            self._steps[operator] = self._step(operator)
+        edges, of_recorded = self._steps[operator]
+        current = start = self.whole(matrix)
         # What each step adds, whatever the step before it gave.
-        fixed = start.new_zeros((steps, *start.shape))
-        fixed[:, self._n_new :] = next(self._sums).index_select(1, self._old)
-        fixed.mul_(by_row)
+        fixed = next(self._sums).index_select(1, self._recorded_rows).float().mul_(of_recorded)
         if teleport:
-            fixed.add_(start, alpha=teleport)
+            fixed.lerp_(start, teleport)
         for following in fixed.unbind():
-            following.add_(bag_sums(edges.starts, edges.columns, values, current))
-            current = following.addcmul_(current, by_row * by_column) if operator.loops else following
+            if isinstance(edges, Csr):
+                current = following.add_(edges @ current, alpha=1 - teleport)
+            else:
+                current = following.addmm_(edges, current, alpha=1 - teleport)
         return RowMatrix(lambda _: current)
+
+    def _step(self, operator: Operator) -> tuple[Tensor | Csr, Tensor]:
+        """The operator on the new edges, and each row's factor for its recorded sum."""
+        # NumPy is the quicker on so few numbers.
+        by_row, by_column = (scale.numpy()[:, 0] for scale in operator.scales(self.whole(self.degrees)))
+        values = by_row[self._owners] * by_column[self.neighbours] * self._weights
+        loops = by_row * by_column if operator.loops else np.zeros_like(by_row)
+        of_recorded = by_row[:, None].copy()
+        of_recorded[: self._n_new] = 0
+        if self.n_nodes > _MOST_DENSE_NODES:
+            nodes, firsts = np.arange(self.n_nodes + 1), self.starts[:-1]
+            columns, values = np.insert(self.neighbours, firsts, nodes[:-1]), np.insert(values, firsts, loops)
+            parts = (self.starts + nodes, columns.astype(np.int64), values)
+            return Csr(*map(torch.from_numpy, parts)), torch.from_numpy(of_recorded)
+        matrix = np.diag(loops)
+        matrix[self._owners, self.neighbours] = values
+        return torch.from_numpy(matrix), torch.from_numpy(of_recorded)

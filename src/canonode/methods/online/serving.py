@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from canonode.errors import InputError
@@ -112,7 +113,7 @@ class Online:
                     f"{shown(name)} has no neighbours, and no columns or features that the model reads, so "
                     "nothing says where it belongs. Give some."
                 )
-        with own_torch_modes():
+        with own_torch_modes(), torch.inference_mode():
             edges = new.edges._replace(weights=self._local.weights(new.edges.weights))
             space = ReplaySpace(self._degrees, self._sums, new.old, edges)
             vectors, is_placed = self._local.replay(space, new, features)

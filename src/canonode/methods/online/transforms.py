@@ -56,7 +56,7 @@ class LocalGraphCCA(LocalTransform):
             )
         self.unit, structure = model._inputs.weight_unit, model._inputs.structure
         self.featurizer = None if structure else model._inputs.featurizer
-        self._joined, self._output = model._stages.before_output(CPU), model._stages.output
+        self._joined, self._output = model._stages.before_output(CPU), model._stages.output.prepared(CPU)
         self._keys = node_keys(graph)
         self._placed = structure and (structure.place(graph), _FittedRows(structure, self._keys))
 
@@ -113,7 +113,8 @@ def _place(positions: NDArray[np.float32], edges: Entries, n_new: int) -> NDArra
         return fill_positions(positions, sparse.csr_array(edges[::-1], (len(positions),) * 2))[:n_new]
     # One node among placed ones, as is usual, needs no search and no refining.
     own = slice(edges.starts[1])
-    positions[0] = np.average(positions[edges.neighbours[own]], 0, edges.weights[own].astype(np.float64))
+    weights = edges.weights[own].astype(np.float64)
+    positions[0] = weights @ positions[edges.neighbours[own]] / weights.sum()
     unit_rows_(torch.from_numpy(positions[:1]))
     return np.ones(1, bool)
 
