@@ -17,7 +17,11 @@ def scores(graph: cn.Graph, share: float, method: str, seed: int, validation: bo
     old = np.sort(order[: int((1 - share) * graph.n_nodes)])
     train, valid, test = np.split(order, [graph.n_nodes // 10, graph.n_nodes // 5])
     features = None if graph.features is None else graph.features[old]
-    before = cn.embed(cn.Graph.from_arrays(graph.adjacency[old][:, old], features), method, random_state=seed)
+    before = cn.embed(
+        cn.Graph.from_arrays(graph.adjacency[old][:, old], features, graph.ids[old]),
+        method,
+        random_state=seed,
+    )
     plain = cn.embed(graph, method, random_state=seed)
     aligned = cn.embed(graph, method, random_state=seed, align_to=cn.Vectors(graph.ids[old], before))
 

@@ -57,6 +57,14 @@ def test_the_rotation_is_scipys_and_part_of_the_saved_model(days, method):
     assert (model.alignment_.n_shared, model.alignment_.n_nodes) == (360, 400)
 
 
+def test_without_features_a_node_starts_from_its_id_and_not_from_its_row(days):
+    graph = replace(days[1], features=None)
+    order = np.random.default_rng(0).permutation(graph.n_nodes)
+    shuffled = cn.Graph.from_arrays(graph.adjacency[order][:, order], ids=graph.ids[order])
+    one, other = (cn.GraphCCA(random_state=0).fit(each)._inputs.structure for each in (graph, shuffled))
+    assert cosines(one.positions[order], other.positions).min() > 0.99
+
+
 def test_the_report_names_the_node_that_moved_and_a_refit_forgets_the_rotation(days):
     today, model = days[1], cn.GraphCCA(random_state=0)
     plain = model.fit_transform(today)

@@ -40,9 +40,13 @@ class Outline:
         """A sentence or two for each, with the remedy."""
         found, now, then = [], self.typical_weight, fitted.typical_weight
         if self.sides != fitted.sides:
+            remedy = (
+                "Give the same tables"
+                if max(len(self.sides), len(fitted.sides)) > 2
+                else f"Give the same tables, or name the columns and use {option('bipartite', True)},"
+            )
             found.append(
-                f"It has {_kinds(self.sides)}, and that had {_kinds(fitted.sides)}. Name the columns and use "
-                f"{option('bipartite', True)} as at the fit."
+                f"It has {_kinds(self.sides)}, and that had {_kinds(fitted.sides)}. {remedy} as at the fit."
             )
         if now is None and then is not None:
             found.append(

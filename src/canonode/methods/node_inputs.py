@@ -49,9 +49,8 @@ class NodeInputs:
         if features is not None:
             return cls(featurizer, None, unit), features
         space = WholeSpace(in_units(graph.adjacency, unit), device)
-        positions = space.whole(find_positions(space, seed)).cpu().numpy()
-        structure = Structure(node_keys(graph), positions)
-        return cls(featurizer, structure, unit), positions
+        positions = space.whole(find_positions(space, keys := node_keys(graph), seed)).cpu().numpy()
+        return cls(featurizer, Structure(keys, positions), unit), positions
 
     @classmethod
     def fit_blocks(
@@ -63,9 +62,9 @@ class NodeInputs:
         job.open_space(unit)
         if features is not None:
             return cls(featurizer, None, unit), features
-        positions = job.whole(find_positions(job.space, seed))
-        structure = Structure(text_keys(store.ids, store.sides).combine_chunks(), positions)
-        return cls(featurizer, structure, unit), positions
+        keys = text_keys(store.ids, store.sides).combine_chunks()
+        positions = job.whole(find_positions(job.space, keys, seed))
+        return cls(featurizer, Structure(keys, positions), unit), positions
 
     def transform_blocks(self, job: Job) -> Matrix:
         job.open_space(self.weight_unit)

@@ -19,6 +19,7 @@ from canonode.graph.record import Graph, node_keys
 from canonode.kernels.algebra import Projection, unit_rows, unit_rows_
 from canonode.kernels.memory import reusing_memory
 from canonode.kernels.smoothing import Operator
+from canonode.methods.hashed_rows import key_hashes, signs
 from canonode.parameters import check_shape
 from canonode.scale.space import RowMatrix, Space
 from canonode.tables.ids import match_ids
@@ -32,12 +33,16 @@ _FINAL_TELEPORT = 0.02
 _REFINEMENTS = 10
 
 
-def find_positions(space: Space, seed: int) -> RowMatrix:
+def find_positions(space: Space, keys: pa.Array, seed: int) -> RowMatrix:
     """Smooth random columns, and keep whitening them: the CCA objective by subspace iteration.
 
-    Rescaling the rows each round stops the columns from settling on small corners of the graph.
+    Rescaling the rows each round stops the columns from settling on small corners of the graph. A node's
+    first row comes from its key, so that a refit of a grown graph finds nearly the same directions.
     """
-    generator = torch.Generator().manual_seed(seed)
+
+    def first_rows(hashes: NDArray[np.uint32]) -> torch.Tensor:
+        # The sketch takes the seed itself, and the one after it.
+        return signs(hashes, seed + 2, WIDTH).to(space.device)
 
     def where_linked(positions: RowMatrix) -> RowMatrix:
         """A node without edges has no place, and noise would make one up."""
@@ -47,9 +52,7 @@ def find_positions(space: Space, seed: int) -> RowMatrix:
         whitening = Projection.whitening(*space.covariance(positions), _RIDGE)
         return space.keep(space.map(lambda block: unit_rows_(whitening(block)), positions))
 
-    positions = where_linked(
-        space.drawn(lambda n_rows: torch.randn(n_rows, WIDTH, generator=generator, dtype=torch.float32))
-    )
+    positions = where_linked(space.map(first_rows, space.rows_of(key_hashes(keys))))
     operator = Operator.with_loops(_EXTRA_DEGREE_SHARE * float(space.mean(space.degrees)))
     with reusing_memory():
         # Distances grow with the logarithm of the node count, and the smoothing must span them.
@@ -77,6 +80,13 @@ class Structure:
         is_placed = fill_positions(positions, graph.adjacency)
         warn_of_strangers(graph.ids[~known & ~is_placed], stacklevel=6, has_features=has_features)
         return positions
+
+    def known(self, keys: pa.Array) -> pa.Array:
+        """The keys as the fit spelled them, and nulls for new nodes."""
+        return self.keys_at(match_ids(pa.chunked_array([keys]).combine_chunks(), self.keys))
+
+    def keys_at(self, rows: NDArray[np.int64]) -> pa.Array:
+        return self.keys.take(pa.array(rows, mask=rows < 0))
 
     def state(self) -> dict[str, Any]:
         return {"keys": self.keys.to_numpy(zero_copy_only=False), "positions": self.positions}

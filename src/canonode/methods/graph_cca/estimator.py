@@ -153,8 +153,9 @@ class GraphCCA(Scalable):
         elif self._inputs.structure is not None:
             starts = Starts(positions=matrix)
         else:
-            starts = Starts(positions=(positions := held(find_positions(space, seed))), features=matrix)
-            self._structure = Structure(pa.chunked_array([keys()]).combine_chunks(), positions)
+            names = pa.chunked_array([keys()]).combine_chunks()
+            self._structure = Structure(names, held(find_positions(space, names, seed)))
+            starts = Starts(positions=self._structure.positions, features=matrix)
         with reusing_memory():
             self._relations, vectors = RelationViews.fit(
                 space,
@@ -172,7 +173,9 @@ class GraphCCA(Scalable):
     def _transform_in(
         self, space: Space, network: Network | None, matrix: Matrix, keys: Keys, graph: Callable[[], Graph]
     ) -> RowMatrix:
-        vectors = self._stages and self._stages(space, space.rows_of(matrix), keys)
+        placed = self._inputs.structure
+        known: Keys = keys if placed is None else lambda: placed.known(keys())
+        vectors = self._stages and self._stages(space, space.rows_of(matrix), known)
         if self._relations is None or network is None:
             assert vectors is not None
             return vectors

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -16,6 +15,7 @@ from torch import Tensor
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import unit_rows_
 from canonode.methods.graph_cca.feature_rows import FeatureRows
+from canonode.methods.hashed_rows import key_hashes, signs
 from canonode.scale.space import RowMatrix, Space
 
 # Gives the nodes' `text_keys`, which few graphs need.
@@ -46,19 +46,22 @@ class Sketch:
         mean: The features' mean.
         sharpness: The frequency of the cosines that turn the projection into a mark. At 0 the mark is a
             hash of the id instead.
+        by_ids: For positions. A fitted node's mark is then a hash of its id, which a refit gives again. A new
+            node has a null key and takes the cosines, so that its vector does not depend on its id.
     """
 
     seed: int
     mean: Tensor
     sharpness: float
     width: int
+    by_ids: bool = False
 
     @classmethod
     def fit(
         cls, space: Space, features: RowMatrix, mean: Tensor, seed: int, width: int, *, of_positions: bool
     ) -> Sketch:
         if of_positions:
-            return cls(seed, mean, _POSITION_SHARPNESS, width)
+            return cls(seed, mean, _POSITION_SHARPNESS, width, by_ids=True)
         sketch = cls(seed, mean, _SHARPNESS, width)
         marks = space.map(sketch._marks, space.map(sketch._projection(space.device, _TRIAL_WIDTH), features))
         # The mean of unit rows has this squared length, and each node collides with itself.
@@ -74,18 +77,24 @@ class Sketch:
         return lambda space, features, keys: self._marked(space, space.map(project, features), keys)
 
     def _marked(self, space: Space, projected: RowMatrix, keys: Keys) -> RowMatrix:
-        if self.sharpness:
+        if self.sharpness and not self.by_ids:
             return space.map(lambda rows: self._marks(rows).mul_(_MARK_WEIGHT).add_(rows), projected)
 
-        def marked(rows: Tensor, hashes: NDArray[Any]) -> Tensor:
-            marks = _signs(hashes, self.seed + 1, self.width).to(rows.device)
-            return marks.mul_(_MARK_WEIGHT / self.width**0.5).add_(rows)
+        def marked(rows: Tensor, hashes: NDArray[Any], is_new: NDArray[np.bool_]) -> Tensor:
+            marks = signs(hashes, self.seed + 1, self.width).to(rows.device)
+            marks.mul_(_MARK_WEIGHT / self.width**0.5)
+            if self.by_ids:
+                marks.mul_(rows[:, :_TRIAL_WIDTH].any(1, keepdim=True))
+            if len(new := np.flatnonzero(is_new)):
+                marks[new] = self._marks(rows[new]).mul_(_MARK_WEIGHT)
+            return marks.add_(rows)
 
-        hashes = np.fromiter((zlib.crc32(key.as_py()) for key in keys().cast(pa.large_binary())), np.uint32)
-        return space.map(marked, projected, space.rows_of(hashes))
+        names = keys()
+        hashes, is_new = key_hashes(names.fill_null("")), np.asarray(names.is_null())
+        return space.map(marked, projected, space.rows_of(hashes), space.rows_of(is_new))
 
     def _projection(self, device: torch.device, width: int) -> Callable[[Matrix], Tensor]:
-        weight = _signs(np.arange(len(self.mean)), self.seed, width).to(device)
+        weight = signs(np.arange(len(self.mean)), self.seed, width).to(device)
         offset = self.mean.to(device) @ weight
 
         def project(block: Matrix) -> Tensor:
@@ -100,13 +109,3 @@ class Sketch:
         marks = unit_rows_(torch.add(phases, projected, alpha=self.sharpness * width**0.5).cos_())
         # Nodes without features would all have one mark.
         return marks.mul_(projected[:, :_TRIAL_WIDTH].any(1, keepdim=True))
-
-
-def _signs(numbers: NDArray[Any], seed: int, width: int) -> Tensor:
-    """A row of ±1 for each 32-bit number, by SplitMix64, as a library's generator may change its stream."""
-    words = np.arange(1, -(-width // 64) + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    state = (numbers.astype(np.uint64) | np.uint64(seed % 2**32 << 32))[:, None] + words
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        state = (state ^ state >> np.uint64(shift)) * np.uint64(factor)
-    bits = np.unpackbits(state.astype("<u8").view(np.uint8), axis=1, count=width)
-    return torch.from_numpy(bits).float().mul_(2).sub_(1)

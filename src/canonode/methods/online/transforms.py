@@ -59,6 +59,7 @@ class LocalGraphCCA(LocalTransform):
         self._joined, self._output = model._stages.before_output(CPU), model._stages.output.prepared(CPU)
         self._keys = node_keys(graph)
         self._placed = structure and (structure.place(graph), _FittedRows(structure, self._keys))
+        self._structure, self._keys = structure, structure.known(self._keys) if structure else self._keys
 
     def record(self, space: WholeSpace, features: Matrix | None) -> None:
         matrix = self._placed[0] if self._placed else features
@@ -76,7 +77,8 @@ class LocalGraphCCA(LocalTransform):
             is_placed = _place(features, new.edges, n_new)
 
         def keys() -> pa.Array:
-            return pa.concat_arrays([new.keys(), self._keys.take(new.old)])
+            own = self._structure.keys_at(rows) if self._structure else new.keys()
+            return pa.concat_arrays([own, self._keys.take(new.old)])
 
         joined = space.whole(self._joined(space, space.rows_of(features), keys))
         return self._output(joined[:n_new]), is_placed
