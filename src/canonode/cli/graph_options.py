@@ -51,6 +51,16 @@ class GraphOptions:
     bipartite: Annotated[
         bool, _graph("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")
     ] = False
+    layout: Annotated[
+        str | None, _graph("--layout", "NAME", "What the rows are: edges, matrix, lists or baskets.")
+    ] = None
+    gaps: Annotated[
+        list[str] | None,
+        _graph("--gap", "WORD", "A cell that means no value, in place of NA, -1 and the like. Repeatable."),
+    ] = None
+    comments: Annotated[
+        bool, _graph("--comments/--no-comments", "", "Whether lines that start with # or % are comments.")
+    ] = True
     directed: Annotated[bool, _edges("--directed", "", "An edge leads from source to target only.")] = False
     signed: Annotated[bool, _edges("--signed", "", "A negative weight is a dislike.")] = False
     time: Annotated[str | None, _edges("--time", "COLUMN", "Each edge's date, or time as a number.")] = None
@@ -89,6 +99,7 @@ class GraphOptions:
         for name in _ONE_FOR_EACH_FILE:
             # An empty value leaves that file to the guess.
             options[name] = [value or None for value in options[name] or ()]
+        options["gaps"] = self.gaps or None
         options["roles"] = {}
         for setting in self.roles or ():
             column, _, role = setting.rpartition("=")

@@ -62,6 +62,9 @@ def read_graph(
     relation: ColumnKey | None = None,
     edge_columns: ColumnKey | Iterable[ColumnKey] = (),
     keys: Mapping[str, str] | None = None,
+    layout: str | None = None,
+    comments: bool = True,
+    gaps: str | Iterable[str] | None = None,
 ) -> Graph:
     """Read a graph, guessing whatever is left as None. `Graph.sources` and `Graph.notes` say what was done.
 
@@ -95,6 +98,11 @@ def read_graph(
         relation: The edge column with each edge's kind, such as the middle one of triples.
         edge_columns: Further edge columns to describe the nodes by, such as an amount.
         keys: For a database, as in `read_database`.
+        layout: What the first table's rows are: "edges"; the rows of a "matrix"; "lists", each a node and
+            then its neighbours; or "baskets" of items.
+        comments: Whether a line of a text file that starts with # or % is a comment.
+        gaps: The cells that stand for no value, beside empty ones, in place of the usual words and of the
+            label -1. With `gaps=""` only an empty cell is a gap.
 
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
@@ -178,10 +186,13 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     n_tables, roles = len(node_inputs(arguments)), arguments.get("roles")
     if not isinstance(roles, Mapping | None):
         raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
-    columns = ("label", "source", "target", "weight", "time", "relation")
+    columns = ("label", "source", "target", "weight", "time", "relation", "layout")
     given: dict[str, Any] = {name: arguments.get(name) for name in columns}
     given |= {name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")}
     given |= {name: arguments.get(name, False) for name in SWITCHES}
+    given["comments"] = arguments.get("comments", True)
+    if (gaps := arguments.get("gaps")) is not None:
+        given["gaps"] = tuple(map(str, _several(gaps)))
     shared = Options(roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
@@ -249,7 +260,7 @@ def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
 
 def _is_unset(name: str, value: Any) -> bool:
     is_empty = (name in SWITCHES or isinstance(value, list | tuple | dict)) and not value
-    return value is None or is_empty
+    return value is None or is_empty or (name == "comments" and value is True)
 
 
 def as_graph(graph: Any, reading: Remembered | None = None) -> Graph:

@@ -13,6 +13,7 @@ from canonode.errors import InputError
 ColumnKey: TypeAlias = str | int
 
 _ROLES = ("number", "date", "category", "tags", "text", "vector")
+_LAYOUTS = ("edges", "matrix", "lists", "baskets")
 _DELIMITER_WORDS = {
     "tab": "\t",
     "\\t": "\t",
@@ -40,6 +41,9 @@ class Options:
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | int | None = None
+    comments: bool = True
+    gaps: tuple[str, ...] | None = None
+    layout: str | None = None
     bipartite: bool = False
     directed: bool = False
     signed: bool = False
@@ -58,6 +62,8 @@ class Options:
                     f"The role of {column!r} is {role!r}. Give one of: {', '.join(_ROLES)}. To leave a "
                     f"column out, pass {option('ignore')}."
                 )
+        if self.layout not in (None, *_LAYOUTS):
+            raise InputError(f"layout is {self.layout!r}. Give one of: {', '.join(_LAYOUTS)}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
         if self.delimiter is not None:
@@ -94,7 +100,7 @@ class Options:
 
 def option(name: str, value: object = None) -> str:
     """An option as a message spells it, for the command line and for Python."""
-    flag = "--" + (name[:-1] if name in ("roles", "keys", "edge_columns") else name).replace("_", "-")
+    flag = "--" + (name[:-1] if name in ("roles", "keys", "edge_columns", "gaps") else name).replace("_", "-")
     if value is None:
         return f"{flag} ({name}= in Python)"
     if isinstance(value, bool):
