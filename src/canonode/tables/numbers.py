@@ -16,7 +16,9 @@ _SURE_GAPS = [
     *("#n/a", "#na", "#nv", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"),
 ]
 # Among names these may be meant: NA beside EU, or - beside +.
-_GAPS = [*_SURE_GAPS, "-", "--", "---", "–", "—", ".", "..", "na", "nat", "none", "nil", "missing"]
+USUAL_GAPS = (*_SURE_GAPS, "-", "--", "---", "–", "—", ".", "..", "na", "nat", "none", "nil", "missing")
+# The words that stand for no value, as `Options.gaps` has them. None is the usual ones.
+Gaps = tuple[str, ...] | None
 
 # Arrow and `re` both read the patterns below, so Unicode's classes are spelled out.
 _SPACES = " \u00a0\u1680\u2000-\u200a\u202f\u205f\u3000"
@@ -87,14 +89,22 @@ def decimal_mark(column: pa.Array | pa.ChunkedArray) -> str | None:
     return _evident_mark(_tidy(one_array(column).unique()))
 
 
-def is_missing(column: pa.Array | pa.ChunkedArray, among_names: bool = False) -> pa.BooleanArray:
-    """Which cells are null, NaN, blank, or a usual word for a gap such as `N/A`."""
+def is_missing(
+    column: pa.Array | pa.ChunkedArray, among_names: bool = False, gaps: Gaps = None
+) -> pa.BooleanArray:
+    """Which cells are null, NaN, blank, or one of `gaps`, or without those a usual word such as `N/A`."""
     cells = one_array(column)
-    if not is_text(cells):
-        return pc.is_null(cells, nan_is_null=True)
-    words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
-    gaps = pa.array(_SURE_GAPS if among_names else _GAPS, cells.type)
-    return pc.or_(pc.is_null(cells), pc.is_in(words, gaps))
+    is_gap = pc.is_null(cells, nan_is_null=True)
+    if is_text(cells):
+        words = pa.array(gaps or (_SURE_GAPS if among_names else USUAL_GAPS), cells.type)
+        lower = pc.utf8_lower if gaps else pc.ascii_lower
+        is_gap = pc.or_(is_gap, pc.is_in(lower(pc.utf8_trim_whitespace(cells)), words))
+    # The gap -999 is also -999.0, as text or as a number of the column's own precision.
+    numbers = [float(word) for word in gaps or () if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", word)]
+    if numbers and cells.type != pa.bool_():
+        kind = cells.type if cells.type == pa.float32() else pa.float64()
+        is_gap = pc.or_(is_gap, pc.is_in(parse_numbers(cells, None).cast(kind), pa.array(numbers, kind)))
+    return is_gap
 
 
 def _without_nan(values: pa.Array) -> pa.Array:

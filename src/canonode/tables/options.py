@@ -64,6 +64,8 @@ class Options:
                 )
         if self.layout not in (None, *_LAYOUTS):
             raise InputError(f"layout is {self.layout!r}. Give one of: {', '.join(_LAYOUTS)}.")
+        if self.gaps is not None:
+            object.__setattr__(self, "gaps", tuple(sorted({"", *(w.strip().lower() for w in self.gaps)})))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
         if self.delimiter is not None:
