@@ -193,7 +193,9 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     given["comments"] = arguments.get("comments", True)
     if (gaps := arguments.get("gaps")) is not None:
         given["gaps"] = tuple(map(str, _several(gaps)))
-    shared = Options(roles=tuple((roles or {}).items()), **given)
+    named = _several(arguments.get("node_id"))
+    given["own_id"] = next((name for name in named[:1] if isinstance(name, str)), None)
+    shared = Options(has_node_tables=n_tables > 0, roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
     values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]

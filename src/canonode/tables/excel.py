@@ -26,8 +26,8 @@ _SheetRows = list[tuple[int, list[Any]]]
 
 
 def read_excel(origin: str, data: bytes, options: Options, as_edges: bool) -> Sheet:
-    sheets = _load(origin, data)
-    name = _choose(origin, sheets, options.sheet, as_edges)
+    sheets, hidden = _load(origin, data)
+    name = _choose(origin, sheets, hidden, options.sheet, as_edges)
     rows, notes = sheets[name], []
     if len(sheets) > 1 and options.sheet is None:
         notes.append(
@@ -57,9 +57,9 @@ def read_excel(origin: str, data: bytes, options: Options, as_edges: bool) -> Sh
     return Sheet(sample, build)
 
 
-def _load(origin: str, data: bytes) -> dict[str, _SheetRows]:
-    """The rows that are not blank, for each sheet that has any."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+def _load(origin: str, data: bytes) -> tuple[dict[str, _SheetRows], set[str]]:
+    """The rows that are not blank, for each sheet, and the names of the hidden sheets."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     state = "truncated, damaged, protected or not a workbook"
     with refusing_damage(origin, state, "Save it again without a password.", CalamineError):
@@ -74,7 +74,7 @@ def _load(origin: str, data: bytes) -> dict[str, _SheetRows]:
                 sheets[about.name] = [row for row in rows if any(cell is not None for cell in row[1])]
     if not any(sheets.values()):
         raise empty_file(origin)
-    return sheets
+    return sheets, {s.name for s in workbook.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
 
 
 def _check_size(origin: str, data: bytes) -> None:
@@ -120,7 +120,9 @@ def _without_empty_columns(rows: _SheetRows) -> _SheetRows:
     )
 
 
-def _choose(origin: str, sheets: dict[str, _SheetRows], asked: str | int | None, as_edges: bool) -> str:
+def _choose(
+    origin: str, sheets: dict[str, _SheetRows], hidden: set[str], asked: str | int | None, as_edges: bool
+) -> str:
     names = list(sheets)
     if asked is not None:
         found = [name for name in names if folded(name) == folded(str(asked))]
@@ -131,12 +133,12 @@ def _choose(origin: str, sheets: dict[str, _SheetRows], asked: str | int | None,
             raise InputError(f"{origin} has no sheet {asked!r}. Give one of {listed(names, 12)}.")
         return found[0]
 
-    def fitness(name: str) -> tuple[bool, bool, bool, bool]:
+    def fitness(name: str) -> tuple[bool, ...]:
         top = [record.cells for record in _records(sheets[name][:10])]
         headers = [row for row in top if is_plain_header(row)]
         has_ends = any(named_ends(row)[0] is not None for row in headers)
         is_named = bool((_EDGE_SHEETS if as_edges else _NODE_SHEETS).intersection(words(name)))
         is_table = sum(sum(map(bool, row)) > 1 for row in top) > 1
-        return bool(top), is_named, bool(headers) and has_ends == as_edges, is_table
+        return bool(top), name not in hidden, is_named, bool(headers) and has_ends == as_edges, is_table
 
     return max(names, key=fitness)

@@ -36,6 +36,9 @@ class Options:
     target: ColumnKey | None = None
     weight: ColumnKey | Literal[False] | None = None
     node_id: ColumnKey | None = None
+    # `node_id` as a graph's own node attribute. With node tables, it may be meant for them alone.
+    own_id: str | None = None
+    has_node_tables: bool = False
     header: bool | None = None
     delimiter: str | None = None
     encoding: str | None = None

@@ -15,7 +15,7 @@ from canonode.files.unpacking import empty_file
 from canonode.reading.ends import find_ends
 from canonode.reading.formats.attributed import parse_lists
 from canonode.reading.parsed_graph import ParsedGraph
-from canonode.tables.cells import column_of, columns_of, is_text, trimmed
+from canonode.tables.cells import as_text, column_of, columns_of, is_text, trimmed
 from canonode.tables.frames import table_from_arrow
 from canonode.tables.options import Options
 from canonode.tables.table import Table, folded
@@ -210,6 +210,17 @@ def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> Par
     return _node_link(nodes, links, None, options)
 
 
+def _are_positions(ends: list[pa.ChunkedArray], ids: pa.ChunkedArray) -> bool:
+    """Whether the ends count from 0 along the nodes, as NetworkX 1 wrote them, and cannot be their ids."""
+    if not all(pa.types.is_integer(end.type) and not end.null_count for end in ends):
+        return False
+    used = {number for end in ends for number in end.unique().to_pylist()}
+    unknown = set(map(str, used)) - set(map(as_text, ids.to_pylist()))
+    return (
+        bool(unknown) and min(used) >= 0 and max(used) < len(ids) and (0 in used or len(unknown) == len(used))
+    )
+
+
 def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: Options) -> ParsedGraph:
     empty = {"source": column_of([]), "target": column_of([])}
     edges = (
@@ -219,6 +230,10 @@ def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: O
     )
     ends = find_ends(edges, options)
     ids = [position for position, name in enumerate(nodes.names) if folded(name) == "id"]
+    if ids and _are_positions([edges.columns[end] for end in ends], nodes.columns[ids[0]]):
+        for end in ends:
+            edges.columns[end] = nodes.columns[ids[0]].take(edges.columns[end])
+        edges.notes.append(f"{nodes.origin}: took the links' ends for positions in the list of nodes.")
     if not ids:
         # D3's older files link nodes by their position in the list.
         by_name = is_text(edges.columns[ends[0]]) and bool(nodes.names)

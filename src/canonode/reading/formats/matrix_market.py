@@ -9,16 +9,23 @@ from canonode.errors import InputError
 from canonode.files.limits import check_claimed_nodes
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.options import Options
+from canonode.wording import shown
 
 _HEAD = (
     rb"\s*%%?MatrixMarket[ \t]+(.*)\n(?:[ \t]*(?:%.*)?\n)*"
     rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})(?:[ \t]+(\d{1,30}))?"
 )
+_ENTRY = re.compile(rb"(?m)^[ \t]*\d")
 
 
 def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGraph:
     from scipy.io import mmread
 
+    bare = re.match(rb"(?:\s*%.*)*+\s*\d+[ \t]+\d+[ \t]+(\d{1,30})\s*\n\s*\d+[ \t]+\d+([ \t]+\S)?", data)
+    if bare and b"matrixmarket" not in bare[0].lower() and len(_ENTRY.findall(data)) == int(bare[1]) + 1:
+        data = (
+            b"%%%%MatrixMarket matrix coordinate %b general\n" % (b"real" if bare[2] else b"pattern") + data
+        )
     head = re.match(_HEAD, data, re.IGNORECASE)
     if head is None:
         raise InputError(
@@ -26,8 +33,10 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGrap
             "is a plain list of edges, end its name with .txt."
         )
     n_rows, n_columns = int(head[2]), int(head[3])
-    is_symmetric = b"general" not in head[1].lower()
-    claimed = int(head[4]) if head[4] else n_rows * n_columns // (2 if is_symmetric else 1)
+    # SciPy drops what follows the part of a number that it expects, so 0.5 would be the integer 0.
+    banner = re.sub(rb"(unsigned-)?integer", b"real", head[1].lower())
+    dense = n_rows * n_columns if b"general" in banner else n_rows * (n_columns - 1) // 2
+    claimed = int(head[4] or dense)
     n_lines = data.count(b"\n", head.end())
     if claimed > n_lines:
         raise InputError(
@@ -35,11 +44,14 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGrap
             "is truncated or its size line is wrong: copy or write it again."
         )
     check_claimed_nodes(origin, max(n_rows, n_columns), claimed)
-    body = data[head.end(1) :]
-    if b"%" in data[head.end() :]:
-        body = re.sub(rb"(?m)^[ \t]*%.*", b"", body)
+    body = data[head.start(2) :]
+    body = (re.sub(rb"%.*", b"", body) if b"%" in body else body).translate(bytes.maketrans(b"dD", b"ee"))
+    if stray := body.translate(None, b"0123456789+-.eEnNaAiIfF \t\r\n")[:1]:
+        line = data.count(b"\n", 0, head.start(2)) + body.count(b"\n", 0, body.index(stray)) + 1
+        text = data.split(b"\n", line)[line - 1].decode()
+        raise InputError(f"{origin}, line {line}: {shown(text)} holds more than plain numbers. Correct it.")
     try:
-        matrix = mmread(io.BytesIO(b"%%MatrixMarket " + head[1].lower() + body + b"\n"))
+        matrix = mmread(io.BytesIO(b"%%MatrixMarket " + banner + b"\n" + body + b"\n"))
     except (OverflowError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{origin} is not valid Matrix Market ({error}). Correct it or write it again."

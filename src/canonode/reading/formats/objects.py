@@ -36,7 +36,7 @@ def parse_object(given: Any, options: Options) -> ParsedGraph | None:
     elif is_instance(given, "torch_geometric.data", "Data"):
         parsed = _from_geometric(given, options)
     elif is_instance(given, "anndata", "AnnData"):
-        parsed = _from_anndata(given, options)
+        parsed = from_anndata(given, options, "the AnnData object")
     else:
         return None
     parsed.keeps_order = True
@@ -177,8 +177,7 @@ def tensor_values(tensor: Any) -> Any:
     )
 
 
-def _from_anndata(data: Any, options: Options) -> ParsedGraph:
-    origin = "the AnnData object"
+def from_anndata(data: Any, options: Options, origin: str) -> ParsedGraph:
     is_chosen = isinstance(options.weight, str) and options.weight.lower() != "none"
     usual = data.uns.get("neighbors", {}).get("connectivities_key", "connectivities")
     others = [key for key in data.obsp if key.endswith("connectivities")]

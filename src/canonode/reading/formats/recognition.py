@@ -12,11 +12,13 @@ from typing import Any
 
 from canonode.errors import InputError
 from canonode.files.unpacking import ZIP_SIGNATURE, Unpacked, read_content
-from canonode.reading.formats.graphml import read_graphml
 from canonode.reading.formats.json_files import adjacency_lists, read_json
 from canonode.reading.formats.matrix_market import read_matrix_market
 from canonode.reading.formats.npz import parse_npz
 from canonode.reading.formats.objects import parse_object
+from canonode.reading.formats.pajek import read_pajek
+from canonode.reading.formats.through_libraries import read_gml, read_h5ad
+from canonode.reading.formats.xml_graphs import read_xml
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.excel import read_excel
 from canonode.tables.frames import load_parquet, stored_table, table_from_object
@@ -33,7 +35,9 @@ _BY_ENDING = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "Excel"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
     ".npz": "npz",
-    ".graphml": "GraphML",
+    **dict.fromkeys((".graphml", ".gexf"), "XML"),
+    ".gml": "GML",
+    ".h5ad": "HDF5",
     ".mtx": "Matrix Market",
 }
 _BY_START = {
@@ -41,15 +45,19 @@ _BY_START = {
     "Arrow": rb"ARROW1\x00",
     "Excel": rb"\xd0\xcf\x11\xe0",
     "Matrix Market": rb"(?i)\s*%%?MatrixMarket",
-    "GraphML": rb"(?i)\s*<(\?xml|graphml|!doctype|!--|html)",
+    "HDF5": rb"\x89HDF\r\n",
+    "XML": rb"(?i)\s*<(\?xml|graphml|gexf|!doctype|!--|html)",
+    "GML": rb'(\s*(#.*|Creator\s+"[^"]*"|Version\s.*))*+\s*graph\s*\[\s*[\w#]+[\s\[]',
+    "Pajek": rb"(?i)(\s*[%#].*)*+\s*\*(vertices\s+\d|network\s)",
     "JSON": rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))',
 }
 _NOT_READ = {
     **dict.fromkeys((".pkl", ".pickle", ".gpickle", ".pt", ".pth"), "a pickle, which is unsafe to load"),
-    **dict.fromkeys(
-        (".gml", ".gexf", ".dot", ".gv", ".net", ".h5ad", ".npy", ".mat"), "in a format not read directly"
-    ),
+    **dict.fromkeys((".dot", ".gv"), "Graphviz DOT, which is not read (its gv2gml converts it to GML)"),
+    **dict.fromkeys((".npy", ".mat"), "in a format not read directly"),
 }
+_BINARY_READERS = {"npz": parse_npz, "HDF5": read_h5ad}
+_TEXT_READERS = {"XML": read_xml, "GML": read_gml, "Pajek": read_pajek, "Matrix Market": read_matrix_market}
 
 
 def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
@@ -69,18 +77,15 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph
         return stored_table(origin, kind, load_parquet(origin, content.take()))
     if kind == "Excel":
         return read_excel(origin, content.take(), options, as_edges)
-    if kind == "npz":
-        return parse_npz(origin, content.take(), options)
-    if kind == "GraphML":
-        return read_graphml(origin, content.take(), options)
+    if kind in _BINARY_READERS:
+        return _BINARY_READERS[kind](origin, content.take(), options)
     if kind is None:
         return read_delimited(content, options)
-    data, encoding = decode(origin, content.take(), options.encoding)
-    found = (
-        read_json(origin, data, options, as_edges)
-        if kind == "JSON"
-        else read_matrix_market(origin, data, options)
-    )
+    # XML may declare any encoding, and the detector heeds that where the bytes bear it out.
+    anything: dict[str, Any] = {"candidates": None} if kind == "XML" else {}
+    data, encoding = decode(origin, content.take(), options.encoding, **anything)
+    reader = _TEXT_READERS.get(kind)
+    found = reader(origin, data, options) if reader else read_json(origin, data, options, as_edges)
     if isinstance(found, Table):
         found.notes += encoding.notes(origin)
     else:
@@ -119,7 +124,7 @@ def format_of(content: Unpacked) -> str | None:
         ):
             return "npz" if any(name.endswith(".npy") for name in archive.namelist()) else "Excel"
         return "npz" if content.ending == ".npz" else "Excel"
-    head = content.data[:1024]
+    head = content.data[: 2**14]
     # From its first ASCII character on and without zeros, a text format starts alike in any encoding.
     text = re.sub(rb"^[^\x01-\x7f]+|\x00", b"", head)
     by_start = (kind for kind, start in _BY_START.items() if re.match(start, head) or re.match(start, text))
