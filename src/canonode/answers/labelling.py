@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def predict_labels(
     *,
     graph: Graph | None = None,
     node_id: ColumnKey | None = None,
+    gaps: str | Iterable[str] | None = None,
     side: str | None = None,
     nodes: Any = None,
     show: Shown = (),
@@ -44,6 +46,7 @@ def predict_labels(
             labels of `graph`.
         label: The table's column of labels.
         node_id: The table's column of ids, if the guess is wrong.
+        gaps: The cells that stand for no label, as in `read_graph`.
         side: In a bipartite graph, the side to predict for. None is each side that has a label.
 
     The other arguments are those of `similar`.
@@ -51,7 +54,8 @@ def predict_labels(
     given = as_vectors(vectors, graph)
     if labels is None and graph is None:
         raise InputError("No labels are given. Pass a table of ids and labels, or a dict from id to label.")
-    joined = join_labels(graph if labels is None else labels, label, given.ids, given.sides, node_id=node_id)
+    source = graph if labels is None else labels
+    joined = join_labels(source, label, given.ids, given.sides, node_id=node_id, gaps=gaps)
     for note in joined.notes:
         warnings.warn(note, CanonodeWarning, stacklevel=2)
     classes = _classes(joined.values, joined.name)

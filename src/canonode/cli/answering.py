@@ -201,6 +201,10 @@ def labels(
     labels: Annotated[str, typer.Option(metavar="FILE", help="A table of ids and the known labels.")],
     label: Annotated[str, typer.Option(metavar="COLUMN", help="Its column of labels. Blank is unknown.")],
     node_id: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of ids.")] = None,
+    gaps: Annotated[
+        list[str] | None,
+        typer.Option("--gap", metavar="WORD", help="A cell that means no label, in place of NA and -1."),
+    ] = None,
     output: AnswerOutput = None,
     nodes: Nodes = None,
     show: Show = None,
@@ -211,7 +215,9 @@ def labels(
 
     request = AnswerRequest(vectors, output, nodes, show)
     request.check(labels)
-    table = request.ask("Predicting", cn.predict_labels, labels, label=label, node_id=node_id, side=side)
+    table = request.ask(
+        "Predicting", cn.predict_labels, labels, label=label, node_id=node_id, gaps=gaps or None, side=side
+    )
     deliver(table, output)
     remark(detail_of(table, "summary"))
 

@@ -51,6 +51,9 @@ def evaluate(
         str | None, flag("--decimal", "MARK", "The decimal mark, '.' or ','.", _LABELS)
     ] = None,
     sheet: Annotated[str | None, flag("--sheet", "NAME", "A workbook's sheet.", _LABELS)] = None,
+    gaps: Annotated[
+        list[str] | None, flag("--gap", "WORD", "A cell that means no label, in place of NA and -1.", _LABELS)
+    ] = None,
 ) -> None:
     """Score how well vectors predict a label, beside a trivial guess."""
     given: dict[str, Any] = {
@@ -59,7 +62,7 @@ def evaluate(
         "delimiter": delimiter,
         "encoding": encoding,
     }
-    given |= {"decimal": decimal, "sheet": sheet}
+    given |= {"decimal": decimal, "sheet": sheet, "gaps": gaps or None}
     with stage("Scoring"):
         from canonode.evaluation.scores import metric_rows, protocol_lines
 

@@ -11,7 +11,7 @@ from canonode.errors import InputError
 from canonode.evaluation.scores import Evaluation, score_targets
 from canonode.evaluation.targets import make_targets
 from canonode.evaluation.uses import Use, label_use, unknown_label
-from canonode.graph.record import Graph, Matrix
+from canonode.graph.record import Graph, Matrix, gaps_of
 from canonode.reading.label_values import label_values
 
 _MOST_SCORED = 10_000
@@ -25,7 +25,7 @@ def labels_of(graph: Graph) -> pa.Array | None:
         return None
     codes = pa.array(graph.labels, mask=graph.labels < 0)
     cells = codes if graph.classes is None else pa.array(graph.classes).take(codes)
-    return label_values(cells, "the labels")[0]
+    return label_values(cells, "the labels", gaps=gaps_of(graph))[0]
 
 
 def probed_rows(labels: pa.Array) -> NDArray[np.int64]:

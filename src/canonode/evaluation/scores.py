@@ -24,6 +24,7 @@ from canonode.graph.arrays import checked_vectors
 from canonode.graph.record import Graph
 from canonode.methods.base import draw_seed
 from canonode.parameters import check_choice, check_integer
+from canonode.reading.graph_reader import input_options
 from canonode.reading.label_files import join_labels
 from canonode.reading.label_values import label_values
 from canonode.tables.cells import column_of
@@ -152,7 +153,7 @@ def evaluate(
         label: The column of the table that holds the labels.
         task: "classification", "regression", "clustering", or "auto" to tell from the labels.
         random_state: Split s is that of the standard probe with the seed `random_state + s`.
-        reading: `node_id` and the dialect of the label table, as for `read_graph`.
+        reading: `node_id`, `gaps` and the dialect of the label table, as for `read_graph`.
     """
     check_choice("task", task, TASKS)
     check_integer("n_splits", n_splits, 1, 1000)
@@ -240,7 +241,7 @@ def _open_labels(
             f"The labels are joined by id, but the {n_nodes:,} vectors have no ids. Give a file of vectors "
             "or canonode.to_frame(graph, vectors), or else one label for each row."
         )
-    for name in reading:
+    for name in reading.keys() - {"gaps"}:
         raise InputError(f"{name} is not an option for labels that are given row by row. Leave it out.")
     if not hasattr(given, "__len__") or len(given) != n_nodes:
         found = f"{len(given):,}" if hasattr(given, "__len__") else repr(given)
@@ -248,7 +249,7 @@ def _open_labels(
     if isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind in "biuf":
         given = pa.array(given)
     cells = given if isinstance(given, pa.Array | pa.ChunkedArray) else column_of(given)
-    values, notes = label_values(cells, "the labels")
+    values, notes = label_values(cells, "the labels", gaps=input_options(reading)[0].gaps)
     return values, None, (), notes
 
 

@@ -104,7 +104,7 @@ def _numbers(labels: pa.Array, name: str) -> NDArray[np.float64]:
 
 def _classes(labels: pa.Array, name: str, notes: list[str]) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     """Which labels are of a class that can be both trained and tested, and the class numbers of those."""
-    codes, classes = encode_labels(labels, name)
+    codes, classes = encode_labels(labels, name, gaps=("",))
     sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
     lone, usable = classes[sizes == 1].tolist(), np.flatnonzero(sizes > 1)
     if len(usable) < 2 or len(lone) > max(len(labels) / 2, _FEW_VALUES):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from canonode.features.matrices import Raw, from_columns, take_columns
@@ -27,7 +28,8 @@ from canonode.features.sources import (
     WordSource,
 )
 from canonode.features.text_model import encode_text
-from canonode.tables.parsed_column import ParsedColumn, column_at, flat_table
+from canonode.tables.numbers import Gaps
+from canonode.tables.parsed_column import column_at, flat_table
 from canonode.wording import listed
 
 _CONSTANT = Reading("constant", remark="never varies")
@@ -41,6 +43,7 @@ class Part(NamedTuple):
     source: Source
     raw: Raw
     scaler: type[Scaler]
+    gaps: Gaps = None
 
 
 @dataclass
@@ -90,7 +93,7 @@ def make_plan(rows: NodeRows, scaled: bool = True, text_model: str | None = None
             if reading.role == "vector":
                 _add_vector(plan, at)
             elif reading.role in ("category", "tags", "text"):
-                _add_terms(plan, at, column_at(table, at), text_model)
+                _add_terms(plan, at, table, text_model)
     return plan
 
 
@@ -108,11 +111,12 @@ def _add_numbers(plan: FeaturePlan, scaled: bool) -> None:
     if not len(members):
         return
     raw = from_columns([plan.readings[at].values for at in members])
+    gaps = plan.readings[members[0]].gap_words
     for role, scaler, positions in _number_blocks(raw, scaled):
         chosen = members[positions]
         if scaler is not None:
             source = NumberSource(*_names_and_spellings(plan, chosen))
-            plan.parts.append(Part(role, source, take_columns(raw, positions), scaler))
+            plan.parts.append(Part(role, source, take_columns(raw, positions), scaler, gaps))
         for at in chosen:
             plan.readings[at] = _CONSTANT if scaler is None else plan.readings[at]._replace(role=role)
 
@@ -124,7 +128,8 @@ def _add_dates(plan: FeaturePlan) -> None:
     members = np.flatnonzero([reading.role == "date" for reading in plan.readings])
     if len(members):
         raw = from_columns([plan.readings[at].values for at in members])
-        plan.parts.append(Part("date", DateSource(*_names_and_spellings(plan, members)), raw, Robust))
+        source = DateSource(*_names_and_spellings(plan, members))
+        plan.parts.append(Part("date", source, raw, Robust, plan.readings[members[0]].gap_words))
 
 
 def _names_and_spellings(plan: FeaturePlan, members: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -142,16 +147,16 @@ def _add_vector(plan: FeaturePlan, at: int) -> None:
     # A bag of words can be written out in full, zeros and all.
     is_counts = np.nanmin(raw) == 0 and 2 * (raw == 0).sum() > (raw >= 0).sum()
     source = VectorSource(plan.names[at], int(raw.shape[1]))
-    plan.parts.append(Part("vector", source, raw, Counts if is_counts else Embedding))
+    scaler = Counts if is_counts else Embedding
+    plan.parts.append(Part("vector", source, raw, scaler, plan.readings[at].gap_words))
 
 
-def _add_terms(plan: FeaturePlan, at: int, column: ParsedColumn, text_model: str | None) -> None:
-    reading, name = plan.readings[at], column.name
+def _add_terms(plan: FeaturePlan, at: int, table: pa.Table, text_model: str | None) -> None:
+    reading, name = plan.readings[at], plan.names[at]
     if reading.role == "text" and text_model is not None:
-        vectors = encode_text(column, text_model)
-        plan.parts.append(
-            Part("text", TextModelSource(name, text_model, vectors.shape[1]), vectors, Embedding)
-        )
+        vectors = encode_text(column_at(table, at), text_model)
+        encoder = TextModelSource(name, text_model, vectors.shape[1])
+        plan.parts.append(Part("text", encoder, vectors, Embedding, reading.gap_words))
         return
     vocabulary = reading.values.vocabulary()
     if not len(vocabulary):
@@ -166,4 +171,4 @@ def _add_terms(plan: FeaturePlan, at: int, column: ParsedColumn, text_model: str
         source = TagSource(name, vocabulary, reading.spelling)
     else:
         source = (WordSource if reading.role == "text" else CategorySource)(name, vocabulary)
-    plan.parts.append(Part(reading.role, source, raw, Counts))
+    plan.parts.append(Part(reading.role, source, raw, Counts, reading.gap_words))

@@ -19,6 +19,7 @@ from canonode.features.samples import NodeData, NodeRows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import DateSource, MatrixSource, NumberSource, Source
 from canonode.graph.record import Graph, Matrix
+from canonode.tables.numbers import Gaps
 from canonode.tables.options import option
 
 SCALINGS = ("auto", "none", "row-sum")
@@ -40,6 +41,7 @@ class _Block(NamedTuple):
     source: Source
     scaler: Scaler
     weight: float
+    gaps: Gaps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +79,7 @@ class Featurizer:
         scalers = [part.scaler.fit(part.raw) for part in plan.parts]
         matrices = [scaler.apply(part.raw) for scaler, part in zip(scalers, plan.parts, strict=True)]
         blocks = tuple(
-            _Block(part.role, int(part.raw.shape[1]), part.source, scaler, weight)
+            _Block(part.role, int(part.raw.shape[1]), part.source, scaler, weight, part.gaps)
             for part, scaler, weight in zip(plan.parts, scalers, _weights(plan.parts, matrices), strict=True)
         )
         notes = plan.notes
@@ -145,9 +147,10 @@ class Featurizer:
     def state(self) -> dict[str, Any]:
         """Everything that `transform` needs, as a JSON tree with NumPy arrays among its leaves."""
         blocks = [
-            block._asdict()
-            | {"source": {"kind": block.source.kind, **vars(block.source)}}
-            | {"scaler": {"kind": block.scaler.kind, **vars(block.scaler)}}
+            {"role": block.role, "width": block.width}
+            # Within the source, where a version that cannot follow the gap words refuses them.
+            | {"source": {"kind": block.source.kind, **vars(block.source), **_saved_gaps(block)}}
+            | {"scaler": {"kind": block.scaler.kind, **vars(block.scaler)}, "weight": block.weight}
             for block in self._blocks
         ]
         return {"scaling": self.scaling, "blocks": blocks, "notes": list(self.notes)}
@@ -162,6 +165,7 @@ class Featurizer:
                     _restore(block["source"], Source),
                     _restore(block["scaler"], Scaler),
                     float(block["weight"]),
+                    tuple(block["source"].get("gaps", ())) or None,
                 )
                 for block in state["blocks"]
             )
@@ -180,7 +184,10 @@ class Featurizer:
         return (block for block in map(apply, data.blocks(gather_bytes)) if block is not None)
 
     def _apply(self, rows: NodeRows, as_sparse: bool | None = None) -> Matrix | None:
-        return self._join([block.scaler.apply(block.source.read(rows)) for block in self._blocks], as_sparse)
+        matrices = [
+            block.scaler.apply(block.source.read(rows._replace(gaps=block.gaps))) for block in self._blocks
+        ]
+        return self._join(matrices, as_sparse)
 
     def _join(self, matrices: list[Matrix], as_sparse: bool | None = None) -> Matrix | None:
         if not matrices:
@@ -214,8 +221,12 @@ def check_scaling(scaling: str) -> None:
         raise InputError(f"The feature scaling is {scaling!r}. Use one of: {', '.join(SCALINGS)}.")
 
 
+def _saved_gaps(block: _Block) -> dict[str, list[str]]:
+    return {"gaps": list(block.gaps)} if block.gaps else {}
+
+
 def _restore(saved: dict[str, Any], union: Any) -> Any:
-    fields = dict(saved)
+    fields = {name: value for name, value in saved.items() if name != "gaps"}
     return {option.kind: option for option in get_args(union)}[fields.pop("kind")](**fields)
 
 
@@ -227,10 +238,11 @@ def _weights(parts: Sequence[Part], matrices: Sequence[Matrix]) -> list[float]:
         return weights
     # A category of two values says as much as one boolean.
     widths = {at: max(1, parts[at].raw.shape[1] - (parts[at].role == "category")) for at in scaled}
-    shares = {}
-    for at in scaled:
-        kin = [widths[other] for other in scaled if parts[other].role == parts[at].role]
-        shares[at] = _share(sum(kin)) * _share(widths[at]) / sum(map(_share, kin))
+    shares: dict[int, float] = {}
+    for role in {parts[at].role for at in scaled}:
+        kin = [at for at in scaled if parts[at].role == role]
+        joint, apart = _share(sum(widths[at] for at in kin)), sum(_share(widths[at]) for at in kin)
+        shares |= {at: joint * _share(widths[at]) / apart for at in kin}
     total = sum(
         shares[at] * float(np.square(stored_values(matrices[at])).sum(dtype=np.float64)) for at in scaled
     )

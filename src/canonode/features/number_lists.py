@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from canonode.features.terms import list_lengths
 from canonode.tables.cells import one_array
 from canonode.tables.numbers import parse_numbers
-from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, filled
+from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, filled, without_gaps
 
 
 class NumberLists(NamedTuple):
@@ -31,14 +31,18 @@ def read_number_lists(column: ParsedColumn) -> NumberLists | None:
     """None if any item is neither a number nor a gap."""
     lists = column.cells
     if not column.is_list:
-        text = pc.utf8_trim(as_text(column.cells), "[](){} \t\r\n")
+        text = pc.utf8_trim(as_text(column.cells, column.gaps), "[](){} \t\r\n")
         # Where semicolons or bars divide the items, a comma is a decimal mark.
         divided = pc.match_substring_regex(text, "[;|]")
         text = pc.if_else(divided, pc.replace_substring(text, ",", "."), text)
         lists = pc.split_pattern_regex(pc.if_else(pc.equal(text, ""), None, text), r"\s*[,;|]\s*|\s+")
     items = one_array(lists.flatten())
+    items = without_gaps(items, column.gaps) if column.gaps else items
     numbers = parse_numbers(items, ".")
-    if numbers.null_count and (filled(items) & numbers.is_null().to_numpy(zero_copy_only=False)).any():
+    if (
+        numbers.null_count
+        and (filled(items, column.gaps) & numbers.is_null().to_numpy(zero_copy_only=False)).any()
+    ):
         return None
     return NumberLists(as_floats(numbers), list_lengths(lists))
 

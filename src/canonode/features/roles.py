@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.features.number_lists import NumberLists, looks_like_tags, read_number_lists
-from canonode.features.tags import commonest_delimiter, find_tags, share_matching, words_in
-from canonode.features.terms import UNSPACED, TermCounts, count_categories, count_tags, count_words
+from canonode.features.spellings import Spellings, reads_as_number
+from canonode.features.tags import commonest_delimiter, find_tags, share_matching
+from canonode.features.terms import TermCounts, count_categories, count_tags, count_words
 from canonode.tables.dates import is_typed_date, read_dates
-from canonode.tables.numbers import parse_numbers
+from canonode.tables.numbers import USUAL_GAPS, Gaps, parse_numbers
 from canonode.tables.options import option
 from canonode.tables.parsed_column import (
     ParsedColumn,
@@ -48,7 +49,8 @@ class Reading(NamedTuple):
 
     `values` holds floats for numbers, dates and vectors, and counts for categories, tags and text.
     `spelling` is the decimal mark, order of day and month, or delimiter that the cells showed.
-    `remark` says why the column, or part of it, is left out.
+    `remark` says why the column, or part of it, is left out. `gap_words` are what the `gaps` were
+    counted by.
     """
 
     role: str
@@ -56,14 +58,30 @@ class Reading(NamedTuple):
     spelling: str | None = None
     remark: str = ""
     gaps: int = 0
+    gap_words: Gaps = None
 
 
 _IDENTIFIER = Reading("identifier", remark="only identifies its row")
 
 
 def detect_role(column: ParsedColumn) -> Reading:
-    present = filled(column.cells)
-    return _detect(column, present)._replace(gaps=int((~present).sum()))
+    present = filled(column.cells, column.gaps)
+    reading = _detect(column, present)
+    if reading.role == "category" and column.gaps is None and _has_the_code_na(column, present):
+        column = column._replace(gaps=tuple(word for word in USUAL_GAPS if word != "na"))
+        present = filled(column.cells, column.gaps)
+        remark = f"has NA among two-letter codes, so that is a value too. If not, pass {option('gaps', 'NA')}"
+        reading = Reading("category", count_categories(column), remark=remark)
+    return reading._replace(gaps=int((~present).sum()), gap_words=column.gaps)
+
+
+def _has_the_code_na(column: ParsedColumn, present: NDArray[np.bool_]) -> bool:
+    """Namibia, or North America."""
+    if not column.is_text or present.sum() + column.cells.null_count == len(present):
+        return False
+    cells = {cell.strip() for cell in column.cells.unique().drop_null().to_pylist()}
+    others = [bool(re.fullmatch("[A-Z]{2}", cell)) for cell in cells if cell.lower() not in USUAL_GAPS]
+    return "NA" in cells and 2 * sum(others) > len(others)
 
 
 def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
@@ -85,27 +103,34 @@ def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
     # A few rows, spread over the table, spare each reader a pass over a column that is plainly not its kind.
     rows = np.flatnonzero(present)
     probe = column._replace(cells=column.cells.take(rows[:: max(1, len(rows) // _PROBE_ROWS)]))
-    if np.isnan(read_numbers(probe, column.decimal)).mean() <= 0.5 and (
-        found := _as_numbers(column, present)
+    # Numbers have too many spellings to look at each.
+    spellings = None if all(map(reads_as_number, probe.cells[:4].to_pylist())) else Spellings(probe.cells)
+    enough = _MOSTLY * len(rows) - 0.51 if len(probe.cells) == len(rows) else len(probe.cells) / 2
+    if (
+        (spellings is None or spellings.most_numbers() >= enough)
+        and np.isnan(read_numbers(probe, column.decimal)).mean() <= 0.5
+        and (found := _as_numbers(column, present))
     ):
         return found
-    dates = read_dates(probe)
-    if (dates.ambiguous | ~np.isnan(dates.days)).mean() >= 0.5 and (
-        found := _as_dates(column, present, (1 - _MOSTLY) * len(rows))
-    ):
-        return found
-    lists = read_number_lists(probe)
+    spellings = spellings or Spellings(probe.cells)
+    if spellings.most_dates() >= enough:
+        dates = read_dates(probe)
+        if (dates.ambiguous | ~np.isnan(dates.days)).mean() >= 0.5 and (
+            found := _as_dates(column, present, (1 - _MOSTLY) * len(rows))
+        ):
+            return found
+    lists = read_number_lists(probe) if spellings.may_be_number_lists(column.gaps) else None
     if lists and lists.lengths.max() > 1 and (found := _as_number_lists(column)):
         return found
-    tags = find_tags(column, probe)
-    return Reading("tags", *tags) if tags else _as_words(column, probe, len(rows))
+    tags = find_tags(column, probe) if spellings.may_be_tags() else None
+    return Reading("tags", *tags) if tags else _as_words(column, spellings, len(rows))
 
 
 def _as_told(column: ParsedColumn, present: NDArray[np.bool_], role: str) -> Reading:
     if role in ("category", "text"):
         return Reading(role, (count_words if role == "text" else count_categories)(column))
     if role == "tags":
-        text = column._replace(cells=as_text(column.cells))
+        text = column._replace(cells=as_text(column.cells, column.gaps))
         delimiter = commonest_delimiter(text) or ("/" if share_matching(text, "/") else " ")
         return Reading(role, count_tags(column, delimiter), None if column.is_list else delimiter)
     found = None
@@ -186,7 +211,14 @@ def _as_dates(column: ParsedColumn, present: NDArray[np.bool_], most_unread: flo
             remark=f"has dates such as {first_example(column, dates.ambiguous)}, which could start with "
             "the day or the month: write them as YYYY-MM-DD",
         )
-    return _with_unread(Reading("date", dates.days, dates.order), column, unread)
+    reading = _with_unread(Reading("date", dates.days, dates.order), column, unread)
+    if not column.is_text:
+        return reading
+    has_century = pc.match_substring_regex(column.cells, "(?:^|[^+])[0-9０-９]{4}").fill_null(True)
+    if not (~np.isnan(dates.days) & ~np.asarray(has_century)).any():
+        return reading
+    remark = "has two-digit years, which are read as 1969 to 2068: write any others in full"
+    return reading._replace(remark=", and ".join(filter(None, (reading.remark, remark))))
 
 
 def _with_unread(reading: Reading, column: ParsedColumn, unread: NDArray[np.bool_]) -> Reading:
@@ -222,11 +254,10 @@ def _as_vectors(lists: NumberLists) -> Reading:
     return Reading("vector", lists.matrix(int(lengths[0])))
 
 
-def _as_words(column: ParsedColumn, probe: ParsedColumn, n_filled: int) -> Reading:
+def _as_words(column: ParsedColumn, probe: Spellings, n_filled: int) -> Reading:
     categories = count_categories(column)
     n_values = len(categories.terms)
-    mean_words = float(words_in(as_text(probe.cells)).mean())
-    phrases = share_matching(probe, rf"\S\s+\S|{UNSPACED}") >= 0.2
+    mean_words, phrases = probe.mean_words(), probe.share_of_phrases() >= 0.2
     # Values that recur are categories, unless they are sentences, whose words say more than their equality.
     if not phrases or n_values == 1 or (2 * n_values <= n_filled + 1 and mean_words < 4):
         return _category_or_identifier(categories, n_filled)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import Graph, Matrix
+from canonode.tables.numbers import Gaps
 
 # Up to this many nodes, everything is fitted on all of them. It is also the largest sample.
 WHOLE_NODES = 100_000
@@ -26,11 +27,15 @@ _PROBE_ROWS = 500
 
 
 class NodeRows(NamedTuple):
-    """The data of some nodes, as `Graph` holds it. Reading `quiet` ones raises no warnings."""
+    """The data of some nodes, as `Graph` holds it. Reading `quiet` ones raises no warnings.
+
+    `gaps` are those of the fit, for columns that were read without any.
+    """
 
     features: Matrix | None
     columns: pa.Table | None
     quiet: bool = False
+    gaps: Gaps = None
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ class NodeData:
 
     @cached_property
     def _cells_in_a_row(self) -> int:
-        features, table, _ = self._probe
+        features, table, *_ = self._probe
         # The size of a sparse matrix is the number of its entries.
         cells = 0 if features is None else features.size
         for column in () if table is None else table.columns:

@@ -218,17 +218,19 @@ def _find(rows: NodeRows, names: Iterable[str]) -> Iterator[ParsedColumn]:
         )
         error.names = missing
         raise error
-    return (column_at(table, at) for at in positions if at is not None)
+    return (column_at(table, at, rows.gaps) for at in positions if at is not None)
 
 
 def _stored_floats(rows: NodeRows, names: list[str], width: int, as_list: bool = False) -> Raw | None:
     """A short cut for the common large input: finite floats, in columns or in lists of one length."""
-    if rows.columns is None:
+    if rows.columns is None or rows.gaps:
         return None
     positions = list(map(rows.columns.schema.get_field_index, names))
     if min(positions) < 0:
         return None
     table = rows.columns.select(positions)
+    if b"gaps" in (table.field(0).metadata or {}):
+        return None
     if (
         as_list
         and any(table[0].type == pa.list_(kind, width) for kind in _FLOATS)
@@ -263,6 +265,8 @@ def _known_terms(rows: NodeRows, column: ParsedColumn, found: TermCounts, vocabu
 
 
 def _warn_of_unread(rows: NodeRows, column: ParsedColumn, values: NDArray[np.float64], role: str) -> None:
-    if not rows.quiet and (gaps := np.isnan(values)).any() and (unread := gaps & filled(column.cells)).any():
+    if rows.quiet or not (gaps := np.isnan(values)).any():
+        return
+    if (unread := gaps & filled(column.cells, column.gaps)).any():
         message = f"The column {column.name!r} {unread_remark(column, unread, role)}."
         warnings.warn(message, CanonodeWarning, stacklevel=2)

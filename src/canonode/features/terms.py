@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.tables.cells import one_array
+from canonode.tables.cells import is_text, one_array
+from canonode.tables.numbers import Gaps
 from canonode.tables.parsed_column import ParsedColumn, as_text, folded
 
 MAX_TERMS = 20_000
@@ -28,10 +29,12 @@ UNSPACED = (
 )
 
 _UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
+_UNTIDY = re.compile(r"[^\S ]|  |\.$|[.,]00?$")
 # A vocabulary this small keeps the terms that only one row has.
 _FEW_TERMS = 100
 # A binary search for one term takes about as long as hashing this many.
 _SEARCH_COST = 16
+_NOWHERE = pa.scalar(-1, pa.int32())
 
 
 class TermCounts(NamedTuple):
@@ -46,14 +49,17 @@ class TermCounts(NamedTuple):
     def vocabulary(self) -> NDArray[Any]:
         """The commonest terms, sorted. Ties go by spelling, so that the order of rows does not matter."""
         rows = self.rows_with_term()
-        ranked = pa.table({"rows": rows, "term": self.terms})
-        ranked = ranked.filter(rows >= (1 if len(rows) <= _FEW_TERMS else 2))
+        is_kept = rows >= (1 if len(rows) <= _FEW_TERMS else 2)
+        if len(rows) <= MAX_TERMS:
+            return np.array(sorted(compress(self.terms.to_pylist(), is_kept)), dtype=object)
+        ranked = pa.table({"rows": rows, "term": self.terms}).filter(is_kept)
         kept = ranked.sort_by([("rows", "descending"), ("term", "ascending")])["term"][:MAX_TERMS]
         return np.array(sorted(kept.to_pylist()), dtype=object)
 
     def restricted_to(self, vocabulary: NDArray[Any]) -> sparse.csr_array:
-        places = places_in(vocabulary, self.terms)
-        columns = places.fill_null(-1).to_numpy()[self.counts.indices]
+        if len(vocabulary) == len(self.terms) and vocabulary.tolist() == self.terms.to_pylist():
+            return self.counts
+        columns = _or_minus_one(places_in(vocabulary, self.terms))[self.counts.indices]
         return _known_entries(self.counts.data, columns, self.counts.indptr, len(vocabulary))
 
 
@@ -68,7 +74,7 @@ def places_in(vocabulary: NDArray[Any], terms: pa.Array) -> pa.Array:
 
 
 def count_categories(column: ParsedColumn) -> TermCounts:
-    return _count_labels(column.cells, np.arange(len(column.cells)), len(column.cells))
+    return _count_labels(column.cells, np.arange(len(column.cells)), len(column.cells), column.gaps)
 
 
 def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
@@ -77,12 +83,12 @@ def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
     items = one_array(lists.flatten())
     if not column.is_list:
         items = pc.utf8_trim(items, " \t\"'")
-    return _count_labels(items, list_rows(lists), len(lists))
+    return _count_labels(items, list_rows(lists), len(lists), column.gaps)
 
 
 def count_words(column: ParsedColumn) -> TermCounts:
     """Runs of letters, marks and digits. Unspaced scripts give each character and each pair of them."""
-    text, breaks = folded(as_text(column.cells)), "[^a-z0-9 ]+"
+    text, breaks = folded(as_text(column.cells, column.gaps)), "[^a-z0-9 ]+"
     # Compiling Unicode's classes takes longer than all else that one new node needs.
     if pc.string_is_ascii(text).false_count:
         text = pc.replace_substring_regex(text, r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", "")
@@ -99,7 +105,7 @@ def count_words(column: ParsedColumn) -> TermCounts:
 def split_cells(column: ParsedColumn, delimiter: str | None) -> pa.Array:
     """Split text cells, which may be in brackets like `['a', 'b']`, into lists."""
     text = pc.replace_substring_regex(
-        as_text(column.cells), r"(?s)^(?:\[(.*)\]|\{(.*)\}|\(([^()]*)\))$", r"\1\2\3"
+        as_text(column.cells, column.gaps), r"(?s)^(?:\[(.*)\]|\{(.*)\}|\(([^()]*)\))$", r"\1\2\3"
     )
     if delimiter is None:
         return pc.split_pattern_regex(text, f"[{''.join(DELIMITERS)}]")
@@ -115,34 +121,43 @@ def list_rows(lists: pa.Array) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(lists)), list_lengths(lists))
 
 
-def _count_labels(items: pa.Array, rows: NDArray[np.int64], n_rows: int) -> TermCounts:
-    if not (pa.types.is_integer(items.type) or pa.types.is_floating(items.type)):
-        items = as_text(items)
+def _count_labels(items: pa.Array, rows: NDArray[np.int64], n_rows: int, gaps: Gaps) -> TermCounts:
+    if not (pa.types.is_integer(items.type) or pa.types.is_floating(items.type) or is_text(items)):
+        items = as_text(items, gaps)
     spellings = items.dictionary_encode()
-    # A whole number is one label, whether a file holds it as an integer, a float or the text 12.0.
-    labels = pc.replace_substring_regex(_label_text(spellings.dictionary), r"^(-?\d+)[.,]0{1,2}$", r"\1")
-    terms = labels.dictionary_encode()
-    places = terms.indices.take(spellings.indices)
-    return TermCounts(_tally(rows, places, (n_rows, len(terms.dictionary))), terms.dictionary)
+    labels = _label_text(spellings.dictionary, gaps)
+    terms = labels.unique().drop_null()
+    # A few terms in order are their own vocabulary.
+    terms = terms.take(pc.array_sort_indices(terms)) if len(terms) <= _FEW_TERMS else terms
+    places = pc.index_in(labels, terms).take(spellings.indices)
+    return TermCounts(_tally(rows, places, (n_rows, len(terms))), terms)
 
 
-def _label_text(values: pa.Array) -> pa.Array:
+def _label_text(values: pa.Array, gaps: Gaps) -> pa.Array:
     if pa.types.is_floating(values.type):
         # Arrow would write a long whole number with an exponent.
-        values = pa.array(
-            [f"{x:.0f}" if x.is_integer() else str(x) for x in values.to_pylist()], pa.large_string()
-        )
-    text = pc.replace_substring_regex(folded(as_text(values)), r"\s+", " ")
-    return (
-        pc.replace_substring_regex(text, r"(\pL)\.$", r"\1") if pc.ends_with(text, ".").true_count else text
-    )
+        spelled = [f"{x:.0f}" if x.is_integer() else str(x) for x in values.to_pylist()]
+        values = pa.array([None if x == "nan" else x for x in spelled], pa.large_string())
+    text = folded(as_text(values, gaps))
+    # Compiling the patterns would be most of the work on a short column.
+    if len(text) <= _FEW_TERMS and not any(_UNTIDY.search(label or "") for label in text.to_pylist()):
+        return text
+    text = pc.replace_substring_regex(text, r"\s+", " ")
+    if pc.ends_with(text, ".").true_count:
+        text = pc.replace_substring_regex(text, r"(\pL)\.$", r"\1")
+    # A whole number is one label, whether a file holds it as an integer, a float or the text 12.0.
+    return pc.replace_substring_regex(text, r"^(-?\d+)[.,]0{1,2}$", r"\1")
 
 
 def _tally(rows: NDArray[np.int64], places: pa.Array, shape: tuple[int, int]) -> sparse.csr_array:
     """Count the pairs of a row and a place, skipping null places. The rows must not fall."""
-    columns, starts = places.fill_null(-1).to_numpy(), np.zeros(shape[0] + 1, np.int64)
+    columns, starts = _or_minus_one(places), np.zeros(shape[0] + 1, np.int64)
     np.bincount(rows, minlength=shape[0]).cumsum(out=starts[1:])
     return _known_entries(np.ones(len(rows), np.float32), columns, starts, shape[1])
+
+
+def _or_minus_one(places: pa.Array) -> NDArray[Any]:
+    return np.asarray(pc.coalesce(places, _NOWHERE) if places.null_count else places)
 
 
 def _known_entries(

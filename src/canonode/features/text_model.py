@@ -18,7 +18,7 @@ _WEIGHTLESS = ("Pooling", "Normalize")
 
 def encode_text(column: ParsedColumn, name: str) -> NDArray[np.float32]:
     """A vector of length 1 for each cell, and NaN for gaps."""
-    encoded = as_text(column.cells).dictionary_encode()
+    encoded = as_text(column.cells, column.gaps).dictionary_encode()
     # A first text to stand for the gaps, which also gives the width when there is no other.
     texts = ["", *encoded.dictionary.to_pylist()]
     vectors = _load(name).encode(texts, normalize_embeddings=True, show_progress_bar=False)

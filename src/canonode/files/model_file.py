@@ -27,7 +27,7 @@ from canonode.files.atomic import atomic_output, expanded
 
 FORMAT_VERSION = 2
 # The keys and kinds that came with version 2. A model without any is written as version 1.
-_SINCE_VERSION_2 = re.compile(r'"(rotation|listed_edges|whitenings|of_ends|kind": "cube-root)"')
+_SINCE_VERSION_2 = re.compile(r'"(rotation|listed_edges|whitenings|of_ends|kind": "cube-root)"|"gaps": ')
 
 _ENTRY = "canonode"
 _MAX_HEADER_BYTES = 100_000_000  # safetensors opens no file with a longer one

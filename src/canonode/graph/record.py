@@ -176,6 +176,11 @@ def how_read(nodes: Nodes[Any, Any]) -> dict[str, Any] | None:
     return nodes._reading
 
 
+def gaps_of(nodes: Nodes[Any, Any]) -> tuple[str, ...] | None:
+    """The words for no value that the graph was read with, if they were not the usual ones."""
+    return tuple((nodes._reading or {}).get("gaps", ())) or None
+
+
 def with_reading(nodes: AnyNodes, reading: dict[str, Any] | None) -> AnyNodes:
     return replace(nodes, _reading=reading)
 

@@ -21,6 +21,7 @@ from canonode.graph.record import (
     Matrix,
     Nodes,
     Split,
+    gaps_of,
     graph_of,
     with_listed_edges,
     with_reading,
@@ -39,6 +40,7 @@ from canonode.tables.ids import (
     has_zero_fractions,
     without_zero_fractions,
 )
+from canonode.tables.numbers import Gaps
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table
 from canonode.tables.vocabulary import named_ends
@@ -115,7 +117,8 @@ def nodes_of(arranged: Arranged, merged: MergeCounts, gather: Gather = gather_in
     if not parsed.keeps_order:
         notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(nodes.ids)]
     notes += _coverage_notes(parsed, joined, rows[len(own) :], order, n_own)
-    labels, classes = _labels(parts, rows, ids) or (None, nodes.classes)
+    gaps = gaps_of(with_reading(nodes, parsed.reading))
+    labels, classes = _labels(parts, rows, ids, gaps, notes) or (None, nodes.classes)
     if labels is None and nodes.labels is not None:
         labels = np.pad(nodes.labels, (0, len(order) - n_own), constant_values=-1)[order]
     if labels is not None and (unlabelled := int((labels < 0).sum())):
@@ -125,7 +128,7 @@ def nodes_of(arranged: Arranged, merged: MergeCounts, gather: Gather = gather_in
     assembled: ArrowNodes = Nodes(
         ids=as_stored(ids),
         features=_features(nodes.features, order),
-        columns=join_columns(parts, rows, notes),
+        columns=join_columns(parts, rows, notes, gaps),
         labels=labels,
         classes=classes,
         split=None if nodes.split is None else Split(*(rank[part].astype(np.int64) for part in nodes.split)),
@@ -241,7 +244,9 @@ def _coverage_notes(
     return notes
 
 
-def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -> Labels | None:
+def _labels(
+    parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array, gaps: Gaps, notes: list[str]
+) -> Labels | None:
     found = [
         (part.table.origin, take_cells(part.table.columns[part.label], own_rows))
         for part, own_rows in zip(parts, rows, strict=True)
@@ -262,7 +267,7 @@ def _labels(parts: list[Joined], rows: list[NDArray[np.int64]], ids: pa.Array) -
                     "one column."
                 )
             column = pc.coalesce(column, other)
-    return encode_labels(column, origin)
+    return encode_labels(column, origin, gaps, notes)
 
 
 def _features(features: Matrix | None, order: NDArray[np.int64]) -> Matrix | None:

@@ -203,4 +203,4 @@ def _empty(table: Table, position: int, name: str) -> InputError:
 def _columns(table: Table, positions: list[int], options: Options) -> Iterator[tuple[pa.Field, pa.Array]]:
     for position in positions:
         cells, decimal = plain(table.columns[position]), options.decimal or table.decimals.get(position)
-        yield column_field(table.names[position], cells.type, decimal, None), cells
+        yield column_field(table.names[position], cells.type, decimal, None, options.gaps), cells

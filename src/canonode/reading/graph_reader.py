@@ -144,6 +144,7 @@ def read_database(
     weight: str | Literal[False] | None = None,
     signed: bool = False,
     relation: str | None = None,
+    gaps: str | Iterable[str] | None = None,
 ) -> Graph:
     """Read several tables as one graph. `Graph.sides` has each node's table, and ids are unique within one.
 
@@ -164,6 +165,7 @@ def read_database(
         weight: Likewise, the column with their weights. All other edges weigh 1.
         signed: Whether those weights may be negative.
         relation: Likewise, the column with their kinds, each of which becomes a relation.
+        gaps: The cells that stand for no value, as in `read_graph`.
 
     Raises:
         InputError: For a database that cannot be read, has no relation, or has an ambiguous key.
@@ -302,7 +304,7 @@ def _is_several(nodes: Any) -> bool:
 
 
 def _several(columns: Any) -> Any:
-    return () if columns is None else (columns,) if isinstance(columns, str | int) else tuple(columns)
+    return () if columns is None else (columns,) if isinstance(columns, str | int | float) else tuple(columns)
 
 
 def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from canonode.graph.node_columns import NodeColumns
 from canonode.reading.node_tables import Joined
+from canonode.tables.numbers import Gaps
 from canonode.tables.table import folded, unique_names
 from canonode.wording import listed
 
@@ -21,7 +23,9 @@ class _JoinedColumn:
     covered: NDArray[np.bool_]
 
 
-def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str]) -> NodeColumns | None:
+def join_columns(
+    parts: list[Joined], rows: list[NDArray[np.int64]], notes: list[str], gaps: Gaps
+) -> NodeColumns | None:
     """`rows` has each node's row in each table, or -1."""
     columns: list[_JoinedColumn] = []
     by_name: dict[str, _JoinedColumn] = {}
@@ -34,7 +38,7 @@ def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list
             )
         for position in part.kept:
             decimal, role = table.decimals.get(position), part.read_as.get(position)
-            field = column_field(table.names[position], table.columns[position].type, decimal, role)
+            field = column_field(table.names[position], table.columns[position].type, decimal, role, gaps)
             new = _JoinedColumn(field, [(number, position)], covered)
             old = by_name.setdefault(folded(field.name), new)
             # Files that share a column but no node are parts of one table.
@@ -52,10 +56,12 @@ def join_columns(parts: list[Joined], rows: list[NDArray[np.int64]], notes: list
     return NodeColumns(schema, list(map(_kept_cells, parts)), rows, [column.places for column in columns])
 
 
-def column_field(name: str, kind: pa.DataType, decimal: str | None, role: str | None) -> pa.Field:
+def column_field(
+    name: str, kind: pa.DataType, decimal: str | None, role: str | None, gaps: Gaps = None
+) -> pa.Field:
     """Its metadata tells the featurizer what reading knows of the column."""
-    metadata = {key: value for key, value in {"decimal": decimal, "role": role}.items() if value}
-    return pa.field(name, kind, metadata=metadata or None)
+    known = {"decimal": decimal, "role": role, "gaps": gaps and json.dumps(gaps)}
+    return pa.field(name, kind, metadata={key: value for key, value in known.items() if value} or None)
 
 
 def _kept_cells(part: Joined) -> pa.Table:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.node_columns import NodeColumns, take_cells
-from canonode.graph.record import ArrowNodes, Graph, arrow_nodes, key_columns
+from canonode.graph.record import ArrowNodes, Graph, arrow_nodes, gaps_of, key_columns
 from canonode.reading.database.catalogue import is_database
 from canonode.reading.formats.recognition import load
 from canonode.reading.graph_reader import input_options, read_database
@@ -26,7 +26,7 @@ from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, find_column, folded
 from canonode.wording import counted, listed
 
-_DIALECT = ("header", "delimiter", "encoding", "decimal", "sheet")
+_DIALECT = ("header", "delimiter", "encoding", "decimal", "sheet", "gaps")
 
 
 class JoinedLabels(NamedTuple):
@@ -58,7 +58,7 @@ def join_labels(
 
     `source` is a node table as a path or an object, a dict from id to label, a graph file, a store or a
     `Graph`. `column` may be None for a graph's own labels, and for a table of only ids and labels. `dialect`
-    is `read_graph`'s header, delimiter, encoding, decimal and sheet.
+    is `read_graph`'s header, delimiter, encoding, decimal, sheet and gaps.
     """
     for name in dialect.keys() - set(_DIALECT):
         raise InputError(f"There is no option {name!r} for labels. Use node_id, {', '.join(_DIALECT)}.")
@@ -72,7 +72,9 @@ def join_labels(
         examples = listed(part.ids.filter(part.nodes >= len(ids)).unique()[:3].to_pylist())
         notes.append(f"{table.origin}: left out {counted(n_lost, 'row')} of unknown ids, such as {examples}.")
     cells = take_cells(table.columns[position], rows)
-    values, value_notes = label_values(cells, table.origin, table.decimals.get(position))
+    values, value_notes = label_values(
+        cells, table.origin, table.decimals.get(position), options.gaps or table.gaps
+    )
     roles = ", ".join([*part.roles, f"label {table.title(position)}"])
     described = f"{table.origin}: {table.description}; {counted(table.n_rows, 'row')}; {roles}"
     return JoinedLabels(values, table.names[position], described, (*notes, *value_notes))
@@ -96,7 +98,9 @@ def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sh
     has_frames = isinstance(source, Mapping) and any(hasattr(one, "columns") for one in source.values())
     if has_frames or is_database(source):
         name = None if column is None else str(column)
-        table = _graph_table("the database", arrow_nodes(read_database(source, label=name)), None)
+        table = _graph_table(
+            "the database", arrow_nodes(read_database(source, label=name, gaps=options.gaps)), None
+        )
         return replace(table, names=[*table.names[:-1], name or table.names[-1]])
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
@@ -141,5 +145,6 @@ def _graph_table(origin: str, nodes: ArrowNodes, column: ColumnKey | None) -> Ta
         names=[*keys.column_names, name],
         columns=[*keys.columns, cells],
         id_column=0,
+        gaps=gaps_of(nodes),
         notes=notes,
     )

@@ -10,33 +10,46 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
+from canonode.reading.spelling import near_twins
 from canonode.tables.cells import is_text, plain, trimmed
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order, without_zero_fractions
-from canonode.tables.numbers import is_missing
+from canonode.tables.numbers import Gaps, is_missing
+from canonode.tables.options import option
+from canonode.tables.parsed_column import without_gaps
+from canonode.wording import counted
 
 # A class number for each node, and the value behind each number.
 Labels = tuple[NDArray[np.int64], NDArray[Any]]
 
 
-def encode_labels(column: pa.Array | pa.ChunkedArray, origin: str) -> Labels:
-    """Number the classes in the order of their values. Gaps, and -1 among several whole numbers, get -1."""
-    cells = plain(column)
+def encode_labels(
+    column: pa.Array | pa.ChunkedArray, origin: str, gaps: Gaps = None, notes: list[str] | None = None
+) -> Labels:
+    """Number the classes by value. Gaps get -1; among the usual ones is -1 below several whole numbers."""
+    cells, notes = plain(column), [] if notes is None else notes
     if pa.types.is_nested(cells.type):
         raise InputError(
             f"The label column of {origin} holds {cells.type}. Choose one with one value in a cell."
         )
-    if not is_text(cells):
-        cells = pc.if_else(is_missing(cells), None, cells)
-    keys = as_keys(trimmed(pa.chunked_array([as_keys(cells)])))
-    whole = without_zero_fractions(pc.if_else(is_missing(keys), None, keys))
+    keys = as_keys(cells if is_text(cells) else without_gaps(cells, gaps))
+    keys = as_keys(trimmed(pa.chunked_array([keys])))
+    whole = without_zero_fractions(without_gaps(keys, gaps))
     classes = as_integers(whole.drop_null().unique())
     if classes is None:
-        keys = pc.if_else(is_missing(keys, among_names=True), None, keys)
+        keys = pc.if_else(is_missing(keys, True, gaps), None, keys)
         classes = keys.drop_null().unique()
     else:
         keys = whole
-        if len(classes) > 2 and pc.min(classes).as_py() == -1:
+        if gaps is None and len(classes) > 2 and pc.min(classes).as_py() == -1:
             classes = classes.filter(pc.not_equal(classes, -1))
+            notes.append(minus_one_note(origin, pc.equal(keys, "-1").true_count))
     classes = classes.take(canonical_order(as_keys(classes)))
+    if is_text(classes) and (twins := near_twins(classes, "label")):
+        notes.append(f"{origin}: {twins}. If they are one class, spell them alike.")
     numbers = np.array(pc.index_in(keys, as_keys(classes)).fill_null(-1), dtype=np.int64)
     return numbers, as_numpy(classes)
+
+
+def minus_one_note(origin: str, n_rows: int) -> str:
+    rows = counted(n_rows, "row")
+    return f"{origin}: took -1 for no label, in {rows}. If it is a real value, pass {option('gaps', '')}."

@@ -44,7 +44,12 @@ def suspect_ids(ids: pa.Array) -> list[str]:
     if is_integer.true_count == len(ids):
         return []
     notes = []
-    if is_integer.true_count >= 0.9 * len(ids):
+    if len(rounded := ids.filter(pc.match_substring_regex(ids, r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d+$"))):
+        notes.append(
+            f"kept {listed(rounded[:3].to_pylist())} as text, but an exponent in an id may have merged "
+            "several nodes or split one. Export the ids again as text; in R, set options(scipen=99)"
+        )
+    elif is_integer.true_count >= 0.9 * len(ids):
         odd = ids.filter(pc.invert(is_integer))
         notes.append(f"the ids are whole numbers but for {listed(odd[:5].to_pylist())}, kept as text")
     elif (gaps := ids.filter(is_missing(ids))).to_pylist():
@@ -54,15 +59,19 @@ def suspect_ids(ids: pa.Array) -> list[str]:
         notes.append(
             f"kept {listed(marked[:3].to_pylist())} as an id; a comment needs a space after its mark"
         )
+    return [*notes, twins] if (twins := near_twins(ids, "id")) else notes
+
+
+def near_twins(ids: pa.Array, noun: str) -> str | None:
+    """A note, if some of these distinct names hardly differ."""
     keys = ids
     if not pc.all(pc.string_is_ascii(ids)).as_py():
         keys = pc.replace_substring(pc.utf8_normalize(ids, "NFKD"), "’", "'")
     keys = pc.utf8_lower(pc.utf8_rtrim(pc.utf8_trim_whitespace(keys), "."))
-    if not keys.equals(ids):
-        firsts = pc.index_in(keys, keys).to_numpy()
-        if len(twins := np.flatnonzero(firsts != np.arange(len(ids)))):
-            notes.append(
-                f"kept apart {counted(len(twins), 'id')} that only case, spaces or punctuation tell from "
-                f"another, such as {shown(ids[twins[0]].as_py())} and {shown(ids[firsts[twins[0]]].as_py())}"
-            )
-    return notes
+    firsts = np.arange(len(ids)) if keys.equals(ids) else pc.index_in(keys, keys).to_numpy()
+    if not len(twins := np.flatnonzero(firsts != np.arange(len(ids)))):
+        return None
+    return (
+        f"kept apart {counted(len(twins), noun)} that only case, spaces or punctuation tell from "
+        f"another, such as {shown(ids[twins[0]].as_py())} and {shown(ids[firsts[twins[0]]].as_py())}"
+    )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -78,7 +80,7 @@ def both_readings(column: ParsedColumn) -> tuple[NDArray[np.float64], NDArray[np
     """The days with the day first and with the month first. Typed and ISO dates give one array twice."""
     if is_typed_date(column):
         return (days := _typed_days(column.cells)), days
-    text = as_text(column.cells)
+    text = as_text(column.cells, column.gaps)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return (days := _typed_days(text.cast(pa.timestamp("us", zone)))), days
@@ -86,6 +88,12 @@ def both_readings(column: ParsedColumn) -> tuple[NDArray[np.float64], NDArray[np
     readings = np.array([_readings(cell or "") for cell in folded(encoded.dictionary).to_pylist()])
     day_first, month_first = readings[encoded.indices.to_numpy()].T
     return day_first, month_first
+
+
+def may_be_date(cell: str) -> bool:
+    """True of every cell that `read_dates` reads."""
+    cell = unicodedata.normalize("NFKC", cell.strip()).casefold()
+    return bool(re.match(r"\d{4}-\d\d-", cell)) or not all(map(math.isnan, _readings(cell)))
 
 
 def _typed_days(cells: pa.Array) -> NDArray[np.float64]:

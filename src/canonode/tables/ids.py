@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,8 @@ from canonode.tables.cells import as_text, is_text
 
 INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
 _WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)[.,]0+$"
+# As C and NumPy's savetxt write any number. Spreadsheets and R keep fewer digits.
+_SAVED_FLOAT = r"^-?[0-9]\.[0-9]{6,}e\+[0-9]{2}$"
 # Text that a spreadsheet would run. Leading apostrophes count, so that the escape can be undone.
 _FORMULA = r"'*(?:[\t\r]|\s*[-=+@＝＋－＠])"
 
@@ -23,6 +26,8 @@ _FORMULA = r"'*(?:[\t\r]|\s*[-=+@＝＋－＠])"
 def id_column(column: pa.ChunkedArray, at: Callable[[int], str]) -> pa.ChunkedArray:
     """Bring a column to integers or text. Whole floats are integers that passed through a spreadsheet."""
     kind = column.type
+    if is_text(column) and len(column) and re.match(_SAVED_FLOAT, column[0].as_py() or ""):
+        return pa.chunked_array([_without_exponents(as_keys(column))]).cast(kind)
     if is_text(column) or pa.types.is_integer(kind):
         return column
     if pa.types.is_floating(kind):
@@ -89,12 +94,22 @@ def canonical_order(keys: pa.Array) -> NDArray[np.int64]:
 
 
 def without_zero_fractions(keys: pa.Array) -> pa.Array:
-    """`12.0` as `12`."""
-    return pc.replace_substring_regex(keys, _WHOLE_DECIMAL, r"\1")
+    """`12.0` and `1.200000e+01` as `12`."""
+    return _without_exponents(pc.replace_substring_regex(keys, _WHOLE_DECIMAL, r"\1"))
+
+
+def _without_exponents(keys: pa.Array) -> pa.Array:
+    """Only whole numbers of which every digit is written out."""
+    if not pc.any(is_float := pc.match_substring_regex(keys, _SAVED_FLOAT)).as_py():
+        return keys
+    values = np.asarray(pc.if_else(is_float, keys, None).cast(pa.float64()).fill_null(0.5))
+    digits = np.asarray(pc.binary_length(keys).fill_null(0)) - len(".e+00") - (values < 0)
+    is_exact = (values % 1 == 0) & (np.abs(values) < np.minimum(10.0 ** digits.clip(max=16), 2**53))
+    return pc.coalesce(pa.array(values, mask=~is_exact).cast(pa.int64()).cast(keys.type), keys)
 
 
 def has_zero_fractions(keys: pa.Array) -> bool:
-    return bool(pc.any(pc.match_substring_regex(keys, _WHOLE_DECIMAL)).as_py())
+    return bool(pc.any(pc.match_substring_regex(keys, f"{_WHOLE_DECIMAL}|{_SAVED_FLOAT}")).as_py())
 
 
 def escape_formulas(text: pa.Array) -> pa.Array:

@@ -45,18 +45,23 @@ def _number_pattern(mark: str, group: str) -> str:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _NUMBER_DATE_OR_TIME = re.compile("|".join([*_NUMBER.values(), r"[-+]?\d[\d.,' /:-]*"]))
+# Other scripts' digits are left for `parse_numbers` to judge.
+_MAYBE_NUMBER = re.compile("|".join([*_NUMBER.values(), r"(?s:.*(?![0-9])\d.*)"]))
 
 
 def is_numeric(cell: str) -> bool:
     """Whether a cell is no name: a number for `parse_numbers`, or digits and marks as in a date or a time."""
-    if not re.search(r"\d", cell):
-        return False
-    if _NUMBER_DATE_OR_TIME.fullmatch(cell):
+    return bool(re.search(r"\d", cell)) and may_be_number(cell, _NUMBER_DATE_OR_TIME)
+
+
+def may_be_number(cell: str, grammar: re.Pattern[str] = _MAYBE_NUMBER) -> bool:
+    """True of every cell that `parse_numbers` reads, and far quicker than it for a few cells."""
+    if grammar.fullmatch(cell):
         return True
     text = cell.strip().lower()
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
-    return _NUMBER_DATE_OR_TIME.fullmatch(text) is not None
+    return grammar.fullmatch(text) is not None
 
 
 def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa.Array:
@@ -75,6 +80,8 @@ def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa
         with suppress(pa.ArrowInvalid):
             return _without_nan(cells.cast(pa.float64()))
     encoded = cells.dictionary_encode()
+    if len(encoded.dictionary) <= 20 and not any(map(may_be_number, encoded.dictionary.to_pylist())):
+        return pa.nulls(len(cells), pa.float64())
     text = _tidy(encoded.dictionary)
     mark = decimal or _evident_mark(text) or "."
     plain = pc.if_else(pc.match_substring_regex(text, _NUMBER[mark]), text, None)

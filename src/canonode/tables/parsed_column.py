@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.tables.cells import one_array
-from canonode.tables.numbers import decimal_mark, is_missing, parse_numbers
+from canonode.tables.numbers import Gaps, decimal_mark, is_missing, parse_numbers
 from canonode.wording import shown
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch: spreadsheets write the user's language.
@@ -23,6 +24,7 @@ _FALSE_WORDS = (
     *("false", "f", "no", "n", "off", "✗", "falsch", "nein", "faux", "non"),
     *("falso", "não", "onwaar", "nee"),
 )
+YES_AND_NO = _TRUE_WORDS + _FALSE_WORDS
 _UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -33,6 +35,7 @@ class ParsedColumn(NamedTuple):
     cells: pa.Array
     decimal: str | None
     role: str | None = None
+    gaps: Gaps = None
 
     @property
     def is_text(self) -> bool:
@@ -50,20 +53,29 @@ def flat_table(table: pa.Table) -> pa.Table:
     return table
 
 
-def column_at(table: pa.Table, position: int) -> ParsedColumn:
-    field = table.field(position)
-    mark, role = ((field.metadata or {}).get(key, b"").decode() or None for key in (b"decimal", b"role"))
-    return ParsedColumn(field.name, one_array(table.column(position)), mark, role)
+def column_at(table: pa.Table, position: int, gaps: Gaps = None) -> ParsedColumn:
+    """`gaps` serve where the column was read without any of its own."""
+    field, cells = table.field(position), one_array(table.column(position))
+    known = field.metadata or {}
+    mark, role, words = (known.get(key, b"").decode() or None for key in (b"decimal", b"role", b"gaps"))
+    if gaps := tuple(json.loads(words)) if words else gaps:
+        cells = without_gaps(cells, gaps)
+    return ParsedColumn(field.name, cells, mark, role, gaps)
 
 
-def filled(cells: pa.Array) -> NDArray[np.bool_]:
-    return ~np.asarray(is_missing(cells).to_numpy(zero_copy_only=False), dtype=bool)
+def without_gaps(cells: pa.Array, gaps: Gaps) -> pa.Array:
+    is_gap = is_missing(cells, gaps=gaps)
+    return pc.if_else(is_gap, None, cells) if is_gap.true_count > cells.null_count else cells
 
 
-def as_text(cells: pa.Array) -> pa.Array:
+def filled(cells: pa.Array, gaps: Gaps = None) -> NDArray[np.bool_]:
+    return ~np.asarray(is_missing(cells, gaps=gaps).to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def as_text(cells: pa.Array, gaps: Gaps = None) -> pa.Array:
     """Trimmed text, with null for gaps. The items of a list are joined with commas."""
     if pa.types.is_large_list(cells.type):
-        items = as_text(one_array(cells.values)).fill_null("")
+        items = as_text(one_array(cells.values), gaps).fill_null("")
         lists = pa.LargeListArray.from_arrays(cells.offsets, items)
         text = pc.binary_join(lists, pa.scalar(", ", pa.large_string()))
         text = pc.if_else(cells.is_valid(), text, None)
@@ -72,7 +84,7 @@ def as_text(cells: pa.Array) -> pa.Array:
             text = cells.cast(pa.large_string())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             text = pa.array([None if x is None else str(x) for x in cells.to_pylist()], pa.large_string())
-    return pc.if_else(is_missing(text), None, pc.utf8_trim_whitespace(text))
+    return without_gaps(pc.utf8_trim_whitespace(text), gaps)
 
 
 def folded(text: pa.Array) -> pa.Array:
@@ -105,12 +117,13 @@ def read_numbers(column: ParsedColumn, decimal: str | None) -> NDArray[np.float6
     values = parse_numbers(cells, decimal)
     if column.is_text and values.null_count > cells.null_count:
         words = pc.utf8_lower(pc.utf8_trim(cells, " \t."))
-        at = pc.index_in(words, pa.array(_TRUE_WORDS + _FALSE_WORDS, pa.large_string()))
+        at = pc.index_in(words, pa.array(YES_AND_NO, pa.large_string()))
         truth = pc.less(at, len(_TRUE_WORDS)).cast(pa.float64())
         # Among other numbers a lone "x" or "n" is a remark, not a 1 or a 0.
         if not pc.any(pc.invert(pc.is_in(values.drop_null(), pa.array([0.0, 1.0])))).as_py():
             values = pc.coalesce(values, truth)
-        values = pc.coalesce(values, _clock_seconds(words))
+        if pc.match_substring(words, ":").true_count:
+            values = pc.coalesce(values, _clock_seconds(words))
     return as_floats(values)
 
 
@@ -127,4 +140,4 @@ def _clock_seconds(text: pa.Array) -> pa.Array:
 
 def first_example(column: ParsedColumn, rows: NDArray[Any]) -> str:
     """The first of the marked cells, quoted and cut short for a message."""
-    return shown(as_text(column.cells.slice(int(np.argmax(rows)), 1))[0].as_py())
+    return shown(as_text(column.cells.slice(int(np.argmax(rows)), 1), column.gaps)[0].as_py())

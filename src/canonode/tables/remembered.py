@@ -30,6 +30,7 @@ def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[
     names = (*_EDGE_COLUMNS, *{TABLE: ("source", "target"), DATABASE: ("label", "ignore")}.get(kind, ()))
     given = {name: value for name in names if (value := getattr(options, name)) not in (None, ())}
     columns = {name: spelled(name, value) for name, value in given.items()}
+    columns |= {"gaps": list(options.gaps)} if options.gaps else {}
     return {"input": kind, **{name: True for name in SWITCHES if getattr(options, name)}, **columns}
 
 
@@ -48,6 +49,7 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
         table, [reading.get("source"), reading.get("target")]
     ):
         names += ("source", "target")
+    found |= {"gaps": tuple(reading["gaps"])} if "gaps" in reading else {}
     if reading.get("weight") is False and not options.signed:
         found["weight"] = False
     for name in names:

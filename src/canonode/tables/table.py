@@ -27,6 +27,7 @@ class Table:
         decimals: The decimal mark of each column for which it is known.
         index: A data frame's unnamed index, which may hold the ids.
         id_column: The position of the ids, where the format settles it.
+        gaps: The words for no value, where an earlier reading settled them.
     """
 
     origin: str
@@ -38,6 +39,7 @@ class Table:
     decimals: dict[int, str] = field(default_factory=dict)
     index: pa.ChunkedArray | None = None
     id_column: int | None = None
+    gaps: tuple[str, ...] | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

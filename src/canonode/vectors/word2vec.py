@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+import warnings
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from canonode.errors import InputError
+from canonode.errors import CanonodeWarning, InputError
 from canonode.files.unpacking import Unpacked
 from canonode.tables.table import Table
+from canonode.wording import shown
 
 _START = rb"\s*(\d{1,12}) +([1-9]\d{0,5})[ \r]*\n\s*([^\n]*)"
 
@@ -42,10 +44,24 @@ def word2vec_table(content: Unpacked) -> Table | None:
         )
     # From the right, since an id may hold spaces.
     cells = pc.ascii_split_whitespace(lines.take(filled), max_splits=width, reverse=True)
+    ids = _without_counts(origin, pc.list_element(cells, 0))
     return Table(
         origin=origin,
         description="word2vec text",
         names=["id", "vector"],
-        columns=[pa.chunked_array([part]) for part in (pc.list_element(cells, 0), pc.list_slice(cells, 1))],
+        columns=[pa.chunked_array([part]) for part in (ids, pc.list_slice(cells, 1))],
         place=lambda row: f"line {filled[row] + 1}",
     )
+
+
+def _without_counts(origin: str, ids: pa.Array) -> pa.Array:
+    """Some tools write each node's frequency after its id. In "user 1" and "user 2" the number is needed."""
+    split = pc.extract_regex(ids, r"^(?P<id>.*\S)\s+\d+$")
+    if split.null_count or len(ids) < 2 or pc.count_distinct(split.field(0)).as_py() < len(ids):
+        return ids
+    message = (
+        f"{origin}: took the whole number after each id, as in {shown(ids[0].as_py())}, for a count and left "
+        "it out. If it is a dimension, correct the first line; if it is part of the id, give a CSV file."
+    )
+    warnings.warn(message, CanonodeWarning, stacklevel=4)
+    return split.field(0)

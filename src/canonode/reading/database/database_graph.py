@@ -57,8 +57,8 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
     if schema.label is not None:
         named, rows = schema.tables[schema.label[0]], nodes[schema.label[0]]
         cells = take_cells(plain(named.cells(schema.label[1])), inverse_rows(rows, n_nodes))
-        labels, classes = encode_labels(cells, named.table.origin)
-        graph = replace(graph, labels=labels, classes=classes)
+        labels, classes = encode_labels(cells, named.table.origin, options.gaps, notes)
+        graph = replace(graph, labels=labels, classes=classes, notes=tuple(notes))
         if is_hetero_data(given) and set(MASKS) <= set(named.table.names):
             split = Split(*(rows[named.cells(mask).to_numpy().astype(bool)] for mask in MASKS))
             graph = replace(graph, split=split)

@@ -40,6 +40,7 @@ class Schema:
     roles: dict[Place, str] = field(default_factory=dict)
     details: dict[str, dict[str, str]] = field(default_factory=dict)
     keeps_order: bool = False
+    gaps: tuple[str, ...] | None = None
     notes: list[str] = field(default_factory=list)
 
     def is_edge_table(self, named: NamedTable) -> bool:
@@ -72,7 +73,9 @@ class Schema:
                 columns.append(plain(named.cells(column)))
                 decimal = named.table.decimals.get(named.table.names.index(column))
                 role = self.roles.get((named.name, column))
-                fields.append(column_field(f"{named.name}.{column}", columns[-1].type, decimal, role))
+                fields.append(
+                    column_field(f"{named.name}.{column}", columns[-1].type, decimal, role, self.gaps)
+                )
         return pa.table(columns, schema=pa.schema(fields)) if columns else None
 
     def table(self, name: str) -> NamedTable | None:
@@ -103,7 +106,7 @@ class Schema:
 def declared_schema(
     origin: str, tables: Sequence[NamedTable], keys: Mapping[str, str], options: Options
 ) -> Schema:
-    schema = Schema({named.name: named for named in tables})
+    schema = Schema({named.name: named for named in tables}, gaps=options.gaps)
     if len({folded(named.name) for named in tables}) < len(tables):
         names = [folded(named.name) for named in tables]
         twins = [named.table.origin for named in tables if names.count(folded(named.name)) > 1]

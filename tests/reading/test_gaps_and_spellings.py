@@ -1,0 +1,156 @@
+"""Cells that stand for no value, and ids, labels and dates whose spelling misleads."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import canonode as cn
+from canonode.features.describe import describe_columns
+from canonode.features.featurizer import Featurizer
+from canonode.features.matrices import dense
+from canonode.reading.label_files import join_labels
+from canonode.tables.ids import without_zero_fractions
+
+RING = [(f"n{i}", f"n{(i + 1) % 6}") for i in range(6)]
+IDS = [f"n{i}" for i in range(6)]
+SENTIMENT = [-1, 0, 1, -1, 0, 1]
+
+
+def ring(cells, **options):
+    return cn.read_graph(RING, pa.table({"id": IDS, "x": cells}), **options)
+
+
+def saved(folder, name, text):
+    (folder / name).write_text(text)
+    return folder / name
+
+
+def matrix(graph):
+    return dense(Featurizer.fit(graph)[1])
+
+
+@pytest.mark.parametrize("cells", [SENTIMENT, list(map(str, SENTIMENT)), list(map(float, SENTIMENT))])
+def test_the_label_minus_one_is_dropped_with_a_note_unless_gaps_are_given(cells):
+    dropped, kept = ring(cells, label="x"), ring(cells, label="x", gaps="")
+    assert dropped.classes.tolist() == [0, 1]
+    assert any("took -1 for no label, in 2 rows" in note and "--gap ''" in note for note in dropped.notes)
+    assert kept.classes[kept.labels].tolist() == SENTIMENT
+    assert ring(cells, label="x", gaps=0).classes.tolist() == [-1, 1]
+    table = pa.table({"id": IDS, "x": cells})
+    assert join_labels(table, "x", kept.ids).values.null_count == 2
+    assert join_labels(table, "x", kept.ids, gaps="").values.to_pylist() == SENTIMENT
+    assert join_labels(kept, None, kept.ids).values.to_pylist() == SENTIMENT
+
+
+def test_evaluating_and_predicting_keep_minus_one():
+    labels = np.tile([-1, 0, 1], 20)
+    vectors = np.eye(3)[labels] + np.random.default_rng(0).normal(size=(60, 3)) / 100
+    assert cn.evaluation.evaluate(vectors, labels, n_splits=1).n_classes == 2
+    assert cn.evaluation.evaluate(vectors, labels, n_splits=1, gaps="").n_classes == 3
+    frame = pa.table({"id": np.arange(60), "vector": vectors.tolist()})
+    found = cn.predict_labels(frame, {0: -1, 1: 0, 2: 1}, gaps="")
+    assert found["label"].to_pylist() == labels[3:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "blanked"),
+    [
+        (["1", "-999", "4", "-999.0", "2", "9"], [1, None, 4, None, 2, 9]),
+        ([1.5, -999.0, 4.0, 3.0, 2.0, 9.0], [1.5, None, 4, 3, 2, 9]),
+        ([1, -999, 4, 3, 2, 9], [1, None, 4, 3, 2, 9]),
+        (["none", "Unknown", "some", "none", "some", "none"], ["nada", None, "some", "nada", "some", "nada"]),
+        (["a|none", "a|b", "unknown", "b|none", "a|unknown", "b"], ["a|c", "a|b", None, "b|c", "a", "b"]),
+        ([[1.5, -999], [2.5, 1], [0.5, 3]] * 2, [[1.5, None], [2.5, 1], [0.5, 3]] * 2),
+        (["2020-01-01", "unknown", "2021-05-05"] * 2, ["2020-01-01", None, "2021-05-05"] * 2),
+    ],
+)
+def test_given_gaps_replace_the_usual_ones_and_stay_with_the_fit(cells, blanked):
+    graph = ring(cells, gaps=["UNKNOWN", -999])
+    featurizer, fitted = Featurizer.fit(graph)
+    np.testing.assert_array_equal(dense(fitted), matrix(ring(blanked)))
+    for again in (graph, ring(cells)):
+        restored = Featurizer.from_state(featurizer.state())
+        np.testing.assert_array_equal(dense(restored.transform(again)), dense(fitted))
+
+
+def test_a_fit_with_the_usual_gaps_saves_none():
+    [block] = Featurizer.fit(ring(list("abcabc")))[0].state()["blocks"]
+    assert list(block["source"]) == ["kind", "name", "vocabulary"]
+
+
+def test_a_store_keeps_the_gaps(tmp_path):
+    edges = saved(tmp_path, "e.csv", "source,target\n" + "".join(f"{a},{b}\n" for a, b in RING))
+    rows = "".join(f"n{i},{SENTIMENT[i]},{('none', 'some', '?')[i % 3]}\n" for i in range(6))
+    nodes = saved(tmp_path, "n.csv", "id,y,x\n" + rows)
+    cn.prepare(edges, nodes, to=tmp_path / "g.store", label="y", gaps="?")
+    graph = cn.read_graph(tmp_path / "g.store")
+    assert describe_columns(graph) == [("x", "category", "2 distinct values, 2 gaps")]
+    assert join_labels(tmp_path / "g.store", None, graph.ids).values.to_pylist() == SENTIMENT
+
+
+def test_a_database_keeps_the_gaps(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "g.db")) as database, database:
+        database.execute("create table p (id integer primary key, boss references p(id), y integer, x text)")
+        rows = [(i, (i + 1) % 6, SENTIMENT[i], ("none", "some", "?")[i % 3]) for i in range(6)]
+        database.executemany("insert into p values (?, ?, ?, ?)", rows)
+    assert any("took -1" in note for note in cn.read_graph(tmp_path / "g.db", label="y").notes)
+    graph = cn.read_graph(tmp_path / "g.db", label="y", gaps="?")
+    assert graph.classes[graph.labels].tolist() == SENTIMENT
+    assert describe_columns(graph) == [("p.x", "category", "2 distinct values, 2 gaps")]
+
+
+def test_na_is_a_value_only_among_two_letter_codes():
+    codes = ["NA", "US", "NA", "DE", "US", "N/A"]
+    featurizer, fitted = Featurizer.fit(ring(codes))
+    np.testing.assert_array_equal(dense(fitted), matrix(ring(["FR", "US", "FR", "DE", "US", None])))
+    assert "--gap NA" in featurizer.notes[0]
+    only_namibia = Featurizer.from_state(featurizer.state()).transform(ring(["NA"] * 6))
+    np.testing.assert_array_equal(dense(only_namibia)[5], dense(fitted)[0])
+    assert matrix(ring(codes, gaps=["NA", "N/A"])).shape == (6, 2)
+    assert matrix(ring(["NA", "red", "NA", "blue", "red", "blue"])).shape == (6, 2)
+
+
+def test_labels_that_differ_only_in_case_get_a_note():
+    graph = ring(["Spam", "spam", "ham", "ham", "Spam", "spam"], label="x")
+    assert len(graph.classes) == 3
+    assert any("1 label that only case" in note and "'spam' and 'Spam'" in note for note in graph.notes)
+    assert not any("case" in note for note in ring(["spam", "ham"] * 3, label="x").notes)
+
+
+@pytest.mark.parametrize(("century", "n_notes"), [("", 1), ("19", 0)])
+def test_two_digit_years_get_a_note(century, n_notes):
+    notes = Featurizer.fit(ring([f"25/03/{century}{year}" for year in range(55, 61)]))[0].notes
+    assert ["two-digit years" in note for note in notes] == [True] * n_notes
+
+
+def test_ids_from_savetxt_are_the_integers(tmp_path):
+    np.savetxt(tmp_path / "e.txt", [(0, 1), (1, 20), (20, 123456789012), (123456789012, 0)])
+    nodes = saved(tmp_path, "n.csv", "id,x\n20,3\n0,1\n1,2\n123456789012,4\n")
+    graph = cn.read_graph(tmp_path / "e.txt", nodes)
+    assert (graph.ids.tolist(), graph.n_edges) == (["0", "1", "20", "123456789012"], 4)
+    assert graph.columns["x"].to_pylist() == ["1", "2", "3", "4"]
+    cn.prepare(tmp_path / "e.txt", nodes, to=tmp_path / "g.store")
+    assert cn.read_graph(tmp_path / "g.store").ids.tolist() == graph.ids.tolist()
+
+
+def test_an_exponent_is_undone_only_where_every_digit_is_written():
+    kept = ["1.234567e+07", "1.500000e+00", "1.234567890123456768e+18", "1e+05", None]
+    found = without_zero_fractions(pa.array(["1.234567e+06", "-2.000000e+00", *kept], pa.large_string()))
+    assert found.to_pylist() == ["1234567", "-2", *kept]
+
+
+@pytest.mark.parametrize("odd", ["1e+05", "1.23457E+17", "1,23457E+17", "1.2345678E7"])
+def test_an_id_with_an_exponent_gets_a_note(odd):
+    notes = cn.read_graph([(odd, "5"), (odd, "6"), ("5", "6")]).notes
+    assert any("exponent" in note and odd in note for note in notes)
+
+
+def test_a_count_after_each_id_of_word2vec_text_is_left_out(tmp_path):
+    with pytest.warns(cn.CanonodeWarning, match="for a count"):
+        found = cn.read_vectors(saved(tmp_path, "a.emb", "2 2\n500 1 0.5 0.25\n511 70 -1.0 2.0\n"))
+    assert (found.ids.tolist(), found.vectors.tolist()) == (["500", "511"], [[0.5, 0.25], [-1, 2]])
+    found = cn.read_vectors(saved(tmp_path, "b.emb", "2 2\nuser 1 0.5 0.25\nuser 70 -1.0 2.0\n"))
+    assert found.ids.tolist() == ["user 1", "user 70"]
