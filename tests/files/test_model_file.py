@@ -1,5 +1,10 @@
+import gzip
+import io
 import json
+import os
 import pickle
+import sys
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -9,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from canonode import InputError, __version__
+from canonode import InputError, __version__, read_graph
 from canonode.files import model_file
 from canonode.files.model_file import read_model, write_model
 
@@ -159,3 +164,23 @@ def test_an_empty_array_with_an_absurd_side_is_refused_with_the_limit(tmp_path):
     write_model(tmp_path / "m", {"weights": np.empty((0, 10**12))})
     with pytest.raises(InputError, match="side of 1,000,000,000,000, past the limit"):
         read_model(tmp_path / "m")
+
+
+def test_a_model_may_be_compressed_or_piped(tmp_path, monkeypatch):
+    write_model(tmp_path / "model", {"weights": np.arange(3)})
+    packed = gzip.compress((tmp_path / "model").read_bytes())
+    (tmp_path / "model.gz").write_bytes(packed)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))
+    assert model_file.is_model_file(tmp_path / "model.gz")
+    for path in (tmp_path / "model.gz", "-"):
+        assert read_model(path)["weights"].tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="is a Canonode model, which holds no table"):
+        read_graph(tmp_path / "model.gz")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no named pipes.")
+def test_a_model_is_read_from_a_named_pipe(tmp_path):
+    write_model(tmp_path / "model", {"size": 3})
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Thread(target=pipe.write_bytes, args=[(tmp_path / "model").read_bytes()], daemon=True).start()
+    assert read_model(pipe) == {"size": 3}

@@ -1,5 +1,6 @@
 """`prepare` and `embed_to`, against `embed` and the command line."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from canonode.cli import main
 from canonode.methods.graph_cca import estimator
 from canonode.pipeline import graph_input
 from canonode.report import page
-from canonode.scale import checkpoint, memory_plan
+from canonode.scale import checkpoint, memory_plan, panels
 from canonode.store.stored_graph import open_store
 
 READING = {"nodes": Path("nodes.csv"), "label": "group", "ignore": "noise", "delimiter": ";"}
@@ -138,6 +139,15 @@ def test_a_stopped_fit_leaves_the_estimator_and_resumes_to_the_same_vectors(stor
     np.testing.assert_array_equal(vectors_in("out.npz"), vectors_in("straight.npz"))
     assert vars(given) == before
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_full_disk_names_the_checkpoint(store, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(panels.Shelf, "_step", full)
+    with pytest.raises(cn.InputError, match=r"in kept: No space left.*--checkpoint"):
+        cn.embed_to(store, "out.npz", checkpoint="kept")
 
 
 def test_a_checkpoint_of_other_tables_is_refused():

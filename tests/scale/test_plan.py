@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import canonode as cn
+from canonode.files.resources import available_memory, parse_size
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
-from canonode.scale.resources import available_memory, parse_size
 
 LARGE = Size(10**7, 10**8, 128, 4 * 128 * 10**7)
 

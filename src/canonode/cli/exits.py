@@ -1,7 +1,6 @@
 """How a command ends: failures, signals and warnings become single lines and an exit code."""
 
 import os
-import re
 import signal
 import sys
 import threading
@@ -12,15 +11,12 @@ from contextlib import contextmanager, suppress
 
 from canonode.cli.lines import remark
 from canonode.errors import CanonodeError, CanonodeWarning
+from canonode.files.limits import is_out_of_memory
 
 _FAULT = 1
 _BAD_INPUT = 2
 _BROKEN_PIPE = 141
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-# PyTorch reports a failed allocation as a RuntimeError, worded by device and platform.
-_NO_MEMORY = re.compile(
-    r"out of memory|not enough memory|can(no|')t allocate memory|bad_alloc|ALLOC_FAILED", re.IGNORECASE
-)
 
 
 def exit_code_of(run: Callable[[], int]) -> int:
@@ -50,7 +46,7 @@ def _failed(error: BaseException) -> tuple[int, list[str]]:
         return _BROKEN_PIPE, []
     if isinstance(error, CanonodeError):
         return _BAD_INPUT, [f"Error: {error}"]
-    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))):
+    if is_out_of_memory(error):
         return _BAD_INPUT, [
             "Error: Out of memory. Lower --dim, leave wide columns out with --ignore, or, if a GPU ran out, "
             "pass --device cpu."

@@ -23,7 +23,10 @@ class GraphOptions:
     """The arguments of `read_graph`, as the command line spells them."""
 
     edges: Annotated[
-        str, typer.Argument(metavar="EDGES", help="An edge table, a graph file, a database or a store.")
+        str,
+        typer.Argument(
+            metavar="EDGES", help="An edge table or its parts, a graph file, a database or a store."
+        ),
     ]
     nodes: Annotated[
         list[str] | None, _graph("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")

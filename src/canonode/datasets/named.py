@@ -1,14 +1,19 @@
 """Benchmark graphs by name: from a local folder, else downloaded through PyTorch Geometric."""
 
 import contextlib
+import errno
 import io
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from canonode.errors import InputError, MissingExtraError
+from canonode.files.limits import is_out_of_memory
 from canonode.graph.record import Graph, Split
 from canonode.reading.formats.npz import read_npz
 from canonode.reading.graph_reader import read_graph
@@ -33,7 +38,8 @@ def load_dataset(name: str) -> Graph:
     """A labelled graph, with its public split if it has one.
 
     `NAME.npz` is looked for in the folder `CANONODE_DATA` and in its `graphs` folder. Failing that, the
-    paper's seven data sets are downloaded into `CANONODE_CACHE` (default: `~/.cache/canonode`).
+    paper's seven data sets are downloaded into `CANONODE_CACHE` (default: `~/.cache/canonode`). The files
+    of Cora, Citeseer and Pubmed are pickles, which PyTorch Geometric loads.
     """
     local = _local_files()
     if name.lower() in local:
@@ -67,14 +73,37 @@ def _download(name: str) -> Graph:
     except ImportError as error:
         raise MissingExtraError(f"Downloading {name}", "torch_geometric") from error
     family, title = _DOWNLOADS[name]
-    try:
+    cache = _cache_folder()
+
+    def opened(root: Path) -> Any:
         with contextlib.redirect_stderr(io.StringIO()):  # It announces each step.
-            dataset = getattr(datasets, family)(str(_cache_folder()), title)
+            return getattr(datasets, family)(str(root), title)
+
+    # An earlier release may have left half a download, which is then fetched again.
+    if (cache / title).is_dir():
+        with contextlib.suppress(Exception):
+            return _graph_of(family, opened(cache))
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=f".{title}.", suffix=".part", dir=cache) as folder:
+            graph = _graph_of(family, opened(Path(folder)))
+            # Another process may have put its own download there in the meantime.
+            shutil.rmtree(cache / title, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                Path(folder, title).rename(cache / title)
     except Exception as error:  # Its HTTP clients share no base class.
+        if is_out_of_memory(error):
+            raise
+        is_local = getattr(error, "errno", None) in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
+        remedy = "Set CANONODE_CACHE to a writable folder with room" if is_local else "Check the connection"
         raise DownloadError(
-            f"Could not download {name} into {_cache_folder()} ({error}). Check the connection, or set "
+            f"Could not download {name} into {cache} ({error}). {remedy} and try again, or set "
             f"CANONODE_DATA to a folder that holds {name}.npz."
         ) from error
+    return graph
+
+
+def _graph_of(family: str, dataset: Any) -> Graph:
     if family != "Planetoid":
         # The processed copy turns keyword counts into 0 and 1, unlike the data that the paper used.
         return read_npz(Path(dataset.raw_paths[0]))

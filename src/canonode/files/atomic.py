@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from canonode.errors import InputError
+from canonode.files.part_files import with_parts
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
     """Refuse, before any work is done, an output that cannot be written or would replace an input."""
     try:
         target = _target(path)
-        for given in inputs:
+        for given in with_parts(inputs):
             other = real_path(given)
             if target == other or (target.exists() and other.exists() and target.samefile(other)):
                 raise InputError(

@@ -11,9 +11,11 @@ import json
 import os
 import re
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,8 +24,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from canonode._version import __version__
-from canonode.errors import InputError
+from canonode.errors import CanonodeError, InputError
 from canonode.files.atomic import atomic_output, expanded
+from canonode.files.limits import blaming_memory
+from canonode.files.unpacking import MODEL_START, STANDARD_INPUT, Unpacked, read_blocks, read_content
 
 FORMAT_VERSION = 2
 # The keys and kinds that came with version 2. A model without any is written as version 1.
@@ -61,17 +65,41 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
 
 
 def is_model_file(path: object) -> bool:
-    if not isinstance(path, str | os.PathLike) or not os.path.isfile(expanded(path)):  # noqa: PTH113
-        return False
-    with suppress(OSError), expanded(path).open("rb") as file:
-        return file.read(64)[8:].startswith(b'{"__metadata__":{"%s"' % _ENTRY.encode())
-    return False
+    start = _start(path) if isinstance(path, str | os.PathLike) else None
+    return start is not None and bool(re.match(MODEL_START, start.data))
+
+
+def _start(path: str | os.PathLike[str]) -> Unpacked | None:
+    """None for what is no regular file: looking into a pipe would take its first bytes away."""
+    if path != STANDARD_INPUT and os.path.isfile(expanded(path)):  # noqa: PTH113
+        with suppress(InputError), closing(read_blocks(path, 64)) as blocks:
+            return next((content for content, _ in blocks), None)
+    return None
+
+
+@contextmanager
+def _plain_file(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """safetensors maps its file, so what is piped or compressed is copied to a plain one."""
+    file, start = expanded(path), _start(path)
+    if file.is_dir():
+        raise InputError(f"Cannot read the model {path}: it is a folder. Give the file that `save` wrote.")
+    if path == STANDARD_INPUT or file.is_fifo() or (start is not None and start.compression):
+        with TemporaryDirectory() as folder:
+            (file := Path(folder, "model")).write_bytes(read_content(path).data)
+            yield file
+    else:
+        yield file
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Load what `write_model` saved. Tuples come back as lists, and NumPy scalars as Python's."""
+    with blaming_memory(path):
+        return _read_state(path)
+
+
+def _read_state(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        with safe_open(os.fspath(expanded(path)), framework="np") as file:
+        with _plain_file(path) as plain, safe_open(os.fspath(plain), framework="np") as file:
             document = _read_document(path, file.metadata())
             names = file.keys()
             tensors = {name: np.array(file.get_tensor(name)) for name in names}
@@ -83,7 +111,7 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         if document["checksum"] != _checksum(document["state"], document["arrays"], tensors):
             raise _damaged(path, "its checksum does not match")
         return _with_arrays(document["state"], document["arrays"], tensors)
-    except InputError:
+    except CanonodeError:
         raise
     except OSError as error:
         raise InputError(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
-from canonode.files.limits import check_archive, refusing_damage
+from canonode.files.limits import check_archive, check_room, refusing_damage
 
 
 class Archive(NamedTuple):
@@ -29,7 +29,8 @@ def read_archive(origin: str, file: Path | IO[bytes]) -> Archive:
         refusing_damage(origin, state, "Copy or write it again.", TokenError),
         zipfile.ZipFile(file) as archive,
     ):
-        check_archive(origin, archive)
+        check_archive(origin, archive, growth=2)
+        check_room(origin, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             if not member.filename.endswith(".npy"):
                 continue

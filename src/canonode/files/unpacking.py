@@ -8,6 +8,7 @@ import io
 import lzma
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,14 @@ from typing import Any, BinaryIO, cast
 import pyarrow as pa
 
 from canonode.errors import InputError
-from canonode.files.limits import check_archive, check_expansion, refusing_damage
+from canonode.files.limits import (
+    FREE_EXPANSION_BYTES,
+    TEXT_GROWTH,
+    blaming_memory,
+    check_archive,
+    check_expansion,
+    refusing_damage,
+)
 
 _PACKED_ENDINGS = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip"}
 # How the files of each start, and what opens them.
@@ -29,6 +37,23 @@ _COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     "zstd": (rb"\x28\xb5\x2f\xfd", lambda stream: pa.input_stream(stream, compression="zstd")),
 }
 ZIP_SIGNATURE = b"PK\x03\x04"
+STANDARD_INPUT = "-"
+MODEL_START = rb'(?s).{8}\{"__metadata__":\{"canonode"'
+_AS_FILE = "which is read only from a plain file that is given as the graph"
+# What is often taken for a table, by how it starts.
+_NOT_TEXT = {
+    MODEL_START: "a Canonode model, which holds no table. Where a model is wanted, give it as a file",
+    rb"SQLite format 3\x00": f"a SQLite database, {_AS_FILE}",
+    rb"(?s).{8}DUCK.\x00": f"a DuckDB database, {_AS_FILE}",
+    rb"(?s).{257}ustar *\x00|7z\xbc\xaf|Rar!\x1a": "an archive. Unpack it first",
+    rb"ORC[\x00-\x08\x0b-\x0c\x0e-\x1f]|ORC\n.\n|Obj\x01": "an ORC or Avro file. Save it as Parquet",
+    rb"\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY": "compressed with LZ4 or Snappy. Unpack it first",
+    rb"version https://git-lfs": "a Git LFS pointer, and not the data. Fetch that with `git lfs pull`",
+}
+
+
+class EmptyFileError(InputError):
+    """Among part files, an empty one is usual."""
 
 
 @dataclass
@@ -47,7 +72,7 @@ class Unpacked:
 
 def read_content(path: str | os.PathLike[str]) -> Unpacked:
     """Read a whole file. Compression is recognised by the content, since names often lie."""
-    with _opened(path) as file:
+    with blaming_memory(_origin(path)), _opened(path) as file:
         data = file.read()
     with _unpacking(path, io.BytesIO(data)) as (content, read):
         if content.compression is not None:
@@ -68,19 +93,36 @@ def read_blocks(path: str | os.PathLike[str], size: int) -> Generator[tuple[Unpa
 
 
 def empty_file(origin: str) -> InputError:
-    return InputError(f"{origin} is empty. Check that it is the right file, and that it was written in full.")
+    if origin == _origin(STANDARD_INPUT):
+        return InputError(f"{origin} is empty, or was read already. What is needed twice must be a file.")
+    remedy = "Check that it is the right file, and that it was written in full."
+    return EmptyFileError(f"{origin} is empty. {remedy}")
+
+
+def refuse_other_files(origin: str, start: bytes) -> None:
+    """Name what would otherwise be refused as text in a wrong encoding."""
+    for signature, what in _NOT_TEXT.items():
+        if re.match(signature, start):
+            raise InputError(f"{origin} is {what}.")
+
+
+def _origin(path: str | os.PathLike[str]) -> str:
+    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
 
 
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    origin = os.fspath(path)
+    origin = _origin(path)
     try:
-        with Path(path).expanduser().open("rb") as file:
-            yield file
+        if path != STANDARD_INPUT:
+            with Path(path).expanduser().open("rb") as file:
+                yield file
+        else:
+            yield sys.stdin.buffer if sys.stdin else io.BytesIO()
     except InputError:
         raise
     except IsADirectoryError as error:
-        raise InputError(f"{origin} is a folder. Give one of the files in it.") from error
+        raise InputError(f"{origin} is a folder. Give a single file.") from error
     except FileNotFoundError as error:
         remedy = "Download it first." if "://" in origin else "Check the name and the folder."
         raise InputError(f"The file {origin} does not exist. {remedy}") from error
@@ -94,9 +136,10 @@ def _unpacking(
     path: str | os.PathLike[str], packed: BinaryIO
 ) -> Iterator[tuple[Unpacked, Callable[[int], bytes]]]:
     """Give content without data, and a function that reads the unpacked bytes."""
-    origin, file = os.fspath(path), Path(path).expanduser()
+    origin, file = _origin(path), Path(os.devnull if path == STANDARD_INPUT else path).expanduser()
     name: PurePath = PurePath(file.stem) if file.suffix.lower() in _PACKED_ENDINGS else file
     start, stream, total = packed.read(16), packed, 0
+    stored = packed.seek(0, os.SEEK_END)
     packed.seek(0)
     compression = next((kind for kind, (mark, _) in _COMPRESSIONS.items() if re.match(mark, start)), None)
 
@@ -104,8 +147,9 @@ def _unpacking(
         nonlocal total
         block = stream.read(size)
         total += len(block)
-        if compression != "zip":
-            check_expansion(origin, packed.tell(), total)
+        if compression != "zip" and total > FREE_EXPANSION_BYTES:
+            # The rest is taken to expand as this much did, which makes the refusal quick.
+            check_expansion(origin, stored, total * stored // packed.tell(), TEXT_GROWTH)
         return block
 
     with refusing_damage(origin, "truncated or damaged", "Copy or download it again."), ExitStack() as stack:

@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 
 from canonode.errors import InputError
 from canonode.features.samples import fitted_rows
+from canonode.files.atomic import expanded
+from canonode.files.part_files import part_files
 from canonode.graph.listed import ARRAYS
 from canonode.graph.record import Graph, listed_edges
 from canonode.reading.database.catalogue import (
@@ -35,7 +37,7 @@ from canonode.reading.streamed.spooling import Head, peek, typed_batches
 from canonode.scale.memory_plan import Size
 from canonode.store.stored_graph import is_store, open_store
 from canonode.tables.cells import is_text
-from canonode.tables.frames import open_parquet, table_from_arrow
+from canonode.tables.frames import open_arrow, open_parquet, table_from_arrow
 from canonode.tables.header import edge_table, node_table
 from canonode.tables.ids import as_keys
 from canonode.tables.numbers import parse_numbers
@@ -232,6 +234,18 @@ def _measure_tables(given: Any, options: Options) -> dict[NamedTable, _Input]:
 
 
 def _measure(given: Any, options: Options, as_edges: bool) -> _Input:
+    """Part files are taken to be like the largest of them."""
+    with suppress(*_UNREADABLE):
+        if parts := part_files(given):
+            sizes = {part.path: expanded(part.path).stat().st_size for part in parts}
+            largest = max(sizes, key=sizes.__getitem__)
+            one = _measure_file(largest, options, as_edges)
+            scale = sum(sizes.values()) / max(sizes[largest], 1)
+            return one._replace(n_rows=int(one.n_rows * scale), n_bytes=int(one.n_bytes * scale))
+    return _measure_file(given, options, as_edges)
+
+
+def _measure_file(given: Any, options: Options, as_edges: bool) -> _Input:
     head = None
     with suppress(*_UNREADABLE):
         head = peek(given)
@@ -284,6 +298,10 @@ def _typed_sample(head: Head) -> tuple[Table, int]:
     with pa.memory_map(str(head.content.path)) as source:
         if head.kind == "Parquet":
             return sample, open_parquet(head.content.origin, source)[0].metadata.num_rows
+        if not head.content.data.startswith(b"ARROW1"):
+            # A stream has no index, so its first batch has to speak for the rest.
+            first = next(open_arrow(head.content.origin, source)[1], ())
+            return sample, len(first) * source.size() // source.tell()
         file = pa.ipc.open_file(source)
         return sample, file.num_record_batches and file.num_record_batches * len(file.get_batch(0))
 

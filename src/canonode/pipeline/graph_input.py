@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from canonode.errors import InputError
+from canonode.files.part_files import with_parts
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
 from canonode.reading.database.catalogue import is_database, table_files
@@ -48,7 +49,7 @@ class GraphInput:
         """What no output may replace."""
         given = [self.edges, *node_inputs(self.arguments), *(own_files(self.edges) if self.is_store else ())]
         given += [file for _, file in table_files(self.edges)] if self.is_database else []
-        return [path for path in given if isinstance(path, str | os.PathLike)]
+        return with_parts(given)
 
     @cached_property
     def estimate(self) -> Estimate:

@@ -6,6 +6,7 @@ import os
 
 from canonode.errors import InputError
 from canonode.files.atomic import expanded
+from canonode.files.resources import shown_size
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
 from canonode.methods.introspection import bytes_in_memory, method_name
@@ -16,7 +17,6 @@ from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.run import Run
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
-from canonode.scale.resources import shown_size
 from canonode.store.stored_graph import open_store
 from canonode.tables.options import option
 from canonode.vectors.vector_blocks import bytes_for_a_number

@@ -15,6 +15,7 @@ import pyarrow as pa
 from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer, check_scaling
 from canonode.features.samples import NodeData
+from canonode.files.resources import available_memory, parse_size, shown_size
 from canonode.graph.record import ArrowNodes, Graph, arrow_nodes
 from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
@@ -23,7 +24,6 @@ from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
 from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
-from canonode.scale.resources import available_memory, parse_size, shown_size
 from canonode.store.store_writing import finish_store, new_store, write_adjacency
 from canonode.store.stored_graph import Store, open_store
 from canonode.tables.options import option

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import shutil
@@ -43,7 +44,7 @@ from canonode.tables.options import option
 
 def run_in_blocks(model: Scalable, run: Run) -> None:
     """Only rank 0 tells its progress and writes."""
-    with _claimed_checkpoint(run), _scratch(run) as folder:
+    with _claimed_checkpoint(run), _scratch(run) as folder, _naming_folders(run):
         with _own_device(model) as device, joined(device, partial(_leave, run, folder)) as ranks:
             subject = _embed(model, run, ranks, folder)
         # By now the blocks' memory is free, and no other rank waits.
@@ -141,6 +142,26 @@ def _claimed_checkpoint(run: Run) -> Iterator[None]:
                 with suppress(OSError):
                     folder.rmdir()
             raise
+
+
+@contextmanager
+def _naming_folders(run: Run) -> Iterator[None]:
+    """A failed write to an open file does not say where that is."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO):
+            raise
+        folders = {"checkpoint": run.checkpoint}
+        if run.checkpoint is None or run.scratch is not None:
+            folders["scratch"] = run.scratch_parent
+        named = {name: folder for name, folder in folders.items() if folder is not None}
+        raise InputError(
+            f"Cannot write working files in {' or '.join(map(str, named.values()))}: {error.strerror}. "
+            f"Make room there, or give another folder in {' and '.join(map(option, named))}."
+            + " The same run resumes from the checkpoint."
+            * (run.checkpoint is not None)
+        ) from error
 
 
 @contextmanager

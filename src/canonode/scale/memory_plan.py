@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from canonode.errors import InputError
+from canonode.files.resources import available_memory, shown_size
 from canonode.graph.record import Graph, listed_edges
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.distributed.launch import ranks_on_this_machine
-from canonode.scale.resources import available_memory, shown_size
 from canonode.store.stored_graph import Store
 from canonode.tables.options import option
 

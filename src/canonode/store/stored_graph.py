@@ -13,7 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.errors import InputError
+from canonode.errors import CanonodeError, InputError
+from canonode.files.limits import blaming_memory
 from canonode.files.mapped import map_array, map_matrix, map_table
 from canonode.files.model_file import check_version, read_model
 from canonode.graph.listed import ARRAYS, ListedEdges
@@ -150,8 +151,9 @@ def open_store(path: str | os.PathLike[str]) -> Store:
                 raise _damaged(path, f"{name} is missing")
             if (found := (folder / name).stat().st_size) != size:
                 raise _damaged(path, f"{name} has {found:,} bytes instead of {size:,}")
-        return _mapped(folder, manifest)
-    except InputError:
+        with blaming_memory(path):
+            return _mapped(folder, manifest)
+    except CanonodeError:
         raise
     except PermissionError as error:
         raise InputError(f"Cannot read the store {path}: {error.strerror}. Check its permissions.") from error

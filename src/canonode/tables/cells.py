@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from canonode.files.limits import MAX_COLUMNS, check_count
 
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"
 _UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -35,6 +37,9 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         return column_of(chunks.to_pylist())
     kind = _plain_type(chunks.type)
     try:
+        is_bytes = "binary" in str(chunks.type) and kind == pa.large_string()
+        if is_bytes and pc.any(pc.match_substring_regex(chunks.cast(kind), _CONTROL)).as_py():
+            return column_of(chunks.to_pylist())
         return chunks if kind == chunks.type else chunks.cast(kind)
     except _UNFIT:
         return column_of(chunks.to_pylist())
@@ -43,7 +48,7 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
 def _plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return _plain_type(kind.value_type)
-    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind) or pa.types.is_binary(kind):
+    if pa.types.is_string_view(kind) or re.match(r"\w*binary", str(kind)):
         return pa.large_string()
     if pa.types.is_float16(kind):
         return pa.float32()
@@ -134,6 +139,8 @@ def _python_value(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(value)
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        # Bytes that are no text, such as a hash, are spelled in hexadecimal, which `bytes.fromhex` undoes.
+        text = value.decode(errors="ignore")
+        return text if text.encode() == value and not re.search(_CONTROL, text) else value.hex()
     is_pandas_gap = type(value).__name__ in ("NAType", "NaTType")
     return None if is_pandas_gap or (isinstance(value, float) and math.isnan(value)) else value

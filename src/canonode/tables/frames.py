@@ -6,13 +6,15 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from canonode.errors import InputError
-from canonode.files.limits import check_expansion, refusing_damage
+from canonode.files.limits import check_expansion, check_room, refusing_damage
 from canonode.tables.cells import column_of, columns_of, plain
 from canonode.tables.table import Table
 
@@ -45,25 +47,66 @@ def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
 
 
 def load_parquet(origin: str, data: bytes) -> pa.Table:
-    """Parse a Parquet or Arrow IPC file."""
-    is_parquet = not data.startswith(b"ARROW1")
+    """Parse a Parquet file, or an Arrow file or stream."""
+    is_parquet = not data.startswith((b"ARROW1", b"\xff\xff\xff\xff"))
     with refusing_arrow_damage(origin, is_parquet):
         source = pa.BufferReader(data)
-        arrow = open_parquet(origin, source)[0].read() if is_parquet else pa.ipc.open_file(source).read_all()
-        arrow.validate(full=True)
-    return arrow
+        if is_parquet:
+            file, _, unpacked = open_parquet(origin, source)
+            check_room(origin, unpacked)
+            arrow = file.read()
+            arrow.validate(full=True)
+            return arrow
+        schema, batches = open_arrow(origin, source)
+        return pa.Table.from_batches(batches, schema)
+
+
+def open_arrow(origin: str, source: pa.NativeFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """The schema of a file or stream, and its batches, each checked as it is unpacked."""
+    is_file = source.read_at(6, 0) == b"ARROW1"
+    source.seek(0)
+    reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(source)
+
+    def batches(unpacked: int = 0) -> Iterator[pa.RecordBatch]:
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            batch.validate(full=True)
+            unpacked += sum(map(_decoded_bytes, batch.columns))
+            check_expansion(origin, source.size(), unpacked)
+            yield batch
+
+    return reader.schema, batches()
 
 
 def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[Any, int, int]:
-    """The file, the number of values in it, and the bytes of its pages without compression."""
+    """The file, the number of values in it, and about how many bytes they take."""
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(source, **settings)
+    # Spark's old timestamps reach past the years that nanoseconds can count.
+    file = parquet.ParquetFile(source, coerce_int96_timestamp_unit="us", **settings)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-    unpacked = sum(group.total_byte_size for group in groups)
-    check_expansion(origin, source.size(), max(cells, unpacked, file.metadata.num_rows))
+    unpacked = max(cells, sum(group.total_byte_size for group in groups), file.metadata.num_rows)
+    check_expansion(origin, source.size(), unpacked)
+    # The metadata count a repeated text once. The first rows of a few groups show its length.
+    if texts := [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]:
+        step, text = 1 + len(groups) // 8, 0
+        for number in range(0, len(groups), step):
+            for top in islice(file.iter_batches(128, [number], texts, use_threads=False), 1):
+                n_rows = sum(group.num_rows for group in groups[number : number + step])
+                text += sum(map(_decoded_bytes, top.columns)) * n_rows // len(top)
+        check_expansion(origin, source.size(), unpacked := max(unpacked, text))
     return file, cells, unpacked
+
+
+def _decoded_bytes(cells: pa.Array) -> int:
+    """The size once each cell has its own copy of a dictionary's text."""
+    if pa.types.is_struct(cells.type):
+        return sum(map(_decoded_bytes, cells.flatten()))
+    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        return _decoded_bytes(cells.flatten())
+    if pa.types.is_dictionary(cells.type) and re.search("string$|binary$", str(cells.type.value_type)):
+        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py())
+    return int(cells.nbytes)
 
 
 def refusing_arrow_damage(origin: str, is_parquet: bool) -> AbstractContextManager[None]:
@@ -83,7 +126,7 @@ def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:
     for name, cells in reversed(levels):
         if name in arrow.column_names:
             arrow = arrow.drop_columns([name])
-        if name is None or name.startswith("__index_level_"):
+        if name is None or name.startswith(("__index_level_", "__null_dask_index__")):
             index = plain(cells)
         else:
             arrow = arrow.add_column(0, name, cells)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.files.mapped import growing_array, map_array
-from canonode.files.unpacking import read_blocks
+from canonode.files.unpacking import STANDARD_INPUT, read_blocks
 from canonode.graph.arrays import checked_vectors
 from canonode.reading.formats.recognition import format_of
 from canonode.tables.frames import open_parquet, refusing_arrow_damage
@@ -61,7 +61,7 @@ def mapped_vectors(path: str | os.PathLike[str], folder: Path) -> Vectors | None
 
 def _format(path: str | os.PathLike[str]) -> str | None:
     """None for a packed file too, whose metadata are out of reach."""
-    if Path(path).expanduser().is_fifo():
+    if path == STANDARD_INPUT or Path(path).expanduser().is_fifo():
         return None
     content = next(iter(read_blocks(path, 2**12)), [None])[0]
     return None if content is None or content.compression else format_of(content)

@@ -12,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from canonode.errors import InputError
+from canonode.files.resources import shown_size
 from canonode.graph.record import Graph, Matrix
 from canonode.kernels.hardware import resolve_device, resolve_dtype
 from canonode.methods.base import EpochCallback, Scalable
@@ -32,7 +33,6 @@ from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.distributed.synced import average_gradients_
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
-from canonode.scale.resources import shown_size
 from canonode.scale.sampling import Neighbours
 from canonode.scale.space import RowMatrix, WholeSpace
 

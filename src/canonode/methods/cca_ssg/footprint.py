@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 
 from canonode.errors import InputError
+from canonode.files.resources import shown_size
 from canonode.methods.cca_ssg.shards import sums_features_first
 from canonode.methods.structure import WIDTH
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Needs, Size
-from canonode.scale.resources import shown_size
 from canonode.tables.options import option
 
 _BATCH_SIZES = (8192, 4096, 2048, 1024, 512, 256)

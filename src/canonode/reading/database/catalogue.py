@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.files.limits import blaming_memory
+from canonode.files.part_files import is_part_folder
 from canonode.graph.node_columns import take_cells
 from canonode.reading.formats.recognition import load_table
 from canonode.reading.node_tables import settle_nodes
@@ -89,18 +91,27 @@ def is_database(given: Any) -> bool:
         return is_hetero_data(given)
     with suppress(OSError, RuntimeError, ValueError):
         path = Path(given).expanduser()
-        return len(table_files(path)) > 1 if path.is_dir() else _engine_of(path) is not None
+        if not path.is_dir():
+            return _engine_of(path) is not None
+        return len(table_files(path)) > 1 and not (is_part_folder(path) or any(path.glob("part[-.][0-9]*")))
     return False
 
 
 def table_files(given: Any) -> list[tuple[str, Path]]:
-    """The name and the file of each table in a folder, and none for anything else."""
+    """The name and the file or part folder of each table in a folder, and none for anything else."""
     if not isinstance(given, str | os.PathLike) or not (folder := Path(given).expanduser()).is_dir():
         return []
-    files = sorted(file for file in folder.iterdir() if file.is_file() and file.name[0] not in "._~")
     return [
-        (_unpacked(file).stem, file) for file in files if _unpacked(file).suffix.lower() in _TABLE_ENDINGS
+        (_unpacked(file).stem, file)
+        for file in sorted(folder.iterdir())
+        if file.name[0] not in "._~" and _is_table(file)
     ]
+
+
+def _is_table(path: Path) -> bool:
+    if os.access(path, os.R_OK) and path.is_dir():
+        return is_part_folder(path, by_tool=True)
+    return path.is_file() and _unpacked(path).suffix.lower() in _TABLE_ENDINGS
 
 
 def is_ignored(name: str, options: Options) -> bool:
@@ -140,7 +151,8 @@ def read_catalogue(given: Any, options: Options, most_rows: int | None = None) -
     for name in ("header", "delimiter", "encoding"):
         if getattr(options, name) is not None:
             raise InputError(f"{given} is a {engine} file, and no text. Drop {option(name)}.")
-    tables = (_read_sqlite if engine == "SQLite" else _read_duckdb)(path, options, most_rows)
+    with blaming_memory(given):
+        tables = (_read_sqlite if engine == "SQLite" else _read_duckdb)(path, options, most_rows)
     for named in tables:
         settle_nodes(named.table, options, pa.nulls(0))
     return tables

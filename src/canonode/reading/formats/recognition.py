@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from canonode.errors import InputError
+from canonode.files.limits import blaming_memory
+from canonode.files.part_files import part_files
 from canonode.files.unpacking import ZIP_SIGNATURE, Unpacked, read_content
 from canonode.reading.formats.json_files import adjacency_lists, read_json
 from canonode.reading.formats.matrix_market import read_matrix_market
@@ -23,6 +25,7 @@ from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.excel import read_excel
 from canonode.tables.frames import load_parquet, stored_table, table_from_object
 from canonode.tables.options import Options
+from canonode.tables.stacking import join_parts
 from canonode.tables.table import Sheet, Table
 from canonode.tables.text.decoding import decode
 from canonode.tables.text.delimited import read_delimited
@@ -42,7 +45,7 @@ _BY_ENDING = {
 }
 _BY_START = {
     "Parquet": rb"PAR1[\x00-\x1f]",
-    "Arrow": rb"ARROW1\x00",
+    "Arrow": rb"(?s)ARROW1\x00|\xff{4}...\x00",
     "Excel": rb"\xd0\xcf\x11\xe0",
     "Matrix Market": rb"(?i)\s*%%?MatrixMarket",
     "HDF5": rb"\x89HDF\r\n",
@@ -60,7 +63,7 @@ _BINARY_READERS = {"npz": parse_npz, "HDF5": read_h5ad}
 _TEXT_READERS = {"XML": read_xml, "GML": read_gml, "Pajek": read_pajek, "Matrix Market": read_matrix_market}
 
 
-def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
+def load_file(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
     """Open a path, or convert an object that messages will call `name`."""
     if as_edges and _lists_neighbours(given):
         return adjacency_lists(name, given, options)
@@ -91,6 +94,17 @@ def load(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph
     else:
         found.note(*encoding.notes(origin))
     return found
+
+
+def load(
+    given: Any, options: Options, name: str, as_edges: bool, load_file: Loader = load_file
+) -> ParsedGraph | Table | Sheet:
+    """As `load_file`, but a folder, a pattern or a list of paths is one table in parts."""
+    origin = os.fspath(given) if isinstance(given, str | os.PathLike) else name
+    with blaming_memory(origin):
+        if (files := part_files(given)) is None:
+            return load_file(given, options, name, as_edges)
+        return join_parts(origin, files, lambda path: load_file(path, options, name, as_edges), options)
 
 
 def load_table(given: Any, options: Options, name: str, remedy: str, load: Loader = load) -> Table | Sheet:

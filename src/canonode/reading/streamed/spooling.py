@@ -14,7 +14,7 @@ from canonode.errors import InputError
 from canonode.files.mapped import write_tables
 from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.reading.formats.recognition import format_of
-from canonode.tables.frames import open_parquet, plain_table, refusing_arrow_damage
+from canonode.tables.frames import open_arrow, open_parquet, plain_table, refusing_arrow_damage
 
 _HEAD_BYTES = 2**21
 
@@ -44,11 +44,6 @@ def peek(given: Any) -> Head | None:
     return None
 
 
-def spool_typed(head: Head, file: Path, size: int) -> pa.Table:
-    """Copy a Parquet or Arrow file in batches of about `size` bytes, and map the copy."""
-    return write_alike(head.content.origin, file, typed_batches(head, size))
-
-
 def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
     """At least one table, with plain types."""
     origin, path, is_parquet = head.content.origin, str(head.content.path), head.kind == "Parquet"
@@ -60,8 +55,8 @@ def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
             rows = size * file.metadata.num_rows // max(unpacked, 4 * cells, 1)
             schema, batches = file.schema_arrow, file.iter_batches(max(rows, 1))
         else:
-            file = pa.ipc.open_file(source)
-            schema, batches = file.schema, _cut(map(file.get_batch, range(file.num_record_batches)), size)
+            schema, whole = open_arrow(origin, source)
+            batches = _cut(whole, size)
         is_empty = True
         for batch in batches:
             batch.validate(full=True)
@@ -92,6 +87,5 @@ def write_alike(origin: str, file: Path, tables: Iterator[pa.Table]) -> pa.Table
 
 def _cut(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        batch.validate(full=True)
         rows = max(1, size * len(batch) // max(batch.nbytes, 1))
         yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,11 @@ import pyarrow as pa
 
 from canonode.graph.record import ArrowNodes
 from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
-from canonode.reading.formats.recognition import load
+from canonode.reading.formats.recognition import load, load_file
 from canonode.reading.graph_reader import input_options, read_inputs
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.reading.streamed.sorted_edges import SortedEdges
-from canonode.reading.streamed.spooling import peek, spool_typed
+from canonode.reading.streamed.spooling import peek, typed_batches, write_alike
 from canonode.store.store_writing import columns_file, write_adjacency
 from canonode.tables.frames import stored_table, table_from_arrow
 from canonode.tables.options import Options
@@ -32,35 +34,39 @@ def stream_graph(
     keep_columns: bool,
 ) -> ArrowNodes:
     """Write the adjacency into a store's `folder`, and give the rest, which maps files in `scratch`."""
-    copies: dict[int, Path] = {}
+    copies: dict[Path, Table] = {}
+    numbers = count()
 
     def spool(given: Any, options: Options, name: str, as_edges: bool) -> ParsedGraph | Table | Sheet:
         head = peek(given)
         if head is None or not head.streams:
-            return load(given, options, name, as_edges)
-        file = scratch / ("edge table.arrow" if as_edges else f"{name}.arrow")
+            return load_file(given, options, name, as_edges)
+        file = scratch / f"{'edges' if as_edges else 'nodes'}.{next(numbers)}.arrow"
         if head.kind is None:
             # Text takes several times its size while it is parsed.
             return spool_text(head.content, options, file, batch_bytes // 2)
-        origin, arrow = head.content.origin, spool_typed(head, file, batch_bytes)
+        origin = head.content.origin
+        arrow = write_alike(origin, file, typed_batches(head, batch_bytes))
         table = stored_table(origin, head.kind, arrow)
         if not as_edges and table.named and table.names == table_from_arrow(origin, head.kind, arrow).names:
-            copies[id(table)] = file
+            copies[file] = table
         return table
 
     edges = SortedEdges(scratch, engine_memory)
-    arranged = arrange(*read_inputs(arguments, spool, edges.read_nodes))
+    arranged = arrange(*read_inputs(arguments, partial(load, load_file=spool), edges.read_nodes))
     pa.default_memory_pool().release_unused()
     if edges.table is not None:
         counts = edges.write_adjacency(folder, arranged.rank)
         # Edge columns stay in the copy until the store is finished.
         if not input_options(arguments)[0].edge_columns:
-            (scratch / "edge table.arrow").unlink(missing_ok=True)
+            for file in scratch.glob("edges.*.arrow"):
+                file.unlink()
     else:
         adjacency, counts = merged_in_memory(arranged)
         write_adjacency(folder, adjacency)
     for number, part in enumerate(arranged.parts):
         # A copy with the table's own columns, none of them unwanted, need not be written again.
-        if keep_columns and part.kept and not part.ignored and id(part.table) in copies:
-            copies[id(part.table)].rename(columns_file(folder, number))
+        for file, table in copies.items():
+            if keep_columns and part.kept and not part.ignored and table is part.table:
+                file.rename(columns_file(folder, number))
     return nodes_of(arranged, counts, edges.spool)

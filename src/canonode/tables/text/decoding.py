@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from canonode.errors import InputError
+from canonode.files.unpacking import refuse_other_files
 from canonode.tables.options import option
 
 BLOCK_BYTES = 2**14
@@ -44,6 +45,7 @@ def decode(
     origin: str, data: bytes, named: str | None, candidates: Sequence[str] | None = _LIKELY
 ) -> tuple[bytes, Encoding]:
     """The text as UTF-8, and the encoding that it had. With `candidates` None, that may be any."""
+    refuse_other_files(origin, data)
     blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
     encoding = Encoding(named) if named else detect(blocks, candidates)
     try:

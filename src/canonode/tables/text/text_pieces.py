@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.files.mapped import write_tables
-from canonode.files.unpacking import Unpacked, read_blocks
+from canonode.files.unpacking import Unpacked, read_blocks, refuse_other_files
 from canonode.tables.options import Options, option
 from canonode.tables.table import Sheet
 from canonode.tables.text.decoding import BLOCK_BYTES, Encoding, detect, is_plain, tidied, undecodable
@@ -62,6 +62,7 @@ class _Text:
 
 def spool_text(head: Unpacked, options: Options, file: Path, size: int) -> Sheet:
     """What `read_delimited` gives for the file that starts with `head`, but mapped from `file`."""
+    refuse_other_files(head.origin, head.data)
     text = _Text(head.origin, options.encoding, size)
     parsed = _spool(head, options, text, file)
     return text_sheet(head.origin, parsed, text.encoding or Encoding(), options)
