@@ -49,7 +49,8 @@ class GraphOptions:
         str | None, _graph("--weight", "COLUMN", "The edge column with the weights, or 'none'.")
     ] = None
     node_id: Annotated[
-        list[str] | None, _graph("--node-id", "COLUMN", "The id column of all node tables, or of each.")
+        list[str] | None,
+        _graph("--node-id", "COLUMN", "The id column of all node tables, or of each; or 'row'."),
     ] = None
     bipartite: Annotated[
         bool, _graph("--bipartite", "", "Sources and targets are two kinds of node, with their own ids.")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import pyarrow as pa
+from scipy import sparse
 
 from canonode.errors import InputError, warn
 from canonode.graph.record import Graph, graph_of, with_reading
@@ -16,11 +18,14 @@ from canonode.reading.database.catalogue import is_database, is_hetero_data
 from canonode.reading.database.database_graph import database_graph
 from canonode.reading.database.mixed_tables import refuse_mixed_tables, spare_columns
 from canonode.reading.edge_table import parse_edge_table
-from canonode.reading.formats.objects import parse_object
+from canonode.reading.formats.layout_choice import EdgeReader, names_ends, parse_layout, refuse_second_table
+from canonode.reading.formats.layouts import as_rows
+from canonode.reading.formats.objects import parse_object, tensor_values
 from canonode.reading.formats.recognition import Loader, load, load_table
 from canonode.reading.node_tables import among_ids, settle_nodes
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store
+from canonode.tables.frames import is_instance
 from canonode.tables.header import edge_table
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.remembered import (
@@ -35,8 +40,6 @@ from canonode.tables.remembered import (
 )
 from canonode.tables.table import Sheet, Table, columns_named
 from canonode.wording import counted
-
-EdgeReader = Callable[[Table, Options], ParsedGraph]
 
 
 def read_graph(
@@ -85,7 +88,8 @@ def read_graph(
         source: The edge column with one end.
         target: The edge column with the other end.
         weight: The edge column with the weights; False or "none" for an unweighted graph.
-        node_id: The id column of the node tables, or a list with one for each.
+        node_id: The id column of the node tables, or a list with one for each. With "row", the rows are the
+            nodes in the order of their numbers.
         header: Whether the first row of a text file or sheet holds the column names.
         delimiter: What separates cells, such as ";", "tab" or "space".
         encoding: The encoding of text files, such as "cp1250".
@@ -120,7 +124,7 @@ def graph_from(arguments: Mapping[str, Any]) -> Graph:
         refuse_reading_options(arguments)
         return open_store(edges).graph()
     if is_database(edges):
-        for name in ("nodes", "source", "target", "node_id", "sheet", "bipartite", "edge_columns"):
+        for name in ("nodes", "source", "target", "node_id", "sheet", "bipartite", "edge_columns", "layout"):
             if not _is_unset(name, arguments.get(name)):
                 reason = "whose edge tables keep all their columns" * (name == "edge_columns")
                 raise InputError(
@@ -195,11 +199,13 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     given["comments"] = arguments.get("comments", True)
     if (gaps := arguments.get("gaps")) is not None:
         given["gaps"] = tuple(map(str, _several(gaps)))
+    layouts = [given.pop("layout"), *[None] * n_tables]
     named = _several(arguments.get("node_id"))
     given["own_id"] = next((name for name in named[:1] if isinstance(name, str)), None)
     shared = Options(has_node_tables=n_tables > 0, roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
+    values["layout"] = layouts
     values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]
     return shared, [
         replace(shared, **{name: each[number] for name, each in values.items()})
@@ -217,17 +223,22 @@ def read_inputs(
     sheets = load_nodes(node_inputs(arguments), node_options, load)
     spare, reading = None, arguments.get("remembered")
 
-    def from_edge_table(table: Table, _: Options) -> ParsedGraph:
+    def from_edge_table(table: Table, declared: Options) -> ParsedGraph:
         nonlocal spare
-        options = recalled(edge_options, reading, table)
+        options = replace(recalled(edge_options, reading, table), bipartite=declared.bipartite)
         spare = spare_columns(table, options) if len(sheets) > 1 else None
-        return from_table(table, options)
+        parsed = from_table(table, options)
+        if options.layout is None:
+            refuse_second_table(table, parsed.nodes.ids)
+        return parsed
 
-    parsed = _load_edges(load, from_edge_table, arguments["edges"], recalled(edge_options, reading), sheets)
+    readers = from_edge_table, from_table
+    parsed = _load_edges(load, *readers, arguments["edges"], recalled(edge_options, reading), sheets)
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
     tables, id_columns = [], []
     for number, (loaded, options) in enumerate(zip(sheets, node_options, strict=True)):
+        options = recalled_id(options, reading, number)
         table = settle_nodes(loaded, options, parsed.nodes.ids)
         tables.append((table, recalled_id(options, reading, number, table)))
         id_columns.append(id_header(*tables[-1]))
@@ -321,17 +332,34 @@ def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
 
 
 def _load_edges(
-    load: Loader, from_table: EdgeReader, given: Any, options: Options, nodes: list[Table | Sheet]
+    load: Loader,
+    from_edge_table: EdgeReader,
+    from_table: EdgeReader,
+    given: Any,
+    options: Options,
+    nodes: list[Table | Sheet],
 ) -> ParsedGraph:
-    loaded = load(given, options, "the edge table", True)
+    given = tensor_values(given) if is_instance(given, "torch", "Tensor") else given
+    if options.layout == "matrix" and sparse.issparse(given) and len(set(given.shape)) > 1:
+        options = replace(options, bipartite=True)
+    loaded = load(as_rows(given, options.layout), options, "the edge table", True)
+    if "layout" in options.remembered and options.layout != "edges" and options.target is None:
+        if not isinstance(loaded, ParsedGraph) and names_ends(loaded):
+            options = replace(options, layout=None)
+            loaded = load(given, options, "the edge table", True)
     if not isinstance(loaded, ParsedGraph):
+        if isinstance(loaded, Sheet) and re.match(r"% *bip\b", loaded.comment):
+            # KONECT says in its first line that each column has a numbering of its own.
+            options = replace(options, bipartite=True, layout=options.layout or "edges")
+        if (parsed := parse_layout(loaded, options, from_table)) is not None:
+            return parsed
 
         def in_node_tables(cells: list[str]) -> set[str]:
             tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
             columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
             return set().union(*(among_ids(cells, c) for c in columns if not pa.types.is_nested(c.type)))
 
-        loaded = from_table(edge_table(loaded, options, in_node_tables), options)
+        loaded = from_edge_table(edge_table(loaded, options, in_node_tables), options)
     elif options.bipartite and loaded.nodes.sides is None and "bipartite" not in options.remembered:
         raise InputError(
             f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "

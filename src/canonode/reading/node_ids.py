@@ -16,6 +16,7 @@ from canonode.graph.node_columns import take_cells
 from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys, id_column, loose_keys
 from canonode.tables.options import Options, option
+from canonode.tables.remembered import is_index
 from canonode.tables.table import Table, columns_named, find_column, folded
 from canonode.tables.vocabulary import kind_of, names_id
 from canonode.wording import listed
@@ -47,10 +48,7 @@ def find_id_column(
     `headers` are what those ids were headed. The `reserved` columns, such as the label, are not considered.
     """
     if options.node_id is not None:
-        is_index = str(options.node_id).lower() == "index" and table.index is not None
-        if is_index and not columns_named([table], options.node_id):
-            return INDEX
-        return find_column(table, options.node_id, "node_id")
+        return INDEX if is_index(table, options.node_id) else find_column(table, options.node_id, "node_id")
     if table.id_column is not None:
         return table.id_column
     positions = [position for position in range(len(table.names)) if position not in reserved]
@@ -208,7 +206,15 @@ def find_sides(
     matches = [
         pc.is_in(loose, known.filter(pc.equal(sides.indices, side))).true_count for side in range(len(names))
     ]
+    # Two numberings from 1 overlap, but only one of them is nearly the table's own.
+    counts = np.bincount(sides.indices.to_numpy(), minlength=len(names))
+    fits = np.divide(matches, len(keys) + counts - matches)
+    second, best = np.sort(fits)[-2:]
     if sorted(matches)[-2] * 10 > max(matches):
+        if second < best == 1 or (best > 0.9 and second < 0.8):
+            side = int(np.argmax(fits))
+            table.notes.append(f"{table.origin}: joined it to the side {names[side]!r}, whose ids it lists.")
+            return np.full(len(keys), side, np.int32), None
         raise InputError(
             f"{table.origin}: its ids match nodes on {'both' if len(names) == 2 else 'several'} sides "
             f"({listed(names)}). Name its id column as "

@@ -21,6 +21,8 @@ from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, columns_named, find_columns
 from canonode.wording import counted, listed, shown
 
+_BY_ROW = f"If the rows are the nodes in the order of their numbers, pass {option('node_id', 'row')}."
+
 
 @dataclass
 class Joined:
@@ -47,7 +49,23 @@ def settle_nodes(loaded: Table | Sheet, options: Options, ids: pa.Array) -> Tabl
     table = node_table(loaded, options, lambda cells: among_ids(cells, ids))
     if options.decimal:
         table.decimals = dict.fromkeys(range(len(table.names)), options.decimal)
+    if options.node_id == "row" and not columns_named([table], "row"):
+        _number_rows(table, as_integers(as_keys(ids)), options)
     return table
+
+
+def _number_rows(table: Table, ids: pa.Array | None, options: Options) -> None:
+    """The rows count from 0, or from 1 if no node is 0."""
+    low, high = (-1, -1) if ids is None else pc.min_max(ids).as_py().values()
+    first = int(low > 0)
+    if low < 0 or (high - first >= table.n_rows and not options.bipartite):
+        found = "are not numbered" if low < 0 else f"are numbered up to {high:,}"
+        raise InputError(
+            f"{table.origin} has {counted(table.n_rows, 'row')}, but the nodes {found}. For "
+            f"{option('node_id', 'row')}, give a row that is not empty for each number, or add a column of ids."
+        )
+    table.index = pa.chunked_array([np.arange(table.n_rows) + first])
+    table.notes.append(f"{table.origin}: took its first row for the node {first}, and so on.")
 
 
 def among_ids(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
@@ -100,6 +118,12 @@ def read_ids(part: Joined, known: ArrowNodes, headers: Sequence[str], options: O
             f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
             f"name the id column with {option('node_id')}."
         )
+    if options.node_id is None and known.n_nodes <= table.n_rows <= 1.2 * known.n_nodes + 1:
+        top = as_keys(ids[:1000])
+        are_few = 2 * len(top.unique()) <= len(top) and 2 * len(ids.unique()) <= known.n_nodes
+        are_fractions = pc.any(pc.match_substring_regex(top, r"^-?\d*\.\d*[1-9]")).as_py()
+        if (are_few or are_fractions) and as_integers(as_keys(known.ids)) is not None:
+            raise InputError(f"{table.origin} has no column of ids. {_BY_ROW} Or name one with --node-id.")
     part.id_position, part.ids = position, ids
     part.keys.add(position)
     part.roles.insert(0, f"id {title_at(table, position)}")
@@ -213,7 +237,7 @@ def check_repeats(part: Joined) -> None:
                 raise InputError(
                     f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with {shown(new)} "
                     f"in {table.title(position)}, but {table.place(int(original))} has {shown(old)}. Keep "
-                    "one row for each node."
+                    f"one row for each node. {_BY_ROW}"
                 )
     table.notes.append(
         f"{table.origin}: merged {counted(len(repeats), 'repeated row')} with the same values."

@@ -34,6 +34,8 @@ def usual_width(records: Sequence[Record]) -> int:
 def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
     """How many rows at the top are a title or other prose, rather than the header or data."""
     rows, width = [record.cells for record in records], usual_width(records)
+    if _gives_size(rows):
+        return 1
     titles = 0
     for number, row in enumerate(rows[: min(_MAX_TITLE_ROWS, len(rows) - 1)]):
         filled = [cell for cell in row if cell]
@@ -62,6 +64,26 @@ def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
     return titles
 
 
+def _gives_size(rows: FirstRows) -> bool:
+    """Whether the first row counts the nodes and the edges, as "5 5 4" and "5 4" do."""
+    first, body = rows[0], rows[1:]
+    ends = [cell for row in body for cell in row[:2]]
+    widths = set(map(len, body))
+    if (
+        len(first) > 3
+        or len(body) < 2
+        or widths not in ({2}, {3})
+        or not all(map(str.isdecimal, [*first, *ends]))
+    ):
+        return False
+    sizes, largest = list(map(float, first)), max(map(float, ends))
+    counts_rows = sizes[-1] == len(body) or sizes[-1] > len(body) == SAMPLE_ROWS - 1
+    if len(first) == 1:
+        return counts_rows or sizes[0] >= largest
+    is_apart = len(first) not in widths or (len(first) == 3 and sizes[0] == sizes[1])
+    return is_apart and counts_rows and max(sizes[:-1]) >= largest
+
+
 def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
     """Settle the header of an edge table. In doubt the first row is an edge, and a note says so."""
     if isinstance(sheet, Table):
@@ -76,6 +98,34 @@ def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
             f"pass {option('header', True)}."
         )
     return without_totals(table, None)
+
+
+def layout_table(sheet: Sheet | Table, options: Options) -> Table:
+    """Settle the header of a matrix, or of lists. It is a row of different names, unlike those below."""
+    if isinstance(sheet, Table) or options.header is not None:
+        return sheet if isinstance(sheet, Table) else sheet.build(bool(options.header))
+    (corner, *names), body = sheet.rows[0], sheet.rows[1:]
+    is_numbered = _is_numbered(sheet.rows[0]) and len(names) > 2 and len(body) > 1
+    names_rows = names_node(corner) and not re.search(r"\d", corner)
+    if options.layout in ("lists", "baskets"):
+        is_new = {corner, *names}.isdisjoint(cell for row in body for cell in row if cell)
+        counts = [re.sub(r"^[^\W\d]+[ _]?(?=\d+$)", "", name) for name in names if not name.isdecimal()]
+        is_series = len(counts) > 1 and _is_numbered(
+            ["0", *counts] if counts[0] == "1" else ["0", "1", *counts]
+        )
+        is_words = not any(map(is_numeric, sheet.rows[0])) and all(is_numeric(row[0]) for row in body)
+        is_pandas = is_numbered and {len(row) for row in body} == {len(names) + 1} and "" in map(min, body)
+        return sheet.build(bool(body) and (is_pandas or (is_new and (names_rows or is_series or is_words))))
+    is_above_numbers = bool(body) and not is_numeric(corner) and (not corner or is_numeric(body[0][0]))
+    has_words = any(
+        not is_numeric(name) and name.lower() not in ("na", "nan", "x", "true", "false") for name in names
+    )
+    is_header = has_words or names_rows or is_above_numbers or (is_numbered and len(body) > 1)
+    if options.layout is None and has_words and corner:
+        is_header = (
+            is_plain_header(sheet.rows[0]) or _heads_numbers(sheet.rows, every=False) or is_above_numbers
+        )
+    return sheet.build(is_header and (has_words or (all(names) and len(set(names)) == len(names))))
 
 
 def node_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
@@ -151,6 +201,10 @@ def _has_node_header(rows: FirstRows, options: Options, known: Known) -> bool | 
     first, body = rows[0], rows[1:]
     if _holds_asked_name(rows, options):
         return True
+    if options.node_id == "row":
+        if any(map(is_numeric, first)) and not _heads_numbers(rows, every=False):
+            return _is_numbered(first) and len(first) > 3
+        known = lambda _: set()  # noqa: E731
     columns = [set(cells) for cells in zip(*body, strict=True)] or [set() for _ in first]
     found = known(list(set(first).union(*columns)))
     position = max(range(len(first)), key=lambda i: len((columns[i] | {first[i]}) & found))

@@ -92,6 +92,11 @@ class Options:
         return [(column, name) for column, name in given if column is not None]
 
     @property
+    def is_ragged(self) -> bool:
+        """Whether a text's rows are lists of any length."""
+        return self.layout in ("lists", "baskets") and self.target is None
+
+    @property
     def keeps_details(self) -> bool:
         return self.directed or self.signed or bool(self.detail_columns)
 
@@ -111,3 +116,9 @@ def option(name: str, value: object = None) -> str:
     if isinstance(value, bool):
         return f"{flag if value else '--no-' + flag[2:]} ({name}={value} in Python)"
     return f"{flag} {shlex.quote(str(value))} ({name}={value!r} in Python)"
+
+
+LISTS_ADVICE = (
+    f"If each row is a node and then its neighbours, pass {option('layout', 'lists')}; if it is a basket of "
+    "items, --layout baskets."
+)

@@ -31,6 +31,7 @@ def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[
     given = {name: value for name in names if (value := getattr(options, name)) not in (None, ())}
     columns = {name: spelled(name, value) for name, value in given.items()}
     columns |= {"gaps": list(options.gaps)} if options.gaps else {}
+    columns |= {"layout": options.layout} if options.layout and kind == TABLE else {}
     return {"input": kind, **{name: True for name in SWITCHES if getattr(options, name)}, **columns}
 
 
@@ -50,6 +51,9 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
     ):
         names += ("source", "target")
     found |= {"gaps": tuple(reading["gaps"])} if "gaps" in reading else {}
+    if reading.get("layout") and options.layout is None:
+        names += ("layout", "source", "target") if table is None and reading["layout"] != "edges" else ()
+        found |= {"layout": "edges"} if reading["layout"] == "edges" else {}
     if reading.get("weight") is False and not options.signed:
         found["weight"] = False
     for name in names:
@@ -78,21 +82,24 @@ def id_header(table: Table, options: Options) -> str | None:
     """That of the id column that the options name. A guess is made again."""
     if options.node_id is None:
         return None
-    if _is_index(table, options.node_id):
-        return "index"
+    if is_index(table, options.node_id):
+        return str(options.node_id).lower()
     return table.names[find_column(table, options.node_id, "node_id")]
 
 
-def recalled_id(options: Options, reading: Remembered | None, number: int, table: Table) -> Options:
+def recalled_id(
+    options: Options, reading: Remembered | None, number: int, table: Table | None = None
+) -> Options:
     """The same for the id column of the node table with this number."""
     ids = [] if reading is None else reading.get("node_id", [])
     if options.node_id is not None or number >= len(ids) or (column := ids[number]) is None:
         return options
-    return replace(options, node_id=column) if _has(table, column) or _is_index(table, column) else options
+    fits = column == "row" if table is None else _has(table, column) or is_index(table, column)
+    return replace(options, node_id=column) if fits else options
 
 
-def _is_index(table: Table, column: ColumnKey) -> bool:
-    return str(column).lower() == "index" and table.index is not None and not _has(table, column)
+def is_index(table: Table, column: ColumnKey) -> bool:
+    return str(column).lower() in ("index", "row") and table.index is not None and not _has(table, column)
 
 
 def _has(table: Table, columns: Any) -> bool:

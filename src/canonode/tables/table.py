@@ -28,6 +28,7 @@ class Table:
         index: A data frame's unnamed index, which may hold the ids.
         id_column: The position of the ids, where the format settles it.
         gaps: The words for no value, where an earlier reading settled them.
+        given_names: The names as they came, which in a matrix are ids.
     """
 
     origin: str
@@ -41,8 +42,10 @@ class Table:
     id_column: int | None = None
     gaps: tuple[str, ...] | None = None
     notes: list[str] = field(default_factory=list)
+    given_names: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.given_names = self.names
         headers = [" ".join(name.replace("\ufeff", "").split()) for name in self.names]
         self.names = unique_names(header or f"column {i}" for i, header in enumerate(headers))
 
@@ -63,10 +66,12 @@ class Sheet(NamedTuple):
     Attributes:
         rows: The first rows, as text.
         build: Makes the table, given whether the first row is the header.
+        comment: The file's first comment, which may say what it holds.
     """
 
     rows: list[list[str]]
     build: Callable[[bool], Table]
+    comment: str = ""
 
 
 def folded(name: str) -> str:

@@ -17,7 +17,7 @@ from canonode.files.limits import MAX_COLUMNS, check_count
 from canonode.files.unpacking import Unpacked
 from canonode.tables.cells import trimmed
 from canonode.tables.numbers import decimal_mark, is_missing, is_numeric, parse_numbers
-from canonode.tables.options import Options, option
+from canonode.tables.options import LISTS_ADVICE, Options, option
 from canonode.tables.table import Sheet, Table
 from canonode.tables.text.decoding import Encoding, decode
 from canonode.tables.text.dialect import Dialect, Record
@@ -61,8 +61,12 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
     origin, data = content.origin, content.take()
     layout = find_layout(origin, data, content.ending, options)
     dialect, skipped = layout.dialect, layout.skipped
-    rows = _even_rows(layout.records, dialect)
-    check_count(origin, len(rows[0]), MAX_COLUMNS, "columns")
+    rows = (
+        [record.cells for record in layout.records]
+        if options.is_ragged
+        else _even_rows(layout.records, dialect)
+    )
+    check_count(origin, 1 if options.is_ragged else len(rows[0]), MAX_COLUMNS, "columns")
     tidy = _tidied(layout.data, dialect)
     source: bytes | Path = content.path if as_stored and tidy is data and len(data) > _LARGE_BYTES else tidy
     is_regular = len(rows[0]) == len(layout.records[0].cells) and suits_arrow(tidy, dialect)
@@ -75,6 +79,11 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
     def line_of(row: int) -> int:
         return next(islice(records(), row, None)).line + shift
 
+    if options.is_ragged:
+        lists = pa.chunked_array(
+            [pa.array((record.cells for record in records()), pa.large_list(pa.string()))]
+        )
+        return ParsedText([lists], rows, dialect, skipped, 0, False, line_of)
     columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None
     if columns is None:
         columns = _parse_slowly(origin, records(), dialect, rows[0], shift)
@@ -89,14 +98,14 @@ def text_sheet(origin: str, parsed: ParsedText, encoding: Encoding, options: Opt
         notes.append(f"{origin}: {counted(parsed.spans, 'quoted cell')} with line breaks inside.")
     while len(columns) > 1 and columns[-1].null_count == len(columns[-1]):
         columns.pop()
-    rows = [row[: len(columns)] for row in parsed.rows]
+    rows = parsed.rows if options.is_ragged else [row[: len(columns)] for row in parsed.rows]
     format_name = f"text, {encoding.name}, {dialect}"
 
     def build(header: bool) -> Table:
         table = Table(
             origin=origin,
             description=f"{format_name}, {'with a' if header else 'no'} header",
-            names=[re.sub(r"^[#%]+ *(?=\w)", "", rows[0][0]), *rows[0][1:]]
+            names=[re.sub(r"^[#%]+ *(?=\w)", "", rows[0][0]), *rows[0][1 : len(columns)]]
             if header
             else [""] * len(columns),
             columns=[column[1:] for column in columns] if header else list(columns),
@@ -108,7 +117,7 @@ def text_sheet(origin: str, parsed: ParsedText, encoding: Encoding, options: Opt
             _find_decimal_commas(table, dialect)
         return table
 
-    return Sheet(rows, build)
+    return Sheet(rows, build, parsed.skipped.first_comment)
 
 
 def _even_rows(records: list[Record], dialect: Dialect) -> list[list[str]]:
@@ -195,7 +204,7 @@ def _parse_slowly(
                 raise InputError(
                     f"{origin}, line {line}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), "
                     f"but line {top.line} has {width}. Give every row the same cells, quoting any that hold "
-                    f"the delimiter. If the file is not {dialect}, pass {option('delimiter')}."
+                    f"the delimiter. If the file is not {dialect}, pass {option('delimiter')}. {LISTS_ADVICE}"
                 )
             cells = (cells + [""] * width)[:width]
         if len(rows) * width > 2**20:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
+from statistics import mode
 
 from canonode.files.unpacking import empty_file
 from canonode.tables.header import SAMPLE_ROWS, count_titles, usual_width
@@ -18,6 +19,8 @@ from canonode.wording import counted, shown
 _SAMPLE_BYTES = 2**17
 # "#python" may be an id, but a marker with a space or nothing after it starts a comment.
 _PLAIN_COMMENT = r"[ \t]*[#%]+(?:[ \t].*|[-=*#%]*)$"
+_TUPLE = r'\([^()"\n]*,[^()"\n]*\)'
+_LIST_HEAD = r"([^\s,;:]+) ?(?::| ->)(?: |$)"
 _NETWORKX_DATA = rb"(?m) \{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$"
 
 
@@ -57,21 +60,34 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Text
     if re.match(rb"\s*```", data):
         data = re.sub(rb"(?m)^```\w*$", b"", data)
     lines = [line for line in _sample(data).split("\n") if line.strip()]
-    lines = [line for line in lines if not re.match(_PLAIN_COMMENT, line)]
+    lines = [line for line in lines if not (options.comments and re.match(_PLAIN_COMMENT, line))]
+    if lines and (
+        pair := re.match(rf"{_TUPLE}([ ,;]) ?{_TUPLE}", lines[-1 if options.layout is None else 0])
+    ):
+        # NetworkX writes a grid's nodes as (0, 1), without quotes.
+        data, delimiter = re.sub(_TUPLE.encode(), rb'"\g<0>"', data), delimiter or pair[1]
+        lines = [re.sub(_TUPLE, "node", line) for line in lines]
     if lines and all(re.fullmatch(r"[^,;\t]+ \{('.*)?\}", line) for line in lines):
         data = re.sub(_NETWORKX_DATA, lambda match: b" " + (match[1] or b"1"), data)
         lines, delimiter = ["1 2 1"], delimiter or " "
-    unmarked = [line for line in lines if not line.lstrip().startswith(("#", "%"))]
+    if options.is_ragged and delimiter is None:
+        if options.layout == "lists" and all(re.match(_LIST_HEAD, line) for line in lines):
+            data, lines = re.sub(f"(?m)^{_LIST_HEAD}".encode(), rb"\1\t", data), ["\t"]
+        # Rows of any length show their delimiter only by having it first.
+        marks = [mark for line in lines for mark in re.findall(r"[\t;,|]", re.sub('".*?"', "", line))[:1]]
+        delimiter = mode(marks) if 10 * len(marks) > len(lines) else " " if ending != ".csv" else ","
+    unmarked = [line for line in lines if not (options.comments and line.lstrip().startswith(("#", "%")))]
     sample = "\n".join((unmarked if len(unmarked) * 2 >= len(lines) else lines)[:SAMPLE_ROWS])
     layout = TextLayout(data, guess_dialect(sample, delimiter, ending))
     records = list(layout.dialect.records(sample))
     if not records:
         raise empty_file(origin)
-    _blank_comments(layout, records, options)
+    if options.comments:
+        _blank_comments(layout, records, options)
     layout.records = _first_records(layout)
     if not layout.records:
         raise empty_file(origin)
-    _blank_titles(layout)
+    _blank_titles(layout, options)
     _blank_repeated_headers(layout)
     return layout
 
@@ -111,6 +127,8 @@ def _blank_comments(layout: TextLayout, records: list[Record], options: Options)
     mark = r"[ \t]+" if dialect.delimiter == " " else re.escape(dialect.delimiter)
     if sum(is_numeric(record.cells[0]) for record in records[1:]) >= 0.9 * max(len(records) - 1, 1):
         comment = r"[ \t]*[#%].*"
+    elif options.is_ragged:
+        comment = _PLAIN_COMMENT
     else:
         cell = rf"(?:(?!{mark}).)*"
         comment = rf'{_PLAIN_COMMENT}|(?!(?:{cell}{mark}){{{width - 1}}}{cell}[ \t]*$|.*{mark}")[ \t]*[#%].*'
@@ -163,6 +181,7 @@ def _commented_header(comment: str, layout: TextLayout, width: int, options: Opt
             is_plain_header(cells)
             or all(map(names_node, cells[:2]))
             or cells[0] == "#"
+            or (width > 2 and layout.dialect.delimiter != " " and not any(map(is_numeric, cells)))
             or "id" in map(folded, cells)
         )
         if is_named or asked & set(map(folded, cells)):
@@ -170,9 +189,12 @@ def _commented_header(comment: str, layout: TextLayout, width: int, options: Opt
     return None
 
 
-def _blank_titles(layout: TextLayout) -> None:
+def _blank_titles(layout: TextLayout, options: Options) -> None:
     titles = count_titles(layout.records, spaced=layout.dialect.delimiter == " ")
-    if titles:
+    # Any row could be a list, so above lists only an empty line marks a title.
+    if titles and not (
+        options.is_ragged and layout.records[titles].line == layout.records[titles - 1].line + 1
+    ):
         skipped = layout.records[titles].line - 1
         *above, rest = layout.data.split(b"\n", skipped)
         first = above[layout.records[0].line - 1].decode()
