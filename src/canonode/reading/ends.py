@@ -8,6 +8,7 @@ from itertools import combinations
 import pyarrow as pa
 
 from canonode.errors import InputError
+from canonode.reading.formats.layout_choice import refuse_listed_targets
 from canonode.tables.numbers import is_numeric
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table, columns_named, find_column
@@ -20,7 +21,7 @@ from canonode.tables.vocabulary import (
     names_row_number,
     names_weight,
 )
-from canonode.wording import counted, listed, shown
+from canonode.wording import counted, listed
 
 _SAMPLE_ROWS = 2000
 # A date or a fraction, which is seldom an id.
@@ -47,8 +48,8 @@ def find_ends(table: Table, options: Options) -> tuple[int, int]:
         raise InputError(
             f"{table.origin}: the source and the target are both {table.title(source)}. Name two columns."
         )
-    if options.target is None:
-        _refuse_lists(table, source, target)
+    if options.target is options.layout is None:
+        refuse_listed_targets(table, source, target)
     return source, target
 
 
@@ -64,7 +65,6 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
     source, target = named_ends(headers) if table.named else (None, None)
     if source is not None and target is not None:
         return source, target
-    _refuse_matrix(table)
     taken = reserved_columns(table, options)
     if options.weight is not None and options.weight is not False and str(options.weight).lower() != "none":
         taken.add(find_column(table, options.weight, "weight"))
@@ -151,29 +151,3 @@ def _all(pattern: re.Pattern[str], cells: set[str]) -> bool:
 def _overlap(one: set[str], other: set[str]) -> float:
     shared = len(one & other)
     return shared / len(one | other) if shared > 2 else 0.0
-
-
-def _refuse_lists(table: Table, source: int, target: int) -> None:
-    sources = _sample(table.columns[source])
-    others = _sample(table.columns[target]) - sources
-    lists = sorted(cell for cell in others if re.search(r"[,;|]|^\[.*\]$", cell))
-    items = {item.strip(" '\"[]") for cell in lists for item in re.split("[,;|]", cell)}
-    if len(lists) > max(1, len(others) / 4) and len(items & sources) > min(len(items), len(sources)) / 2:
-        raise InputError(
-            f"{table.origin}: {table.title(target)} holds lists of nodes, such as {shown(lists[0])}. Give a "
-            f"row for each edge, as pandas' explode does. If each cell is one id, pass {option('target')}."
-        )
-
-
-def _refuse_matrix(table: Table) -> None:
-    width = len(table.names)
-    if width < 4 or table.n_rows not in (width - 1, width):
-        return
-    row_names = table.named and _sample(table.columns[0]) <= set(table.names[1:])
-    cells = set().union(*(_sample(column) for column in table.columns[1:20]))
-    if all(map(is_numeric, cells)) and (row_names or (width >= 6 and "0" in {cell[:1] for cell in cells})):
-        raise InputError(
-            f"{table.origin} looks like an adjacency matrix ({table.n_rows} rows, {width} columns), not a "
-            "list of edges. Save it with a row for each edge, or load it and use Graph.from_arrays. If it "
-            f"is a list of edges, pass {option('source')} and {option('target')}."
-        )

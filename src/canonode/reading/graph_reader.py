@@ -343,10 +343,10 @@ def _load_edges(
     if options.layout == "matrix" and sparse.issparse(given) and len(set(given.shape)) > 1:
         options = replace(options, bipartite=True)
     loaded = load(as_rows(given, options.layout), options, "the edge table", True)
-    if "layout" in options.remembered and options.layout != "edges" and options.target is None:
-        if not isinstance(loaded, ParsedGraph) and names_ends(loaded):
-            options = replace(options, layout=None)
-            loaded = load(given, options, "the edge table", True)
+    is_recalled = "layout" in options.remembered and options.layout != "edges" and options.target is None
+    if is_recalled and not isinstance(loaded, ParsedGraph) and names_ends(loaded):
+        options = replace(options, layout=None)
+        loaded = load(given, options, "the edge table", True)
     if not isinstance(loaded, ParsedGraph):
         if isinstance(loaded, Sheet) and re.match(r"% *bip\b", loaded.comment):
             # KONECT says in its first line that each column has a numbering of its own.

@@ -62,7 +62,7 @@ def _number_rows(table: Table, ids: pa.Array | None, options: Options) -> None:
         found = "are not numbered" if low < 0 else f"are numbered up to {high:,}"
         raise InputError(
             f"{table.origin} has {counted(table.n_rows, 'row')}, but the nodes {found}. For "
-            f"{option('node_id', 'row')}, give a row that is not empty for each number, or add a column of ids."
+            f"{option('node_id', 'row')}, give each number a filled row, or add a column of ids."
         )
     table.index = pa.chunked_array([np.arange(table.n_rows) + first])
     table.notes.append(f"{table.origin}: took its first row for the node {first}, and so on.")
@@ -118,7 +118,10 @@ def read_ids(part: Joined, known: ArrowNodes, headers: Sequence[str], options: O
             f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
             f"name the id column with {option('node_id')}."
         )
-    if options.node_id is None and known.n_nodes <= table.n_rows <= 1.2 * known.n_nodes + 1:
+    if (
+        options.node_id is known.sides is None
+        and 2 < known.n_nodes <= table.n_rows <= 1.2 * known.n_nodes + 1
+    ):
         top = as_keys(ids[:1000])
         are_few = 2 * len(top.unique()) <= len(top) and 2 * len(ids.unique()) <= known.n_nodes
         are_fractions = pc.any(pc.match_substring_regex(top, r"^-?\d*\.\d*[1-9]")).as_py()

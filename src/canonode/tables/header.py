@@ -92,6 +92,12 @@ def edge_table(sheet: Sheet | Table, options: Options, known: Known) -> Table:
         return without_totals(_as_told(sheet, options.header), None)
     guess = _has_edge_header(sheet, options, known)
     table = sheet.build(bool(guess))
+    # In the shape of an edge, only the exact count of many rows shows a line of counts.
+    counts = [[*sheet.rows[0][:1], "0", sheet.rows[0][-1]], *(row[:2] for row in sheet.rows[1:])]
+    if table.n_rows > 10 and sheet.rows[0][1:] == [str(table.n_rows - 1)] and _gives_size(counts):
+        table.notes.append(f"{table.at(0)}: skipped the counts of nodes and edges. If not, pass --no-header.")
+        place = table.place
+        table.columns, table.place = [column[1:] for column in table.columns], lambda row: place(row + 1)
     if guess is None:
         table.notes.append(
             f"{table.origin}: took the first row ({listed(sheet.rows[0])}) for an edge. If it is a header, "

@@ -17,7 +17,7 @@ from canonode.reading.parsed_graph import ParsedGraph, ignored_columns
 from canonode.tables.cells import as_text, column_of, is_text
 from canonode.tables.header import SAMPLE_ROWS, layout_table
 from canonode.tables.ids import id_column
-from canonode.tables.numbers import is_numeric, parse_numbers
+from canonode.tables.numbers import is_missing, is_numeric, parse_numbers
 from canonode.tables.options import LISTS_ADVICE, Options, option
 from canonode.tables.remembered import TABLE, reading_of
 from canonode.tables.table import Sheet, Table
@@ -47,11 +47,9 @@ def parse_layout(loaded: Table | Sheet, options: Options, from_table: EdgeReader
             return None
         options = replace(options, layout="matrix")
         table.notes.append(f"{table.origin}: read it as a matrix. {_OTHERWISE}")
-    weight = None if str(options.weight).lower() == "none" else options.weight
-    for column, name in [*options.detail_columns, *([] if weight in (None, False) else [(weight, "weight")])]:
-        raise InputError(
-            f"{table.origin} has no edge column {column!r} in the layout {options.layout!r}. Drop {option(name)}."
-        )
+    is_named = str(options.weight).lower() not in ("none", "false")
+    for column, name in [*options.detail_columns, *[(options.weight, "weight")] * is_named]:
+        raise InputError(f"{table.origin} has no column {column!r} in this layout. Drop {option(name)}.")
     edges, ids, sides = (unfold_matrix if options.layout == "matrix" else unfold_lists)(table, options)
     edges.names[:2] = names = sides or ("source", "target")
     parsed = from_table(edges, replace(options, source=0, target=1, bipartite=bool(sides), layout="edges"))
@@ -69,11 +67,8 @@ def _numbers(table: Table, positions: list[int]) -> np.ndarray | None:
     for position in positions[:SAMPLE_ROWS]:
         cells = table.columns[position][:SAMPLE_ROWS]
         numbers = parse_numbers(cells, table.decimals.get(position))
-        if numbers.null_count > cells.null_count and is_text(cells):
-            if not pc.all(
-                pc.match_substring_regex(cells.filter(numbers.is_null()), "(?i)^(nan?|-)$")
-            ).as_py():
-                return None
+        if not pc.all(is_missing(cells.filter(numbers.is_null())), min_count=0).as_py():
+            return None
         columns.append(numbers.fill_null(0).to_numpy())
     return np.stack(columns, axis=1)
 
@@ -81,7 +76,7 @@ def _numbers(table: Table, positions: list[int]) -> np.ndarray | None:
 def _edge_index(table: Table) -> Table | None:
     """The table on its side, if it is a row of sources above a row of targets."""
     start = int(table.named and not table.given_names[0])
-    is_bare = not table.named or (start and table.names[1:] == list(map(str, range(len(table.names) - 1))))
+    is_bare = not table.named or table.names[start:] == list(map(str, range(len(table.names) - start)))
     if table.n_rows != 2 or len(table.names) < 3 or not is_bare or row_names(table) is not None:
         return None
     ends = [[column[row].as_py() for column in table.columns[start:]] for row in (0, 1)]
@@ -120,30 +115,27 @@ def _is_matrix(table: Table) -> bool:
         return False
     if rows is not None and headers and (set(names) == set(headers) or same_names(rows, headers)):
         return True
-    if len(body) < 3:
-        return False
-    is_square = n_rows == len(body)
-    if is_square and rows is None and np.array_equal(values, values.T) and len(set(values.diagonal())) == 1:
-        return True
-    # An end of the edges has whole numbers, of which few are 0, and is among the first columns.
-    is_end = [
-        np.all(c == np.floor(c)) and 3 * np.sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]
-    ]
-    are_words = any(name and not is_numeric(name) for name in names)
-    is_headed = headers is not None and (names_id(headers[0]) or are_twins(table.names[0], table.names[1]))
+    is_square = n_rows == len(body) and len(set(values.diagonal())) == 1
+    if len(body) < 3 or (is_square and rows is None and np.array_equal(values, values.T)):
+        return len(body) >= 3
+    # An end of the edges is among the first columns, and has various whole numbers, of which few are 0.
+    is_end = [np.all(c % 1 == 0) and 3 * np.sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
     is_sparse = np.mean(values == 0) > 0.3 or set(values.flat) <= {0, 1}
-    has_corner = rows is not None and (
-        len(body) == len(table.names) or (table.named and not top.given_names[0])
-    )
-    if rows is not None and headers and not is_headed:
-        is_plain = is_sparse and (not any(is_end[:2]) or (are_words and len(body) > 5 and not all(is_end)))
-        if is_plain or (are_words and has_corner and not all(is_end[:2])):
+    has_ends, is_likely = sum(is_end) >= 2, len(body) > 5 and (is_square or n_rows == len(body) >= 20)
+    if rows is not None:
+        has_corner = len(body) == len(table.names) or not table.given_names[0]
+        is_series = all(is_numeric(name) or are_twins(table.names[-2], name) for name in (headers or [])[:-2])
+        if headers and not is_series and (names_id(headers[0]) or are_twins(*table.names[:2])):
+            return False
+        are_words = any(name and not is_numeric(name) for name in names)
+        is_titled = bool(headers) and are_words and (has_corner or is_series)
+        if headers and ((is_sparse and not any(is_end[:2])) or (is_titled and not has_ends)):
             return True
-    has_ends = sum(is_end) + (rows is not None and not has_corner) >= 2 or (is_headed and rows is not None)
-    is_wide = len(body) > 5 and (is_square or (are_words and has_corner))
-    if (is_wide and not (has_ends and n_rows < 20)) or (not has_ends and is_sparse and len(table.names) > 3):
+        has_ends |= any(is_end) and not (headers and has_corner)
+        is_likely |= is_titled and (is_series or len(body) > 5)
+    if is_likely or (is_sparse and not has_ends and len(table.names) > 3):
         raise InputError(
-            f"{table.origin} looks like an adjacency matrix ({table.n_rows:,} rows, {len(table.names):,} columns), "
+            f"{table.origin} looks like an adjacency matrix ({table.n_rows:,} rows, {len(body):,} columns), "
             f"not a list of edges. If it is one, pass {option('layout', 'matrix')}. {_OTHERWISE}"
         )
     return False
@@ -164,8 +156,8 @@ def _refuse_padded_lists(table: Table) -> None:
         is_lists = is_padded and is_alike and len(set(map(len, rows))) > 2
     if is_lists:
         raise InputError(
-            f"{table.origin} seems to hold a list in each row, such as {listed(max(rows, key=len))}. {LISTS_ADVICE} "
-            + (_OTHERWISE if len(columns) > 1 else f"If the delimiter is wrong, pass {option('delimiter')}.")
+            f"{table.origin} seems to hold a list in each row, such as {listed(max(rows, key=len))}. "
+            f"{LISTS_ADVICE} {_OTHERWISE if len(columns) > 1 else 'Or name the delimiter with --delimiter.'}"
         )
     if is_alike and len(columns) > 3 and len(rows) >= 20 and 2 * len(late) > len(early):
         table.notes.append(f"{table.origin}: its later columns hold nodes too. {LISTS_ADVICE}")
@@ -189,7 +181,7 @@ def refuse_listed_targets(table: Table, source: int, target: int) -> None:
     if len(lists) > max(1, len(cells) / 4) and (are_nodes or (are_sets and not is_prose)):
         raise InputError(
             f"{table.origin}: {table.title(target)} holds lists of nodes, such as {shown(min(lists))}. Pass "
-            f"{option('layout', 'lists')}, with --source and --target if there are other columns. {_OTHERWISE}"
+            f"{option('layout', 'lists')}, with --source and --target among other columns. {_OTHERWISE}"
         )
 
 
@@ -206,6 +198,6 @@ def refuse_second_table(table: Table, ids: pa.Array) -> None:
             above, line = (int(re.sub(r"^.*\D", "", table.place(at)) or 0) for at in (row - 1, row))
             if line > above + 1:
                 raise InputError(
-                    f"{table.at(row)}: a second table starts here, with the header {listed(cells)}. Save each "
-                    f"table in a file of its own. {_OTHERWISE}"
+                    f"{table.at(row)}: a second table starts here, with the header {listed(cells)}. Save "
+                    f"each table in a file of its own. {_OTHERWISE}"
                 )

@@ -131,8 +131,8 @@ def _entries(table: Table, position: int, n_rows: int, options: Options) -> tupl
         if (row := pc.index(pc.and_not(numbers.is_null(), is_missing(cells)), True).as_py()) >= 0:
             raise InputError(
                 f"{table.at(row)}: {table.title(position)} holds {shown(cells[row].as_py())}, but a matrix "
-                f"holds numbers. Correct it, or leave the column out with {option('ignore')}. If the row is a "
-                f"header, pass {option('header', True)}."
+                f"holds numbers. Correct it, or leave the column out with {option('ignore')}. If the row "
+                f"is a header, pass {option('header', True)}."
             )
     values = numbers.fill_null(0).to_numpy()
     return np.flatnonzero(values), values[values != 0]

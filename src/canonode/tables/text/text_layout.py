@@ -72,7 +72,7 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Text
         lines, delimiter = ["1 2 1"], delimiter or " "
     if options.is_ragged and delimiter is None:
         if options.layout == "lists" and all(re.match(_LIST_HEAD, line) for line in lines):
-            data, lines = re.sub(f"(?m)^{_LIST_HEAD}".encode(), rb"\1\t", data), ["\t"]
+            data, lines = re.sub(f"(?m)^{_LIST_HEAD}".encode(), rb"\1\t", data), ["a\tb"]
         # Rows of any length show their delimiter only by having it first.
         marks = [mark for line in lines for mark in re.findall(r"[\t;,|]", re.sub('".*?"', "", line))[:1]]
         delimiter = mode(marks) if 10 * len(marks) > len(lines) else " " if ending != ".csv" else ","
