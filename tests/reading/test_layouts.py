@@ -52,7 +52,7 @@ def test_a_matrix_without_names_numbers_its_nodes_from_zero(write):
     ):
         np.testing.assert_array_equal(read_graph(given).adjacency.toarray(), FRAME.values)
     for given in (write(SHOPS.to_csv(index=False, header=False)), SHOPS.values, SHOPS.values.tolist()):
-        with pytest.raises(InputError, match="--layout matrix.*--layout edges"):
+        with pytest.raises(InputError, match=r"--layout matrix.*--layout edges"):
             read_graph(given)
         np.testing.assert_array_equal(
             read_graph(given, layout="matrix").adjacency[:5, 5:].toarray(), SHOPS.values
@@ -153,7 +153,7 @@ def test_two_long_rows_are_an_edge_index(write, edges_of):
     texts = [frame.to_csv(), frame.to_csv(index=False), frame.to_csv(index=False, header=False)]
     for given in (INDEX, frame, torch.tensor(INDEX), *(write(t, f"{i}.csv") for i, t in enumerate(texts))):
         assert edges_of(read_graph(given)) == expected
-    with pytest.raises(InputError, match="transpose it.*--layout edges"):
+    with pytest.raises(InputError, match=r"transpose it.*--layout edges"):
         read_graph(np.array(INDEX)[:, :3])
     assert edges_of(read_graph(np.array(INDEX)[:, :3], layout="edges")) == {("0", "1"): 2, ("1", "2"): 3}
 
@@ -223,7 +223,7 @@ def test_a_table_joins_the_side_whose_ids_it_lists(write):
 def test_a_model_remembers_the_layout_and_the_rows(write, edges_of):
     lists, nodes = write("0 1 2 3\n1 2\n3 4\n", "g.txt"), write("0.5\n1.5\n0.2\n0.7\n0.1\n", "x.txt")
     graph = read_graph(lists, nodes, layout="lists", node_id="row")
-    model = cn.GraphCCA(dim=2).fit(graph)
+    model = cn.GraphCCA(2).fit(graph)
     again = model.read_graph(lists, nodes)
     assert (edges_of(again), again.columns) == (edges_of(graph), graph.columns)
     assert edges_of(model.read_graph(write("source,target,weight\n0,1,7\n"))) == {("0", "1"): 7}

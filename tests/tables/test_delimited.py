@@ -184,7 +184,7 @@ def test_quotes_in_cells(write):
         ("source,target\na,b\nc,\n", r"line 3.*both ends"),
         ("source,weight\na,1\nb,2\n", "no two for the ends"),
         ("name\nann\nbo\n", "has 1 column"),
-        (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
+        ("0,1,0,1\n0,0,1,0\n1,0,0,0\n0,0,1,0\n", "adjacency matrix"),
         ("", "is empty"),
         (" \n\n# nothing\n", "is empty"),
         ("source,target\n", "is empty"),

@@ -57,6 +57,7 @@ def parse_layout(loaded: Table | Sheet, options: Options, from_table: EdgeReader
         cells = id_column(pa.chunked_array([own.drop_null()]), table.at)
         listing = Table(origin=table.origin, description="", names=[name], columns=[cells])
         parsed.nodes = join(Joined(listing, ids=cells), parsed.nodes)
+    parsed.description = f"{edges.description}, {'un' * (parsed.edges.weights is None)}weighted"
     parsed.ignored, parsed.reading = ignored_columns(table, options), reading_of(options, TABLE)
     return parsed
 
@@ -147,7 +148,7 @@ def _refuse_padded_lists(table: Table) -> None:
     rows = [[cell for cell in row if cell] for row in zip(*columns, strict=True)]
     early, late = ({cell for row in rows for cell in row[part]} for part in (slice(2), slice(2, None)))
     is_padded = all(all(row[: sum(map(bool, row))]) for row in zip(*columns, strict=True))
-    is_alike = 2 * len(early & late) > min(len(early), len(late)) > 1 and all(
+    is_alike = 2 * len(early & late) >= min(len(early), len(late)) > 1 and all(
         len(set(r)) == len(r) for r in rows
     )
     if len(columns) == 1:
