@@ -147,6 +147,13 @@ def test_lists_are_not_taken_for_edges(text, write):
         read_graph(write(text, "train.txt"))
 
 
+@pytest.mark.parametrize("saved", [{}, {"index": False}, {"index": False, "header": False}])
+def test_sorted_edges_with_sparse_columns_are_no_matrix(saved, write):
+    frame = pd.DataFrame({"aa": np.arange(600) // 300, "bb": np.arange(600) + 2, "cc": 1})
+    frame[list("defgh")] = np.eye(600, 5, dtype=int)
+    assert size(read_graph(write(frame.to_csv(**saved)), weight=False)) == (602, 600)
+
+
 def test_two_long_rows_are_an_edge_index(write, edges_of):
     expected = edges_of(read_graph(list(zip(*INDEX, strict=True))))
     frame = pd.DataFrame(INDEX)
@@ -223,7 +230,7 @@ def test_a_table_joins_the_side_whose_ids_it_lists(write):
 def test_a_model_remembers_the_layout_and_the_rows(write, edges_of):
     lists, nodes = write("0 1 2 3\n1 2\n3 4\n", "g.txt"), write("0.5\n1.5\n0.2\n0.7\n0.1\n", "x.txt")
     graph = read_graph(lists, nodes, layout="lists", node_id="row")
-    model = cn.GraphCCA(2).fit(graph)
+    model = cn.GraphCCA().fit(graph)
     again = model.read_graph(lists, nodes)
     assert (edges_of(again), again.columns) == (edges_of(graph), graph.columns)
     assert edges_of(model.read_graph(write("source,target,weight\n0,1,7\n"))) == {("0", "1"): 7}

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.errors import InputError
+from canonode.graph.node_columns import take_cells
 from canonode.reading.formats.layouts import grid_of, row_names, same_names, unfold_lists, unfold_matrix
 from canonode.reading.node_tables import Joined, join
 from canonode.reading.parsed_graph import ParsedGraph, ignored_columns
@@ -106,10 +107,13 @@ def _is_matrix(table: Table) -> bool:
     """Whether the table is plainly a matrix. One that only may be is refused."""
     if len(table.names) < 3 or table.n_rows < 2:
         return False
-    # A long table is judged by its top.
+    # A long table is judged by rows from all over it, since sorted edges start with one source.
     n_rows = min(table.n_rows, max(len(table.names) + 1, SAMPLE_ROWS))
-    index = None if table.index is None else table.index[:n_rows]
-    top = replace(table, names=table.given_names, columns=[c[:n_rows] for c in table.columns], index=index)
+    top = replace(table, names=table.given_names)
+    if n_rows < table.n_rows:
+        spread = np.linspace(0, table.n_rows - 1, n_rows).astype(np.int64)
+        top.columns = [take_cells(column, spread) for column in table.columns]
+        top.index = None if row_names(table) is None else take_cells(table.index, spread)
     rows, headers, body = grid_of(top)
     names = [] if rows is None else list(map(as_text, rows.to_pylist()))
     if len(set(names)) < len(names) or (values := _numbers(top, body)) is None:
@@ -122,7 +126,9 @@ def _is_matrix(table: Table) -> bool:
     # An end of the edges is among the first columns, and has various whole numbers, of which few are 0.
     is_end = [np.all(c % 1 == 0) and 3 * np.sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
     is_sparse = np.mean(values == 0) > 0.3 or set(values.flat) <= {0, 1}
-    has_ends, is_likely = sum(is_end) >= 2, len(body) > 5 and (is_square or n_rows == len(body) >= 20)
+    stands_out = any(is_end[:2]) and values[:, :2].max() > 2 * values[:, 2:].max()
+    has_ends = sum(is_end) >= 2 or stands_out
+    is_likely = len(body) > 5 and (is_square or n_rows == len(body) >= 20)
     if rows is not None:
         has_corner = len(body) == len(table.names) or not table.given_names[0]
         is_series = all(is_numeric(name) or are_twins(table.names[-2], name) for name in (headers or [])[:-2])
@@ -130,11 +136,12 @@ def _is_matrix(table: Table) -> bool:
             return False
         are_words = any(name and not is_numeric(name) for name in names)
         is_titled = bool(headers) and are_words and (has_corner or is_series)
-        if headers and ((is_sparse and not any(is_end[:2])) or (is_titled and not has_ends)):
+        is_blank = is_sparse and not any(is_end[:2]) and (is_series or (are_words and len(names) > 3))
+        if headers and (is_blank or (is_titled and not has_ends)):
             return True
         has_ends |= any(is_end) and not (headers and has_corner)
         is_likely |= is_titled and (is_series or len(body) > 5)
-    if is_likely or (is_sparse and not has_ends and len(table.names) > 3):
+    if is_likely or (is_sparse and not has_ends and min(len(table.names), n_rows) > 3):
         raise InputError(
             f"{table.origin} looks like an adjacency matrix ({table.n_rows:,} rows, {len(body):,} columns), "
             f"not a list of edges. If it is one, pass {option('layout', 'matrix')}. {_OTHERWISE}"
