@@ -102,6 +102,32 @@ def test_a_database_keeps_the_gaps(tmp_path):
     assert describe_columns(graph) == [("p.x", "category", "2 distinct values, 2 gaps")]
 
 
+def test_gaps_hold_for_foreign_keys_and_times():
+    people = pa.table({"id": [1, 2, 3, 99], "boss": [2, 3, 99, 1]})
+    database = {"p": people, "q": pa.table({"id": ["?", "b"], "p": [1, 2]})}
+    keys = {"p.boss": "p.id", "q.p": "p.id"}
+    assert cn.read_database(database, keys=keys).n_edges == 6
+    database["p"] = people.set_column(1, "boss", pa.array([2, 3, -1, 1]))
+    graph = cn.read_database(database, keys=keys, gaps=-1)
+    assert (graph.n_edges, graph.ids[graph.sides == "q"].tolist()) == (5, ["?", "b"])
+    assert not any("-1" in note for note in graph.notes)
+    edges = pa.table({"source": list("abc"), "target": list("bca"), "t": ["5", "never", "7"]})
+    assert any("no time for 1 edge" in note for note in cn.read_graph(edges, time="t", gaps="never").notes)
+
+
+def test_a_saved_model_keeps_the_gaps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, "e.csv", "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30)))
+    rows = "".join(f"n{i},{i % 3 - 1},{('none', 'some', '?')[i % 3]},{i % 7}\n" for i in range(30))
+    saved(tmp_path, "n.csv", "id,y,x,z\n" + rows)
+    graph = cn.read_graph("e.csv", "n.csv", label="y", gaps=["?", 6])
+    model = cn.GraphCCA(random_state=0).fit(graph)
+    model.save("m.safetensors")
+    loaded, plain = cn.load("m.safetensors"), cn.read_graph("e.csv", "n.csv", label="y")
+    np.testing.assert_array_equal(loaded.transform(plain), loaded.transform(graph))
+    assert loaded.read_graph("e.csv", "n.csv", label="y").classes.tolist() == [-1, 0, 1]
+
+
 def test_na_is_a_value_only_among_two_letter_codes():
     codes = ["NA", "US", "NA", "DE", "US", "N/A"]
     featurizer, fitted = Featurizer.fit(ring(codes))

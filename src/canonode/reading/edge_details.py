@@ -22,7 +22,7 @@ from canonode.tables.cells import one_array, plain
 from canonode.tables.dates import both_readings, is_typed_date
 from canonode.tables.ids import as_keys, id_column
 from canonode.tables.options import Options, option
-from canonode.tables.parsed_column import ParsedColumn, filled, read_numbers, shown_mark
+from canonode.tables.parsed_column import ParsedColumn, filled, read_numbers, shown_mark, without_gaps
 from canonode.tables.table import Table, columns_named, find_column
 from canonode.wording import counted, shown
 
@@ -78,6 +78,7 @@ def read_times(
     table: Table, position: int, options: Options, gather: Gather = gather_in_memory
 ) -> tuple[NDArray[np.float64], bool]:
     """As `times` and `dated` of `ListedEdges`. The cells are all numbers or all dates, but for blanks."""
+    table = replace(table, gaps=options.gaps or table.gaps)
     sample = _first_filled(table, position, options)
     numbers = np.zeros(0) if sample is None else read_numbers(sample, shown_mark(sample))
     if sample is not None and _are_dates(sample, numbers):
@@ -93,7 +94,9 @@ def read_times(
 
 def _blocks(table: Table, position: int) -> Iterator[ParsedColumn]:
     for rows in row_slices(table.n_rows, _BLOCK_ROWS):
-        yield ParsedColumn(table.names[position], one_array(table.columns[position][rows]), None)
+        cells = one_array(table.columns[position][rows])
+        cells = without_gaps(cells, table.gaps) if table.gaps else cells
+        yield ParsedColumn(table.names[position], cells, None)
 
 
 def _first_filled(table: Table, position: int, options: Options) -> ParsedColumn | None:

@@ -24,7 +24,7 @@ from canonode.files.mapped import map_array, write_array, write_matrix, write_ta
 from canonode.files.model_file import write_model
 from canonode.graph.listed import ARRAYS, ListedEdges, row_slices
 from canonode.graph.node_columns import NodeColumns
-from canonode.graph.record import ArrowNodes, Matrix, how_read, key_columns, listed_edges
+from canonode.graph.record import ArrowNodes, Matrix, gaps_of, how_read, key_columns, listed_edges
 from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
 
 _BLOCK = 2**20
@@ -112,7 +112,7 @@ def finish_store(
     weights = folder / "weights.npy"
     listed = {} if (edges := listed_edges(nodes)) is None else {"listed": _write_listed(folder, edges)}
     manifest = {
-        "format_version": FORMAT_VERSION if listed else 1,
+        "format_version": FORMAT_VERSION if listed or gaps_of(nodes) else 1,
         "written_by": __version__,
         "identity": _identity(folder, keys, listed) if with_identity else "",
         "n_nodes": len(keys),

@@ -31,7 +31,7 @@ from canonode.graph.record import (
     with_reading,
 )
 
-# A store without listed edges is written as version 1.
+# A store without listed edges or gap words is written as version 1.
 FORMAT_VERSION = 2
 MANIFEST = "canonode-store.json"
 

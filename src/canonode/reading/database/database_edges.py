@@ -86,7 +86,7 @@ def _details(schema: Schema, named: NamedTable, signed: bool) -> dict[str, Any]:
             details["relations"], details["relation_names"] = read_relations(table, position)
         else:
             # A lone minus may be a sign.
-            is_gap = np.asarray(is_missing(named.cells(column), signed, schema.gaps))
+            is_gap = np.asarray(is_missing(named.cells(column), signed, table.gaps))
             cells = take_cells(named.cells(column), np.where(is_gap, -1, np.arange(table.n_rows)))
             alone = replace(table, names=[column], columns=[cells], decimals={})
             options = Options(weight=column, signed=signed, decimal=table.decimals.get(position))

@@ -104,7 +104,7 @@ def _column_keys(named: NamedTable, column: str, exact: bool) -> pa.DictionaryAr
         return named.table.at(pc.index(encoded.indices, position).as_py())
 
     text = as_keys(id_column(pa.chunked_array([encoded.dictionary]), at))
-    if pa.types.is_integer(cells.type):
+    if not (gaps := named.table.gaps) and pa.types.is_integer(cells.type):
         return pa.DictionaryArray.from_arrays(encoded.indices, text)
     if not exact:
         text = loose_keys(text)
@@ -112,9 +112,8 @@ def _column_keys(named: NamedTable, column: str, exact: bool) -> pa.DictionaryAr
             text = pc.replace_substring_regex(text, _DAY + r"[T ]([\d:]+)(?:\.0+)?(?:Z|\+00:?00)?$", r"\1 \2")
             text = pc.replace_substring_regex(text, _DAY + " 00:00(?::00)?$", r"\1")
     is_name = pc.is_in(text, pa.array(_NAMES_LIKE_GAPS[: None if exact else -2], text.type))
-    again = pc.if_else(
-        pc.and_not(is_missing(text, among_names=True), is_name), None, text
-    ).dictionary_encode()
+    is_gap = is_missing(text, gaps=gaps) if gaps else pc.and_not(is_missing(text, among_names=True), is_name)
+    again = pc.if_else(is_gap, None, text).dictionary_encode()
     return pa.DictionaryArray.from_arrays(again.indices.take(encoded.indices), again.dictionary)
 
 

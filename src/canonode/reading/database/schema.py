@@ -40,7 +40,6 @@ class Schema:
     roles: dict[Place, str] = field(default_factory=dict)
     details: dict[str, dict[str, str]] = field(default_factory=dict)
     keeps_order: bool = False
-    gaps: tuple[str, ...] | None = None
     notes: list[str] = field(default_factory=list)
 
     def is_edge_table(self, named: NamedTable) -> bool:
@@ -72,10 +71,8 @@ class Schema:
             if column not in named.matrices:
                 columns.append(plain(named.cells(column)))
                 decimal = named.table.decimals.get(named.table.names.index(column))
-                role = self.roles.get((named.name, column))
-                fields.append(
-                    column_field(f"{named.name}.{column}", columns[-1].type, decimal, role, self.gaps)
-                )
+                role, gaps = self.roles.get((named.name, column)), named.table.gaps
+                fields.append(column_field(f"{named.name}.{column}", columns[-1].type, decimal, role, gaps))
         return pa.table(columns, schema=pa.schema(fields)) if columns else None
 
     def table(self, name: str) -> NamedTable | None:
@@ -106,7 +103,7 @@ class Schema:
 def declared_schema(
     origin: str, tables: Sequence[NamedTable], keys: Mapping[str, str], options: Options
 ) -> Schema:
-    schema = Schema({named.name: named for named in tables}, gaps=options.gaps)
+    schema = Schema({named.name: named for named in tables})
     if len({folded(named.name) for named in tables}) < len(tables):
         names = [folded(named.name) for named in tables]
         twins = [named.table.origin for named in tables if names.count(folded(named.name)) > 1]
@@ -125,6 +122,7 @@ def declared_schema(
         schema.withheld.add(schema.label)
     schema.roles = {schema.place(column, "roles"): role for column, role in options.roles}
     for named in schema.tables.values():
+        named.table.gaps = options.gaps
         _keep_declared(schema, named)
     for own, target in keys.items():
         (name, column), (other, key) = schema.place(own, "keys"), schema.place(target, "keys")

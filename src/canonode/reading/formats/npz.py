@@ -48,7 +48,7 @@ def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:
         check_count(origin, features.shape[-1], MAX_FEATURES, "features")
         parsed.update_nodes(features=checked_features(features, f"The feature matrix of {origin}"))
     if "labels" in arrays:
-        _add_labels(parsed, arrays)
+        _add_labels(parsed, arrays, options.gaps)
     parts = ("idx_train", "idx_val", "idx_test")
     if all(part in arrays for part in parts):
         parsed.update_nodes(split=Split(*(_rows(parsed, part, arrays[part]) for part in parts)))
@@ -95,17 +95,17 @@ def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
     return matrix
 
 
-def _add_labels(parsed: ParsedGraph, arrays: dict[str, NDArray[Any]]) -> None:
+def _add_labels(parsed: ParsedGraph, arrays: dict[str, NDArray[Any]], gaps: tuple[str, ...] | None) -> None:
     values = arrays["labels"]
     if values.ndim == 0 or values.size != len(values):
         parsed.note(f"{parsed.origin}: left out labels of the shape {values.shape}, not one a node.")
         return
     values = values.ravel()
     parsed.check_rows("labels", len(values))
-    unlabelled = values == -1 if values.dtype.kind in "if" else np.zeros(len(values), bool)
+    unlabelled = values == -1 if values.dtype.kind in "if" and not gaps else np.zeros(len(values), bool)
     if "idx_unlabeled" in arrays:
         unlabelled[_rows(parsed, "idx_unlabeled", arrays["idx_unlabeled"])] = True
-    labels, classes = encode_labels(pa.array(values, mask=unlabelled), parsed.origin)
+    labels, classes = encode_labels(pa.array(values, mask=unlabelled), parsed.origin, gaps)
     parsed.update_nodes(labels=labels, classes=classes)
 
 

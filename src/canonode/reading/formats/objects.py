@@ -114,7 +114,8 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     n_nodes = parsed.nodes.n_nodes
     y = tensor_values(data.y) if hasattr(data.y, "detach") else None
     if y is not None and y.shape in ((n_nodes,), (n_nodes, 1)) and np.all(np.isnan(y) | (y == np.floor(y))):
-        labels, classes = encode_labels(pa.array(y.ravel(), mask=y.ravel() == -1), origin)
+        cells = pa.array(y.ravel(), mask=None if options.gaps else y.ravel() == -1)
+        labels, classes = encode_labels(cells, origin, options.gaps)
         parsed.update_nodes(labels=labels, classes=classes)
     elif y is not None:
         parsed.note(f"{origin}: left out y, which does not hold one class for each node.")
