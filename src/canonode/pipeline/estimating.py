@@ -46,8 +46,8 @@ from canonode.tables.table import Table, find_column
 from canonode.tables.text.delimited import read_delimited
 
 # Peak memory for each unpacked byte of a format that is read whole, and its bytes for each edge.
-_WHOLE = {"npz": (4, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "XML": (8, 50), "Excel": (6, 80)}
-_WHOLE |= {"GML": (20, 400), "Pajek": (60, 400), "HDF5": (4, 8)}
+_WHOLE = {"npz": (4, 8), "Matrix Market": (8, 14), "JSON": (20, 30), "XML": (12, 50), "Excel": (6, 80)}
+_WHOLE |= {"GML": (22, 50), "Pajek": (50, 12), "HDF5": (4, 8)}
 _SAMPLE_BYTES = 2**21
 _SAMPLE_ROWS = 2000
 _UNREADABLE = (InputError, OSError, pa.ArrowException, zipfile.BadZipFile)

@@ -54,6 +54,7 @@ _BY_START = {
     "Pajek": rb"(?i)(\s*[%#].*)*+\s*\*(vertices\s+\d|network\s)",
     "JSON": rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]))',
 }
+_DOT = rb'\s*(strict\s+)?(di)?graph(\s+("[^"]*"|\w+))?\s*\{(?!\'|\})'
 _NOT_READ = {
     **dict.fromkeys((".pkl", ".pickle", ".gpickle", ".pt", ".pth"), "a pickle, which is unsafe to load"),
     **dict.fromkeys((".dot", ".gv"), "Graphviz DOT, which is not read (its gv2gml converts it to GML)"),
@@ -126,9 +127,10 @@ def _lists_neighbours(given: Any) -> bool:
 
 def format_of(content: Unpacked) -> str | None:
     """None stands for delimited text."""
-    if content.ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n", content.data[:200]):
+    ending = ".dot" if re.match(_DOT, content.data[:1024]) else content.ending
+    if ending in _NOT_READ and not re.match(rb"\s*\w+[,;\t ]\w+\s*\n(?!\s*\{)", content.data[:200]):
         raise InputError(
-            f"{content.origin} is {_NOT_READ[content.ending]}. Save it as CSV, Parquet or GraphML, or load "
+            f"{content.origin} is {_NOT_READ[ending]}. Save it as CSV, Parquet or GraphML, or load "
             "it in Python and pass the object to read_graph."
         )
     if content.data.startswith(ZIP_SIGNATURE):
