@@ -13,8 +13,8 @@ import pytest
 from scipy import sparse
 
 from canonode.errors import InputError, MissingExtraError
-from canonode.graph.record import listed_edges
-from canonode.reading.graph_reader import read_graph
+from canonode.graph.record import how_read, listed_edges
+from canonode.reading.graph_reader import graph_from, read_graph
 
 EDGES = {("ana", "bo"): 2, ("bo", "cy"): 5}
 VERTICES = '*Vertices 3\n1 "ana"\n2 "bo"\n3 "cy"\n'
@@ -123,6 +123,8 @@ def test_names_can_be_the_ids(tmp_path, write, edges_of):
     network.add_weighted_edges_from([("n2", "n1", 2), ("n1", "n0", 5)])
     nx.write_graphml(network, path)
     assert edges_of(read_graph(path, node_id="name")) == EDGES
+    remembered = how_read(read_graph(path, node_id="name"))
+    assert edges_of(graph_from({"edges": path, "remembered": remembered})) == EDGES
     for table, column in (("name,age\nbo,2\nana,3\ncy,1\n", "name"), ("key,age\nn1,2\nn0,3\nn2,1\n", "key")):
         assert read_graph(path, write(table), node_id=column).columns["age"].to_pylist() == list("321")
     with pytest.raises(InputError, match="no column 'nam'"):
@@ -150,6 +152,8 @@ def test_gephis_colours_and_positions_are_no_features_unless_asked_for(tmp_path)
     assert graph.columns.column_names == ["age"]
     assert "for drawing" in graph.notes[0]
     assert set(read_graph(path, roles={"x": "number"}).columns.column_names) == {"x", "age"}
+    for remembered in (how_read(graph), {}):  # The latter is an older model's.
+        assert graph_from({"edges": path, "remembered": remembered}).columns.num_columns == 7
 
 
 @pytest.mark.parametrize(("ends", "edge"), [((0, 1), ("1", "2")), ((2, 1), ("1", "2")), ((1, 3), ("1", "3"))])

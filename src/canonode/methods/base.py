@@ -154,7 +154,7 @@ class Embedder(Model):
         """`canonode.read_graph`, with the columns and edge options of the fit where none is given."""
         self._require_fit()
         check_names("read_graph", options, READING_OPTIONS)
-        remembered = None if is_store(edges) else self._continuity.reading
+        remembered = None if is_store(edges) else self._continuity.reading or {}
         return graph_from({"edges": edges, "nodes": nodes, **options, "remembered": remembered})
 
     def _unfitted_copy(self) -> Self:

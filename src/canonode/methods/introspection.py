@@ -40,7 +40,7 @@ def fitted_parameters(model: Embedder) -> dict[str, Any]:
 
 
 def remembered_reading(model: Embedder) -> Remembered | None:
-    return model._continuity.reading if model.__sklearn_is_fitted__() else None
+    return (model._continuity.reading or {}) if model.__sklearn_is_fitted__() else None
 
 
 def fitted_graph(recommender: Recommender) -> Graph:

@@ -76,10 +76,10 @@ def read_graph(
     Nodes come out sorted by id, except from graph objects, which keep their order.
 
     Args:
-        edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, Matrix Market, npz), a
-            pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph, PyTorch Geometric `Data`, or
-            AnnData. Or a store from `canonode prepare`, which takes no other argument. Or `HeteroData` or the
-            path of a database, as in `read_database`.
+        edges: An edge table or graph file (CSV, TSV, Parquet, Excel, JSON, GraphML, GEXF, GML, Pajek,
+            Matrix Market, npz, h5ad), a pandas, Polars or Arrow table, a SciPy matrix, a NetworkX graph,
+            PyTorch Geometric `Data`, or AnnData. Or a store from `canonode prepare`, which takes no other
+            argument. Or `HeteroData` or the path of a database, as in `read_database`.
         nodes: A node table or several, as paths or objects. They join on id.
         label: The node column to keep as labels, out of the features.
         ignore: Columns to leave out.
@@ -89,7 +89,7 @@ def read_graph(
         target: The edge column with the other end.
         weight: The edge column with the weights; False or "none" for an unweighted graph.
         node_id: The id column of the node tables, or a list with one for each. With "row", the rows are the
-            nodes in the order of their numbers.
+            nodes in the order of their numbers. It may also name the node attribute that holds a graph's ids.
         header: Whether the first row of a text file or sheet holds the column names.
         delimiter: What separates cells, such as ";", "tab" or "space".
         encoding: The encoding of text files, such as "cp1250".

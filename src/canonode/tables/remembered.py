@@ -15,6 +15,7 @@ Remembered: TypeAlias = Mapping[str, Any]
 TABLE, GRAPH, DATABASE = "table", "graph", "database"
 SWITCHES = ("bipartite", "directed", "signed")
 _EDGE_COLUMNS = ("weight", "time", "relation", "edge_columns")
+_BY_KIND = {TABLE: ("source", "target"), GRAPH: ("own_id",), DATABASE: ("label", "ignore")}
 
 
 def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[
             return False
         return str(column) if table is None else table.names[find_column(table, column, name)]
 
-    names = (*_EDGE_COLUMNS, *{TABLE: ("source", "target"), DATABASE: ("label", "ignore")}.get(kind, ()))
+    names = (*_EDGE_COLUMNS, *_BY_KIND[kind])
     given = {name: value for name in names if (value := getattr(options, name)) not in (None, ())}
     columns = {name: spelled(name, value) for name, value in given.items()}
     columns |= {"gaps": list(options.gaps)} if options.gaps else {}
@@ -40,12 +41,12 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
 
     For an edge `table`, that is only the columns which it has. The others are left to the guess.
     """
-    if reading is None:
-        return options
+    if not reading:
+        return options if reading is None else replace(options, for_model=True)
     found: dict[str, Any] = {name: True for name in SWITCHES if reading.get(name)}
     names: tuple[str, ...] = _EDGE_COLUMNS
     if table is None:
-        names = {GRAPH: names, DATABASE: (*names, "label", "ignore")}.get(reading["input"], ())
+        names = {GRAPH: (*names, "own_id"), DATABASE: (*names, "label", "ignore")}.get(reading["input"], ())
     elif options.source is options.target is None and _has(
         table, [reading.get("source"), reading.get("target")]
     ):
@@ -64,7 +65,7 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
         for name, value in found.items()
         if getattr(options, name) in (None, ()) or (name in SWITCHES and not getattr(options, name))
     }
-    return replace(options, remembered=tuple(unset), **unset)
+    return replace(options, remembered=tuple(unset), for_model=True, **unset)
 
 
 def without_lost_columns(options: Options, has: Callable[[ColumnKey], object]) -> Options:

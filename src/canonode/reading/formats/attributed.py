@@ -65,7 +65,7 @@ def parse_elements(
     if directed := any(edge.is_directed for edge in edges):
         edges += [edge._replace(ids=edge.ids[::-1]) for edge in edges if not edge.is_directed]
     listing, links = table("node", nodes, ["<node id>"]), table("edge", edges, ["<source>", "<target>"])
-    asked = [*options.headers, options.own_id]
+    asked = listing.names if options.for_model else [*options.headers, options.own_id]
     if drawn := [name for name in listing.names if name.split(".")[0] in drawing and name not in asked]:
         kept = [
             (name, c) for name, c in zip(listing.names, listing.columns, strict=True) if name not in drawn
@@ -133,7 +133,7 @@ def _naming_column(table: Table, options: Options, names: Sequence[str], notes: 
     asked = options.own_id
     if asked == "id" and not columns_named([table], asked):
         return None
-    is_strict = asked is not None and not options.has_node_tables
+    is_strict = asked is not None and not options.has_node_tables and "own_id" not in options.remembered
     wanted = [asked, *(name for name in names if name != options.label)]
     for name in wanted if is_strict else (name for name in wanted if name and columns_named([table], name)):
         cells = table.columns[position := find_column(table, str(name), "node_id")]

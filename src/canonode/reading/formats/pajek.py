@@ -22,7 +22,8 @@ _EDGE_SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
 def read_pajek(origin: str, data: bytes, options: Options) -> ParsedGraph:
     nodes: dict[int, Element] = {}
     edges: list[Element] = []
-    section, relation, n_nodes, n_first, n_cells, n_due = "", {}, 0, 0, 0, 0
+    relation: dict[str, str] = {}
+    section, n_nodes, n_first, n_cells, n_due = "", 0, 0, 0, 0
 
     def vertex(cell: str | int) -> int:
         if not str(cell).isdecimal() or not 1 <= int(cell) <= n_nodes:
@@ -43,7 +44,7 @@ def read_pajek(origin: str, data: bytes, options: Options) -> ParsedGraph:
                 relation = {"relation": cells[-1].lstrip(":")} if ":" in text else {}
                 if section == "*vertices" and not n_nodes:
                     n_nodes, n_first = map(int, [*cells[1:], "0", "0"][:2])
-                    check_claimed_nodes(origin, n_nodes, data.count(b" ") + data.count(b"\n"))
+                    check_claimed_nodes(origin, n_nodes, data.count(b"\n"))
                     n_first = n_first and vertex(n_first) % n_nodes
                 elif section not in _EDGE_SECTIONS:
                     raise ValueError(f"the section {cells[0]} is not part of a single network")

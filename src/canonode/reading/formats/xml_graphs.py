@@ -50,7 +50,9 @@ class _Document:
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
-        self.parser.CharacterDataHandler = lambda text: self._text is None or self._text.append(text)
+        self.parser.CharacterDataHandler = lambda text: (
+            None if self._text is None else self._text.append(text)
+        )
         self.parser.EntityDeclHandler = lambda name, *_: self._refuse(
             f"it declares the XML entity {name!r}, and the limit is none. Write the text out instead."
         )
@@ -132,6 +134,9 @@ def read_xml(origin: str, data: bytes, options: Options) -> ParsedGraph:
                 defaults[key.name] = key.default
     drawing = (*_GEPHI_DRAWING, "z") if declared["node"].keys() >= set(_GEPHI_DRAWING) else ()
     nodes, edges = document.elements.values()
+    if options.for_model and any(key.kind == "nodegraphics" for key in document.keys.values()):
+        for node in nodes:  # Older models know yEd's labels by this name.
+            node.data["nodegraphics"] = node.data.get("label")
     parsed = parse_elements(origin, document.format, nodes, edges, options, drawing, declared)
     for name in sorted(document.changing):
         parsed.note(f"{origin}: {name!r} changes over time; kept its last value.")
