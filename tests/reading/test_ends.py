@@ -48,7 +48,7 @@ def test_other_columns_leave_the_graph_of_the_two_ends(header, row, ends, write,
 
 def test_a_doubtful_choice_of_ends_is_noted(write):
     path = write(table("shop,user,item", "s{cycle},u{a},i{b}"))
-    assert any("took 'shop' and 'user' for the ends" in note for note in read_graph(path).notes)
+    assert any("took 'user' and 'item' for the ends" in note for note in read_graph(path).notes)
     assert not any("for the ends" in note for note in read_graph(path, source="user", target="item").notes)
 
 

@@ -64,6 +64,15 @@ def matrix_entries(given: Any, name: str) -> sparse.coo_array:
     return sparse.coo_array(matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix)
 
 
+def summed(matrix: Any) -> Any:
+    """A SciPy matrix with its repeated entries added up, which is what they mean to SciPy."""
+    if not sparse.issparse(matrix) or matrix.ndim != 2 or getattr(matrix, "has_canonical_format", True):
+        return matrix
+    rows = sparse.csr_array(matrix, dtype=np.float32 if matrix.dtype == np.float16 else None, copy=True)
+    rows.sum_duplicates()
+    return matrix if rows.nnz == matrix.nnz else rows
+
+
 def _numeric_array(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.graph.arrays import FLOAT32_MAX, matrix_entries
+from canonode.graph.arrays import FLOAT32_MAX, matrix_entries, summed
 
 # Scaling a symmetric matrix leaves its two halves a rounding error apart.
 _ROUNDING = 1e-4
@@ -45,7 +45,7 @@ class Edges:
     @classmethod
     def of(cls, adjacency: Any) -> Self:
         """The entries of a square SciPy or NumPy matrix, refusing those that cannot be weights."""
-        entries = matrix_entries(adjacency, "adjacency")
+        entries = matrix_entries(summed(adjacency), "adjacency")
         if entries.shape[0] != entries.shape[1]:
             raise InputError(
                 f"adjacency has shape {entries.shape}, but must be square, with a row and a column for each "

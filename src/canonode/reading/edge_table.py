@@ -16,12 +16,13 @@ from canonode.errors import InputError
 from canonode.graph.edges import Edges
 from canonode.graph.record import Nodes
 from canonode.reading.edge_details import with_details
-from canonode.reading.ends import find_ends
+from canonode.reading.ends import Evidence, find_ends
 from canonode.reading.parsed_graph import ParsedGraph, ignored_columns, side_column
 from canonode.reading.spelling import same_ids
 from canonode.reading.weights import Weights, read_weights
 from canonode.tables.cells import is_text
-from canonode.tables.ids import id_column
+from canonode.tables.ids import as_integers, as_keys, id_column
+from canonode.tables.numbers import is_missing
 from canonode.tables.options import Options, option
 from canonode.tables.remembered import TABLE, reading_of
 from canonode.tables.table import Table
@@ -52,6 +53,7 @@ def without_edges(
 ) -> ParsedGraph:
     """A table's nodes, from the distinct ids of each side. Its edges have their columns, but no rows."""
     source, target = ends
+    _refuse_gap_words(table, ends, all_ids := pa.concat_arrays(ids), options)
     names = (
         (table.names[source].lower(), table.names[target].lower()) if table.named else ("source", "target")
     )
@@ -65,7 +67,7 @@ def without_edges(
             f"{table.description}; {counted(table.n_rows, 'row')}; source {table.title(source)}, "
             f"target {table.title(target)}, {weights.description}"
         ),
-        nodes=Nodes(ids=pa.concat_arrays(ids), sides=sides, notes=tuple(table.notes)),
+        nodes=Nodes(ids=all_ids, sides=sides, notes=tuple(table.notes)),
         edges=Edges(no_rows, no_rows, None if weights.values is None else np.zeros(0)),
         end_names=names,
         ignored=ignored_columns(table, options),
@@ -156,13 +158,34 @@ def merge_spellings(table: Table, ids: pa.Array) -> tuple[pa.Array, NDArray[np.i
 
 
 def suggests_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
+    """Whether the headers name two kinds, or the ends are two numberings of which one runs further."""
     kinds = [kind_of(table.names[position]) for position in ends]
-    return table.named and all(kinds) and kinds[0] != kinds[1].removesuffix(" (2)") and "friend" not in kinds
+    if table.named and all(kinds) and kinds[0] != kinds[1].removesuffix(" (2)") and "friend" not in kinds:
+        return True
+    if not all(numbers := list(map(Evidence(table, ends).numbers, ends))):
+        return False
+    short, long = map(np.array, sorted(numbers, key=max))
+    # Listing the smaller id of each edge first also makes one end run further.
+    is_numbering = short.max() <= table.n_rows and (short > long).any()
+    return bool(is_numbering and np.sum(long > short.max()) >= max(5, len(long) / 100))
 
 
 def hint_at_two_kinds(table: Table, ends: tuple[int, int], shared: int) -> None:
     merged = f", and {counted(shared, 'id')} found in both became one node each" if shared else ""
     table.notes.append(
-        f"{table.origin}: the headers {table.title(ends[0])} and {table.title(ends[1])} suggest two kinds of "
+        f"{table.origin}: {table.title(ends[0])} and {table.title(ends[1])} look like two kinds of "
         f"node{merged}. If they are two kinds, pass {option('bipartite', True)}."
     )
+
+
+def _refuse_gap_words(table: Table, ends: tuple[int, int], ids: pa.Array, options: Options) -> None:
+    words = ids.filter(is_gap := is_missing(ids, gaps=options.gaps))
+    if options.gaps is None and len(words) and as_integers(as_keys(ids.filter(pc.invert(is_gap)))) is None:
+        # Among names, NA and null may be meant, but \N, #N/A and <NA> are not.
+        words = words.filter(pc.match_substring_regex(words, r"^[\\#<]"))
+    for end in ends if len(words) else ():
+        if (row := pc.index(pc.is_in(table.columns[end].cast(words.type), words), True).as_py()) >= 0:
+            raise InputError(
+                f"{table.at(row)}: {table.title(end)} is the gap {table.columns[end][row]}, but an edge "
+                f"needs both ends. Fill or remove such rows, or if it is an id, pass {option('gaps', '')}."
+            )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.listed import Gather, gather_in_memory, row_slices
-from canonode.reading.ends import reserved_columns
+from canonode.reading.ends import Evidence, reserved_columns
 from canonode.reading.parsed_graph import weight_rule
 from canonode.reading.unused_columns import unused_note
 from canonode.tables.cells import is_text
@@ -46,7 +46,7 @@ def read_weights(
     """
     taken = {*ends, *reserved_columns(table, options)}
     spare = [position for position in range(len(table.names)) if position not in taken]
-    position = _weight_column(table, spare, options)
+    position = _weight_column(table, ends, spare, options)
     if unused := [other for other in spare if other != position]:
         table.notes.append(unused_note(table, unused, ends, may_weigh=position is options.weight is None))
     if position is None:
@@ -102,7 +102,7 @@ def _checked(
         )
 
 
-def _weight_column(table: Table, spare: list[int], options: Options) -> int | None:
+def _weight_column(table: Table, ends: tuple[int, int], spare: list[int], options: Options) -> int | None:
     asked = options.weight
     if asked is not None:
         is_off = asked is False or (str(asked).lower() == "none" and not columns_named([table], asked))
@@ -110,7 +110,7 @@ def _weight_column(table: Table, spare: list[int], options: Options) -> int | No
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
         spare = [position for position in spare if position >= 2]
-        return spare[0] if spare and (options.signed or _holds_amounts(table, spare[0])) else None
+        return spare[0] if spare and (options.signed or _weighs_edges(table, spare[0], ends)) else None
     named = [position for position in spare if names_weight(table.names[position])]
     if named:
         return min(named, key=lambda position: len(table.names[position]))
@@ -126,3 +126,18 @@ def _holds_amounts(table: Table, position: int) -> bool:
         return False
     is_time = any(first <= numbers.min() and numbers.max() <= last for first, last in _TIMES)
     return table.named or not (is_time and (numbers.min() > 1e7 or len(numbers) >= 20))
+
+
+def _weighs_edges(table: Table, position: int, ends: tuple[int, int]) -> bool:
+    """Whether a column without a header holds amounts of the edges, and not of one end or of the row."""
+    if not _holds_amounts(table, position):
+        return False
+    seen, column = Evidence(table, {position, *ends}), f"{table.origin}: {table.title(position)}"
+    # Only whole numbers are doubted, since fractions may well follow from an end, as 1 / degree does.
+    numbers = set(seen.numbers(position))
+    if numbers and (seen.counts_rows(position) or any(seen.follows(position, end, *ends) for end in ends)):
+        table.notes.append(f"{column} follows from an end or the row alone, so it is not taken for weights.")
+        return False
+    if numbers >= {0, 1, 2}:
+        table.notes.append(f"{column} is the weight. If it is a kind, pass {option('relation', position)}.")
+    return True

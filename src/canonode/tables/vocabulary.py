@@ -35,10 +35,12 @@ _AMOUNT_WORDS = {
     *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
 }
 _FILLER_WORDS = _NODE_WORDS | {"idx", "index", "no", "a", "b", "x", "y", "first", "second", "other"}
+# As RecBole, Neo4j, Neptune and Gephi declare a column's type: `rating:float`.
+_TYPE = re.compile(r"(?i)(?<=\w):(token|float|double|int|integer|long|short|string)(_seq|\[\])?$")
 
 
 def words(header: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE.sub("", header))
     found: list[str] = re.findall(r"[^\W\d_]+", spaced.casefold())
     # In an upper- or lower-case header nothing marks where "fromnodeid" splits.
     known = _KIND_WORDS.union(_NODE_WORDS, *_END_WORDS[0])
@@ -137,7 +139,7 @@ def names_index(header: str) -> bool:
 
 def names_row_number(header: str) -> bool:
     events = "row|edge|link|order|transaction|review|rating|trip|ride|event|message|payment|purchase"
-    pattern = rf"#|idx|nr?o?\.?|({events})[ _]?(id|no|number)|id"
+    pattern = rf"#|idx|nr?o?\.?|({events}|interaction|record)[ _]?(id|no|number)|id"
     return re.fullmatch(pattern, header.casefold()) is not None
 
 

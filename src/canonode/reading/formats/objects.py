@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.graph.arrays import checked_features
+from canonode.graph.arrays import checked_features, summed
 from canonode.graph.keys import checked_ids
 from canonode.graph.record import Split
 from canonode.reading.edge_details import with_details
@@ -28,7 +29,7 @@ def parse_object(given: Any, options: Options) -> ParsedGraph | None:
     """None if the object is not a graph with a node order."""
     is_square = isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[0] == given.shape[1]
     if sparse.issparse(given) or (is_square and given.dtype.kind in "biuf"):
-        parsed = parse_matrix("the matrix", type(given).__name__, given, options)
+        parsed = parse_matrix("the matrix", type(given).__name__, summed(given), options)
     elif is_instance(given, "pandas", "DataFrame") and _is_adjacency_frame(given):
         parsed = parse_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
     elif is_instance(given, "networkx", "Graph"):
@@ -85,9 +86,11 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
         matrix = tensor_values(data["adj_t"]).T if "adj_t" in data else tensor_values(data["adj"])
     else:
         ends = np.zeros((2, 0), np.int64) if data.edge_index is None else tensor_values(data.edge_index)
-        n_nodes = data.num_nodes if x is not None or "num_nodes" in data else int(ends.max(initial=-1)) + 1
+        # It warns when it has only the edges to count by.
+        with warnings.catch_warnings(action="ignore"):
+            n_nodes = data.num_nodes or 0
         name = options.weight if isinstance(options.weight, str) and options.weight in data else None
-        weights = tensor_values(data[name]) if name else _geometric_weights(data, options, notes)
+        weights = tensor_values(data[name]) if name else _geometric_weights(data, n_nodes, options, notes)
         if weights is None and options.signed and options.weight is None:
             raise InputError(
                 f"{origin} has no edge_weight, from which {option('signed', True)} takes the signs. Name the "
@@ -125,13 +128,20 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     return parsed
 
 
-def _geometric_weights(data: Any, options: Options, notes: list[str]) -> Any:
+def _geometric_weights(data: Any, n_nodes: int, options: Options, notes: list[str]) -> Any:
     if data.edge_attr is not None and options.weight is None and "edge_attr" not in options.headers:
         advice = f" If it holds the weights, pass {option('weight', 'edge_attr')}."
         advice *= data.edge_attr.numel() == data.num_edges
         advice += f" To describe the nodes by it, pass {option('edge_columns', 'edge_attr')}."
         notes.append(f"Did not use edge_attr.{advice}")
-    return None if data.edge_weight is None or options.weight is not None else tensor_values(data.edge_weight)
+    if options.weight is not None:
+        return None
+    # `from_networkx` keeps the name "weight", whether it was that of the edges or of the nodes.
+    if data.edge_weight is None and "weight" in data and np.shape(data.weight) == (data.num_edges,):
+        if n_nodes != data.num_edges:
+            return tensor_values(data.weight)
+        notes.append(f"Did not use weight. If it is that of the edges, pass {option('weight', 'weight')}.")
+    return None if data.edge_weight is None else tensor_values(data.edge_weight)
 
 
 def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, notes: list[str]) -> Table:
