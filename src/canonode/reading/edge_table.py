@@ -166,8 +166,8 @@ def suggests_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
         return False
     short, long = map(np.array, sorted(numbers, key=max))
     # Listing the smaller id of each edge first also makes one end run further.
-    is_numbering = short.max() <= table.n_rows and (short > long).any()
-    return bool(is_numbering and np.sum(long > short.max()) >= max(5, len(long) / 100))
+    is_numbering = short.max() <= table.n_rows and ((short > long).any() or long.min() <= short.min())
+    return bool(is_numbering and np.sum(long > 1.02 * short.max()) >= max(5, len(long) / 100))
 
 
 def hint_at_two_kinds(table: Table, ends: tuple[int, int], shared: int) -> None:
