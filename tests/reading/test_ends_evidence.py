@@ -31,6 +31,8 @@ def notes_of(graph):
         ("", "0004{a:04},_rel{few},0008{b:04}", "0004{a:04},0008{b:04}"),
         ("", "drug{a},treats{few},illness{b}", "drug{a},illness{b}"),
         ("", "{a},{few},{b}", "{a},{b}"),
+        ("", "rel{few},{a},{b}", "{a},{b}"),
+        ("", "{a},2010-10-19,30.{b}1,-97.{b}1,{b}", "{a},{b}"),
         ("", "Z{few},7{few},P{a},2{a},P{b},2{b},,0,J7", "P{a},P{b}"),
         ("", "7{a:03},G{a},3{b:03},drug{b}", "7{a:03},3{b:03}"),
         ("", "u{a},i{b},{half}", "u{a},i{b}"),
@@ -61,6 +63,11 @@ def test_two_readings_stop_with_the_options_for_each(row, write):
         cn.read_graph(path)
     assert "weight column 2" in cn.read_graph(path, source=0, target=1).sources[0]
     assert "unweighted" in cn.read_graph(path, source=0, target=2).sources[0]
+
+
+def test_a_time_before_two_ends_is_not_taken_for_one(write):
+    with pytest.raises(cn.InputError, match=r"Pass --source 1 .* --target 2 "):
+        cn.read_graph(write(rows("{key} {a} {b} {few}A {stars}B")))
 
 
 def test_a_doubted_weight_is_noted_and_can_be_asked_for(write):

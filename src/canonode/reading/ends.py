@@ -29,7 +29,7 @@ from canonode.wording import counted, listed
 _SAMPLE_ROWS = 2000
 _RUN_ROWS = 100
 # Points of evidence for a pair of columns. Any pair but the first must win by `_CLEAR`.
-_SURE, _SHARED, _LIKELY, _LEAD, _CLEAR = 9.0, 5.0, 4.0, 1.5, 1.0
+_SURE, _SHARED, _LIKELY, _CLOSE, _LEAD, _CLEAR = 9.0, 5.0, 4.0, 2.0, 1.5, 1.0
 _WHOLE = re.compile(r"\d{1,18}(?:\.0)?")
 # A date or a fraction, which is seldom an id.
 _MEASUREMENT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|-?\d*[.,]\d*[1-9]\d*")
@@ -187,10 +187,12 @@ def _scores(seen: Evidence, usable: list[int], options: Options) -> dict[tuple[i
         is_lead, shares = [i, j] == lead, bool(values[i] & values[j])
         evidence = max(
             _SURE * ((i, j) == twins),
-            # Numbers coincide by chance, so they count only in the first two columns, or around a relation.
+            # Numbers coincide by chance, so they count fully only in the first two columns.
             _SHARED * (_overlap(words[i], words[j]) > 0.3 or (is_lead and shares)),
             _LIKELY * (names_id(names[i]) and names_id(names[j])),
             _LEAD * (seen.table.named and names_node(names[i]) and names_node(names[j])),
+            _CLOSE
+            * ([i, j] == usable[1:3] and not seen.table.named and _overlap(values[i], values[j]) > 0.3),
             _as_triples(seen, words, options, scores[0, 1]) if (i, j) == (0, 2) and 1 in usable else 0,
         )
         is_renaming = not shares and seen.follows(i, j) and seen.follows(j, i)

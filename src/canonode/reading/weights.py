@@ -109,7 +109,7 @@ def _weight_column(table: Table, ends: tuple[int, int], spare: list[int], option
         return None if is_off else find_column(table, asked, "weight")
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
-        spare = [position for position in spare if position >= 2]
+        spare = [position for position in spare if position > (max(ends) if options.target is None else 1)]
         return spare[0] if spare and (options.signed or _weighs_edges(table, spare[0], ends)) else None
     named = [position for position in spare if names_weight(table.names[position])]
     if named:
