@@ -44,6 +44,7 @@ def notes_of(graph):
         ("", "hub,n{b},{stars}", "hub,n{b},{stars}"),
         ("Contact ID,Gene ID,Symbol,Drug ID,Drug", "{key},7{a:03},G{a},3{b:03},d{b}", "7{a:03},3{b:03}"),
         ("staff_id,boss_id,office_id", "{row},{a},o{few}", "{row},{a}"),
+        ("who,boss,mentor", "p{a},p{half},p{b}", "p{a},p{half}"),
         ("shop,user,item", "s{few},u{a},i{b}", "u{a},i{b}"),
         ("who,club,home", "u{a},c{few},h{b}", "u{a},c{few}"),
         ("user_id:token,item_id:token,rating:float", "u{a},i{b},{stars}", "u{a},i{b},{stars}"),

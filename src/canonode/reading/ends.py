@@ -133,7 +133,7 @@ def _best_pair(seen: Evidence, usable: list[int], options: Options) -> tuple[int
     readings = [f"{option('source', keys[i])} and {option('target', keys[j])}" for i, j in close[:4]]
     if is_tied:
         raise InputError(f"{table.origin}: cannot tell which are the ends. Pass {'; or '.join(readings)}.")
-    if best != lead or not (scores[best] > _SHARED or usable == [best[0], best[0] + 1]):
+    if best != lead or not (scores[best] >= _SHARED + _LEAD or usable == [best[0], best[0] + 1]):
         advice = "; or ".join(readings[1:]) or f"{option('source')} and {option('target')}"
         if usable[:3] == [0, 1, 2] and best == lead and options.relation is None and _has_few_kinds(seen):
             advice += f". If the rows are triples, pass {option('relation', 1)}"
@@ -205,7 +205,7 @@ def _as_triples(seen: Evidence, words: dict[int, set[str]], options: Options, ri
     """The evidence that the first three columns are a head, a relation and a tail. In doubt, a tie."""
     heads, kinds, tails = (seen.values[i] for i in range(3))
     if words[1] == kinds and (_overlap(words[0], words[2]) > 0.02 or _overlap(heads, tails) > 0.3):
-        return _SURE
+        return _SHARED + _CLEAR
     if seen.table.named or options.bipartite or not _has_few_kinds(seen) or _all(_UNIX_TIME, tails):
         return 0
     head, kind, tail = (max(seen.numbers(i), default=0) for i in range(3))
