@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import combinations
 
-import pyarrow as pa
-
 from canonode.errors import InputError
 from canonode.reading.formats.layout_choice import refuse_listed_targets
 from canonode.tables.numbers import is_numeric
@@ -222,10 +220,6 @@ def _as_triples(seen: Evidence, words: dict[int, set[str]], options: Options, ri
 
 def _has_few_kinds(seen: Evidence) -> bool:
     return 2 * len(seen.values[1]) <= min(len(seen.values[0]), len(seen.values[2]))
-
-
-def _sample(column: pa.ChunkedArray) -> set[str]:
-    return {str(cell) for cell in column[:_SAMPLE_ROWS].drop_null().to_pylist()}
 
 
 def _all(pattern: re.Pattern[str], cells: set[str]) -> bool:
