@@ -16,7 +16,7 @@ from canonode.errors import InputError
 from canonode.graph.edges import Edges
 from canonode.graph.record import Nodes
 from canonode.reading.edge_details import with_details
-from canonode.reading.ends import Evidence, find_ends
+from canonode.reading.ends import Sampled, find_ends
 from canonode.reading.parsed_graph import ParsedGraph, ignored_columns, side_column
 from canonode.reading.spelling import same_ids
 from canonode.reading.weights import Weights, read_weights
@@ -162,7 +162,7 @@ def suggests_two_kinds(table: Table, ends: tuple[int, int]) -> bool:
     kinds = [kind_of(table.names[position]) for position in ends]
     if table.named and all(kinds) and kinds[0] != kinds[1].removesuffix(" (2)") and "friend" not in kinds:
         return True
-    if not all(numbers := list(map(Evidence(table, ends).numbers, ends))):
+    if not all(numbers := list(map(Sampled(table, ends).numbers, ends))):
         return False
     short, long = map(np.array, sorted(numbers, key=max))
     # Listing the smaller id of each edge first also makes one end run further.

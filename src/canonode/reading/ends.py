@@ -64,7 +64,7 @@ def reserved_columns(table: Table, options: Options) -> set[int]:
     return ignored | {find_column(table, column, name) for column, name in options.detail_columns}
 
 
-class Evidence:
+class Sampled:
     """A sample of some columns: their `cells` as text, and their distinct `values` without gaps."""
 
     def __init__(self, table: Table, positions: Iterable[int]) -> None:
@@ -112,10 +112,10 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
         )
     if len(usable) <= 2:
         return (usable[0], usable[1]) if len(usable) == 2 else (0, 1)
-    return _best_pair(seen := Evidence(table, usable), _candidates(seen, usable), options)
+    return _best_pair(seen := Sampled(table, usable), _candidates(seen, usable), options)
 
 
-def _best_pair(seen: Evidence, usable: list[int], options: Options) -> tuple[int, int]:
+def _best_pair(seen: Sampled, usable: list[int], options: Options) -> tuple[int, int]:
     table, lead, scores = seen.table, (usable[0], usable[1]), _scores(seen, usable, options)
     best = max(scores, key=scores.__getitem__)
     close = [best] + [
@@ -142,7 +142,7 @@ def _best_pair(seen: Evidence, usable: list[int], options: Options) -> tuple[int
     return best
 
 
-def _candidates(seen: Evidence, usable: list[int]) -> list[int]:
+def _candidates(seen: Sampled, usable: list[int]) -> list[int]:
     """The columns without those that tell when or how much, and without the rows' own keys."""
     names, values = seen.table.names, seen.values
     likely = [i for i in usable if not names_detail(names[i]) and not _all(_MEASUREMENT, values[i])]
@@ -155,7 +155,7 @@ def _candidates(seen: Evidence, usable: list[int]) -> list[int]:
     return usable
 
 
-def _keys_rows(seen: Evidence, first: int, *rest: int) -> bool:
+def _keys_rows(seen: Sampled, first: int, *rest: int) -> bool:
     """Tell `id, a, b` from `id, parent_id, age`."""
     names, keys, (second, third) = seen.table.names, seen.values[first], (seen.values[i] for i in rest[:2])
     if not seen.table.named:
@@ -174,7 +174,7 @@ def _keys_rows(seen: Evidence, first: int, *rest: int) -> bool:
     return is_key and len(set(map(str, head := seen.table.columns[first][: 2**16].to_pylist()))) == len(head)
 
 
-def _scores(seen: Evidence, usable: list[int], options: Options) -> dict[tuple[int, int], float]:
+def _scores(seen: Sampled, usable: list[int], options: Options) -> dict[tuple[int, int], float]:
     """For each pair of columns, the best evidence that they are the ends, less the faults of that graph."""
     names, values, lead, pairs = seen.table.names, seen.values, usable[:2], list(combinations(usable, 2))
     words = {i: {cell for cell in values[i] if not is_numeric(cell)} for i in usable}
@@ -199,7 +199,7 @@ def _scores(seen: Evidence, usable: list[int], options: Options) -> dict[tuple[i
     return scores
 
 
-def _as_triples(seen: Evidence, words: dict[int, set[str]], options: Options, rival: float) -> float:
+def _as_triples(seen: Sampled, words: dict[int, set[str]], options: Options, rival: float) -> float:
     """The evidence that the first three columns are a head, a relation and a tail. In doubt, a tie."""
     heads, kinds, tails = (seen.values[i] for i in range(3))
     if words[1] == kinds and (_overlap(words[0], words[2]) > 0.02 or _overlap(heads, tails) > 0.3):
@@ -218,7 +218,7 @@ def _as_triples(seen: Evidence, words: dict[int, set[str]], options: Options, ri
     return _SURE if min(head, tail) > 0.9 * max(head, tail) else rival + _CLEAR / 2
 
 
-def _has_few_kinds(seen: Evidence) -> bool:
+def _has_few_kinds(seen: Sampled) -> bool:
     return 2 * len(seen.values[1]) <= min(len(seen.values[0]), len(seen.values[2]))
 
 

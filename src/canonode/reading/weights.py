@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.listed import Gather, gather_in_memory, row_slices
-from canonode.reading.ends import Evidence, reserved_columns
+from canonode.reading.ends import Sampled, reserved_columns
 from canonode.reading.parsed_graph import weight_rule
 from canonode.reading.unused_columns import unused_note
 from canonode.tables.cells import is_text
@@ -132,7 +132,7 @@ def _weighs_edges(table: Table, position: int, ends: tuple[int, int]) -> bool:
     """Whether a column without a header holds amounts of the edges, and not of one end or of the row."""
     if not _holds_amounts(table, position):
         return False
-    seen, column = Evidence(table, {position, *ends}), f"{table.origin}: {table.title(position)}"
+    seen, column = Sampled(table, {position, *ends}), f"{table.origin}: {table.title(position)}"
     # Only whole numbers are doubted, since fractions may well follow from an end, as 1 / degree does.
     numbers = set(seen.numbers(position))
     if numbers and (seen.counts_rows(position) or any(seen.follows(position, end, *ends) for end in ends)):
