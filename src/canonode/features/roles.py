@@ -66,12 +66,13 @@ _IDENTIFIER = Reading("identifier", remark="only identifies its row")
 
 def detect_role(column: ParsedColumn) -> Reading:
     present = filled(column.cells, column.gaps)
-    reading = _detect(column, present)
-    if reading.role == "category" and column.gaps is None and _has_the_code_na(column, present):
+    if has_na := column.gaps is None and _has_the_code_na(column, present):
         column = column._replace(gaps=tuple(word for word in USUAL_GAPS if word != "na"))
         present = filled(column.cells, column.gaps)
+    reading = _detect(column, present)
+    if has_na and reading.role == "category":
         remark = f"has NA among two-letter codes, so that is a value too. If not, pass {option('gaps', 'NA')}"
-        reading = Reading("category", count_categories(column), remark=remark)
+        reading = reading._replace(remark=remark)
     return reading._replace(gaps=int((~present).sum()), gap_words=column.gaps)
 
 
@@ -79,9 +80,14 @@ def _has_the_code_na(column: ParsedColumn, present: NDArray[np.bool_]) -> bool:
     """Namibia, or North America."""
     if not column.is_text or present.sum() + column.cells.null_count == len(present):
         return False
-    cells = {cell.strip() for cell in column.cells.unique().drop_null().to_pylist()}
-    others = [bool(re.fullmatch("[A-Z]{2}", cell)) for cell in cells if cell.lower() not in USUAL_GAPS]
-    return "NA" in cells and 2 * sum(others) > len(others)
+    # Numbers and free text are spared the look at every spelling.
+    first = column.cells[int(present.argmax())].as_py() or ""
+    if first[-1:].isdigit() or len(distinct := column.cells.unique()) > 1000:
+        return False
+    cells = {cell.strip() for cell in distinct.to_pylist() if cell}
+    others = [cell for cell in cells if cell.lower() not in USUAL_GAPS]
+    codes = [cell for cell in others if len(cell) == 2 and cell.isalpha() and cell.isupper()]
+    return "NA" in cells and 2 * len(codes) > len(others) and not all(map(reads_as_number, codes))
 
 
 def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
@@ -106,11 +112,11 @@ def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
     # Numbers have too many spellings to look at each.
     spellings = None if all(map(reads_as_number, probe.cells[:4].to_pylist())) else Spellings(probe.cells)
     enough = _MOSTLY * len(rows) - 0.51 if len(probe.cells) == len(rows) else len(probe.cells) / 2
-    if (
-        (spellings is None or spellings.most_numbers() >= enough)
-        and np.isnan(read_numbers(probe, column.decimal)).mean() <= 0.5
-        and (found := _as_numbers(column, present))
-    ):
+    if spellings is None:
+        are_numbers = np.isnan(read_numbers(probe, column.decimal)).mean() <= 0.5
+    else:
+        are_numbers = spellings.most_numbers() >= enough
+    if are_numbers and (found := _as_numbers(column, present)):
         return found
     spellings = spellings or Spellings(probe.cells)
     if spellings.most_dates() >= enough:

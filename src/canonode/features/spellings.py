@@ -17,12 +17,17 @@ from canonode.tables.dates import may_be_date
 from canonode.tables.numbers import USUAL_GAPS, Gaps, may_be_number
 from canonode.tables.parsed_column import YES_AND_NO
 
-_DIGIT = re.compile(r"\d|inf", re.IGNORECASE)
+# The start of a name such as "level_3". A currency, a month or a weekday could go on otherwise.
+_NAME = re.compile(
+    r"(?i)(?!inf|us|eur|gbp|chf|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"[a-z][a-z0-9_ -]"
+)
 _CLOCK = re.compile(r"\d:\d\d")
 _BETWEEN_ITEMS = re.compile(r"[,;|\s]+")
 _TAG_MARK = re.compile(rf"^\[|[{''.join(DELIMITERS)}]")
 _UNSPACED = re.compile(UNSPACED)
 _PHRASE = re.compile(rf"[^\t\n\f\r ][\t\n\f\r ]+[^\t\n\f\r ]|{UNSPACED}")
+_YES_AND_NO = frozenset(YES_AND_NO)
 _LONGEST_NUMBER = 400
 
 
@@ -42,11 +47,11 @@ class Spellings:
 
     def may_be_number_lists(self, gaps: Gaps) -> bool:
         """Some cell has several items, and none has a word among its first few."""
+        if not _BETWEEN_ITEMS.search("".join(self.counts)):
+            return False
         starts = [_BETWEEN_ITEMS.split(cell.strip("[](){} \t\r\n"), 3)[:3] for cell in self.counts]
         words = (item.lower() for items in starts for item in items if item.isalnum())
-        return max(map(len, starts)) > 1 and all(
-            w in (gaps or USUAL_GAPS) or reads_as_number(w) for w in words
-        )
+        return all(w in (gaps or USUAL_GAPS) or reads_as_number(w) for w in words)
 
     def may_be_tags(self) -> bool:
         return any(map(_TAG_MARK.search, self.counts))
@@ -61,9 +66,9 @@ class Spellings:
 
 def reads_as_number(cell: str) -> bool:
     """Whether `read_numbers` might read it."""
-    if cell.strip(" \t.").lower().replace("i\u0307", "i") in YES_AND_NO:
+    if cell.strip(" \t.").lower().replace("i\u0307", "i") in _YES_AND_NO:
         return True
-    return len(cell) <= _LONGEST_NUMBER and bool(_DIGIT.search(cell)) and _has_the_form(cell)
+    return len(cell) <= _LONGEST_NUMBER and not _NAME.match(cell) and _has_the_form(cell)
 
 
 @lru_cache(2**12)
@@ -72,7 +77,7 @@ def _has_the_form(cell: str) -> bool:
 
 
 def _reads_as_date(cell: str) -> bool:
-    return len(cell) <= _LONGEST_NUMBER and not cell.isalpha() and _cached_date_test(cell)
+    return len(cell) <= _LONGEST_NUMBER and not _NAME.match(cell) and _cached_date_test(cell)
 
 
 _cached_date_test = lru_cache(2**12)(may_be_date)

@@ -45,6 +45,7 @@ def _number_pattern(mark: str, group: str) -> str:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _NUMBER_DATE_OR_TIME = re.compile("|".join([*_NUMBER.values(), r"[-+]?\d[\d.,' /:-]*"]))
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 # Other scripts' digits are left for `parse_numbers` to judge.
 _MAYBE_NUMBER = re.compile("|".join([*_NUMBER.values(), r"(?s:.*(?![0-9])\d.*)"]))
 
@@ -58,6 +59,8 @@ def may_be_number(cell: str, grammar: re.Pattern[str] = _MAYBE_NUMBER) -> bool:
     """True of every cell that `parse_numbers` reads, and far quicker than it for a few cells."""
     if grammar.fullmatch(cell):
         return True
+    if not re.search(r"(?i)\d|inf", cell):
+        return False
     text = cell.strip().lower()
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
@@ -76,7 +79,9 @@ def parse_numbers(column: pa.Array | pa.ChunkedArray, decimal: str | None) -> pa
         if not any(is_kind(cells.type) for is_kind in kinds):
             return pa.nulls(len(cells), pa.float64())
         return _without_nan(cells.cast(pa.float64(), safe=False))
-    if decimal != "," or not pc.any(pc.match_substring(cells, ".")).as_py():
+    # A cast fails slowly, one cell after another.
+    is_word = len(cells) and re.match("(?i)(?!inf|nan)[a-z]", cells[0].as_py() or "")
+    if not is_word and (decimal != "," or not pc.any(pc.match_substring(cells, ".")).as_py()):
         with suppress(pa.ArrowInvalid):
             return _without_nan(cells.cast(pa.float64()))
     encoded = cells.dictionary_encode()
@@ -107,7 +112,7 @@ def is_missing(
         lower = pc.utf8_lower if gaps else pc.ascii_lower
         is_gap = pc.or_(is_gap, pc.is_in(lower(pc.utf8_trim_whitespace(cells)), words))
     # The gap -999 is also -999.0, as text or as a number of the column's own precision.
-    numbers = [float(word) for word in gaps or () if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", word)]
+    numbers = list(map(float, filter(_PLAIN_NUMBER.fullmatch, gaps or ())))
     if numbers and cells.type != pa.bool_():
         kind = cells.type if cells.type == pa.float32() else pa.float64()
         is_gap = pc.or_(is_gap, pc.is_in(parse_numbers(cells, None).cast(kind), pa.array(numbers, kind)))
