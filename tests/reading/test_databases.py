@@ -319,7 +319,11 @@ def test_openflights(real_data):
     )
     with pytest.raises(cn.InputError, match=r"airlines.dat and .*airports.dat seem to list different things"):
         cn.read_graph(
-            folder / "routes.dat", [folder / "airports.dat", folder / "airlines.dat"], source=3, target=5
+            folder / "routes.dat",
+            [folder / "airports.dat", folder / "airlines.dat"],
+            source=3,
+            target=5,
+            gaps="",
         )
 
 

@@ -124,7 +124,7 @@ def _is_matrix(table: Table) -> bool:
     if len(body) < 3 or (is_square and rows is None and np.array_equal(values, values.T)):
         return len(body) >= 3
     # An end of the edges is among the first columns, and has various whole numbers, of which few are 0.
-    is_end = [np.all(c % 1 == 0) and 3 * np.sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
+    is_end = [all(c == c.round()) and 3 * sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
     is_sparse = np.mean(values == 0) > 0.3 or set(values.flat) <= {0, 1}
     stands_out = any(is_end[:2]) and values[:, :2].max() > 2 * values[:, 2:].max()
     has_ends = sum(is_end) >= 2 or stands_out
