@@ -76,6 +76,7 @@ FOLDERS = {
     },
     "one header": {"e-9.csv": HEADER + ROWS[0], "e-10.csv": ROWS[1] + ROWS[2], "README.md": "Edges."},
     "other order": {"e_1.csv": HEADER + ROWS[0], "e_2.csv": "Weight;Dst;Src\n3;c;b\n5;d;c\n"},
+    "weight first": {"e_1.csv": "weight,src,dst\n2,a,b\n", "e_2.csv": HEADER + ROWS[1] + ROWS[2]},
     "streams": {"data_0.arrows": as_stream(TABLE[:1]), "data_1.arrows": as_stream(TABLE[1:])},
 }
 
@@ -140,6 +141,7 @@ def test_a_database_may_hold_part_folders(tmp_path):
         ({"part-0": HEADER + ROWS[0], "part-1": "id,age\na,3\n"}, "not parts of one table"),
         ({"part-0.parquet": as_parquet(TABLE), "part-1.parquet": ""}, "part-1.parquet is empty"),
         ({"part-0.parquet": as_parquet(TABLE), "_delta_log/0.json": "{}"}, "log says which"),
+        ({"part-0": "1,2,3\n2,3,4\n", "part-1": HEADER + ROWS[0]}, "not parts of one table"),
         ({"part-0": ROWS[0], "_temporary/0/part-1": ROWS[1]}, "has not finished"),
         ({"edges.txt": ROWS[0], "more.txt": ROWS[1]}, "a pattern for all its parts"),
     ],

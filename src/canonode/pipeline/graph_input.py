@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from canonode.errors import InputError
+from canonode.files.limits import blaming_memory
 from canonode.files.part_files import with_parts
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
@@ -56,4 +57,5 @@ class GraphInput:
         return estimate(self.arguments)
 
     def read(self) -> Graph:
-        return self.edges if isinstance(self.edges, Graph) else graph_from(self.arguments)
+        with blaming_memory("the graph"):
+            return self.edges if isinstance(self.edges, Graph) else graph_from(self.arguments)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import accumulate, chain, islice
 from typing import Any
@@ -32,7 +32,7 @@ def join_parts(
     files, parts = [], []
     for file in listing:
         # Spark leaves empty text files, but an empty Parquet file is a write that failed.
-        with suppress(*[EmptyFileError] * (not file.path.endswith(".parquet"))):
+        with nullcontext() if file.path.endswith(".parquet") else suppress(EmptyFileError):
             if not isinstance(part := load(file.path), Table | Sheet):
                 raise InputError(f"{file.path} holds a whole graph, not a part of a table. Give it alone.")
             files.append(file)
@@ -41,29 +41,35 @@ def join_parts(
         raise empty_file(origin)
     sheets = [part for part in parts if isinstance(part, Sheet)]
     top = sheets[0].rows[0] if sheets else []
-    names = set(map(folded, top))
+    names, is_guess = set(map(folded, top)), options.header is None and options.layout is None
 
     def has_header(sheet: Sheet) -> bool:
-        """Some tools write it into the first part alone."""
-        return 2 * len(names & set(map(folded, sheet.rows[0]))) > len(names) or is_plain_header(sheet.rows[0])
+        """If the first part has one: some tools write it there alone."""
+        row = sheet.rows[0]
+        is_alike = 2 * len(names & set(map(folded, row))) > len(names) and not any(map(is_numeric, row))
+        return row == top or is_alike or is_plain_header(row)
 
     def build(header: bool) -> Table:
-        tables = [p.build(header and has_header(p)) if isinstance(p, Sheet) else p for p in parts]
+        def is_headed(sheet: Sheet) -> bool:
+            return has_header(sheet) if header else is_guess and is_plain_header(sheet.rows[0])
+
+        tables = [part.build(is_headed(part)) if isinstance(part, Sheet) else part for part in parts]
         return _stacked(origin, files, tables)
 
     # The first part may be too short to show what its first row is.
-    body = (row for sheet in sheets for row in sheet.rows[sheet.rows[0] == top :] if len(row) == len(top))
+    body = (row for sheet in sheets for row in sheet.rows[has_header(sheet) :] if len(row) == len(top))
     rows = [top, *islice(body, SAMPLE_ROWS - 1)]
     # Words that open every part, and stand nowhere else, are the header whatever they say.
-    opens_all = len(sheets) > 1 and all(sheet.rows[0] == top for sheet in sheets)
+    opens_all = len(sheets) > 1 and all(map(has_header, sheets))
     is_header = opens_all and not any(map(is_numeric, top)) and set(top).isdisjoint(chain(*rows[1:]))
-    if len(sheets) < len(parts) or (is_header and options.header is options.layout is None):
+    if len(sheets) < len(parts) or (is_header and is_guess):
         return build(True)
     return sheets[0]._replace(rows=rows, build=build)
 
 
 def _stacked(origin: str, files: Sequence[PartFile], tables: list[Table]) -> Table:
-    first, names, own = tables[0], {}, []
+    first, own = tables[0], []
+    names: dict[str, str] = {}
     for table in tables:
         headers = table.names if table.named or len(table.names) != len(first.names) else first.names
         own.append(dict(zip(map(folded, headers), table.columns, strict=True)))
