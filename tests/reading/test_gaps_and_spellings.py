@@ -42,6 +42,7 @@ def test_the_label_minus_one_is_dropped_with_a_note_unless_gaps_are_given(cells)
     table = pa.table({"id": IDS, "x": cells})
     assert join_labels(table, "x", kept.ids).values.null_count == 2
     assert join_labels(table, "x", kept.ids, gaps="").values.to_pylist() == SENTIMENT
+    assert join_labels(table, "x", kept.ids, gaps=0).values.to_pylist() == [-1, None, 1] * 2
     assert join_labels(kept, None, kept.ids).values.to_pylist() == SENTIMENT
 
 

@@ -12,7 +12,7 @@ from canonode.evaluation.scores import Evaluation, score_targets
 from canonode.evaluation.targets import make_targets
 from canonode.evaluation.uses import Use, label_use, unknown_label
 from canonode.graph.record import Graph, Matrix, gaps_of
-from canonode.reading.label_values import label_values
+from canonode.reading.labels import label_values
 
 _MOST_SCORED = 10_000
 _SPLITS = 3

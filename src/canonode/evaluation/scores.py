@@ -26,7 +26,7 @@ from canonode.methods.base import draw_seed
 from canonode.parameters import check_choice, check_integer
 from canonode.reading.graph_reader import input_options
 from canonode.reading.label_files import join_labels
-from canonode.reading.label_values import label_values
+from canonode.reading.labels import label_values
 from canonode.tables.cells import column_of
 from canonode.tables.frames import is_instance
 from canonode.tables.options import ColumnKey

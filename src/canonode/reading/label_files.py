@@ -17,7 +17,7 @@ from canonode.graph.record import ArrowNodes, Graph, arrow_nodes, gaps_of, key_c
 from canonode.reading.database.catalogue import is_database
 from canonode.reading.formats.recognition import load
 from canonode.reading.graph_reader import input_options, read_database
-from canonode.reading.label_values import label_values
+from canonode.reading.labels import label_values
 from canonode.reading.node_tables import Joined, settle_nodes, table_rows
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.store.stored_graph import is_store, open_store

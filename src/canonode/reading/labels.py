@@ -1,4 +1,4 @@
-"""A label column to class numbers."""
+"""A label column as class numbers, or as numbers or text with null wherever there is no label."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from canonode.errors import InputError
 from canonode.reading.spelling import near_twins
 from canonode.tables.cells import is_text, plain, trimmed
 from canonode.tables.ids import as_integers, as_keys, as_numpy, canonical_order, without_zero_fractions
-from canonode.tables.numbers import Gaps, is_missing
+from canonode.tables.numbers import Gaps, is_missing, parse_numbers
 from canonode.tables.options import option
 from canonode.tables.parsed_column import without_gaps
 from canonode.wording import counted
@@ -42,7 +42,7 @@ def encode_labels(
         keys = whole
         if gaps is None and len(classes) > 2 and pc.min(classes).as_py() == -1:
             classes = classes.filter(pc.not_equal(classes, -1))
-            notes.append(minus_one_note(origin, pc.equal(keys, "-1").true_count))
+            notes.append(_minus_one_note(origin, pc.equal(keys, "-1").true_count))
     classes = classes.take(canonical_order(as_keys(classes)))
     if is_text(classes) and (twins := near_twins(classes, "label")):
         notes.append(f"{origin}: {twins}. If they are one class, spell them alike.")
@@ -50,6 +50,44 @@ def encode_labels(
     return numbers, as_numpy(classes)
 
 
-def minus_one_note(origin: str, n_rows: int) -> str:
+def _minus_one_note(origin: str, n_rows: int) -> str:
     rows = counted(n_rows, "row")
     return f"{origin}: took -1 for no label, in {rows}. If it is a real value, pass {option('gaps', '')}."
+
+
+def label_values(
+    column: pa.Array | pa.ChunkedArray, origin: str, decimal: str | None = None, gaps: Gaps = None
+) -> tuple[pa.Array, list[str]]:
+    """The values, and notes. As in `encode_labels`, a -1 below two or more other numbers is a gap."""
+    cells = plain(column)
+    numbers = _numbers(cells.combine_chunks(), decimal, gaps)
+    if numbers is None:
+        notes: list[str] = []
+        codes, classes = encode_labels(cells, origin, gaps, notes)
+        return as_keys(pa.array(classes.tolist())).take(pa.array(codes, mask=codes < 0)), notes
+    distinct = np.asarray(numbers.drop_null().unique())
+    if gaps or len(distinct) <= 2 or distinct[distinct < 0].tolist() != [-1]:
+        return numbers, []
+    is_gap = pc.equal(numbers, -1)
+    return pc.if_else(is_gap, None, numbers), [_minus_one_note(origin, is_gap.true_count)]
+
+
+def _numbers(cells: pa.Array, decimal: str | None, gaps: Gaps) -> pa.Array | None:
+    """Integers where all are whole. None unless every label is a finite number."""
+    if pa.types.is_integer(cells.type):
+        return without_gaps(cells, gaps)
+    if not (is_text(cells) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)):
+        return None
+    cells = without_gaps(cells, gaps)
+    if is_text(cells):
+        text = pc.utf8_trim_whitespace(as_keys(cells))
+        if (integers := as_integers(text)) is not None:
+            return integers
+        # Codes such as 007 are names.
+        if pc.any(pc.match_substring_regex(without_zero_fractions(text), r"^0\d")).as_py():
+            return None
+    numbers = parse_numbers(cells, decimal)
+    values = np.asarray(numbers.drop_null())
+    if numbers.null_count > cells.null_count or not np.isfinite(values).all():
+        return None
+    return numbers.cast(pa.int64()) if np.all((values % 1 == 0) & (np.abs(values) < 2**53)) else numbers
