@@ -35,6 +35,7 @@ def size(graph):
         SQUARE[1:].replace(",", " "),
         FRAME.iloc[::-1].to_csv(sep=";"),
         FRAME.to_csv(index=False),
+        FRAME.reset_index(drop=True).to_csv(),
         FRAME.replace(0, np.nan).to_csv(na_rep="NA"),
     ],
 )
@@ -139,6 +140,8 @@ def test_baskets(given, write):
     "text",
     [
         "0 10 11 12 13\n1 11 14\n2 10 14 15\n3 12\n4 13 15 16 17 10\n",
+        "ann bob cy di\nbob cy\ncy ed\ndi ed\ned fay\n",
+        "".join(f"{i} {(i + 1) % 30} {(i + 4) % 30} {(i + 9) % 30}\n" for i in range(30)),
         "u1\tp1 p2 p3\nu2\tp2 p4\nu3\tp1 p4 p5 p2\nu4\tp3 p5\nu6\tp2\n",
     ],
 )

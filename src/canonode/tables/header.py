@@ -46,6 +46,8 @@ def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
                 return number
         if all(map(is_numeric, filled)) or any(row[0] in later[:2] for later in below if row[0]):
             break
+        if spaced and 2 * len(set(row).intersection(cell for later in below for cell in later)) > len(row):
+            break
         is_wordy = len(" ".join(filled).split()) > max(len(filled), 2) or row[0].startswith(("#", "%"))
         is_set_apart = records[number + 1].line > records[number].line + 1
         heads_below = is_plain_header(below[0]) or _heads_numbers(below, every=True)

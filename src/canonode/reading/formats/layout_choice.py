@@ -127,6 +127,7 @@ def _is_matrix(table: Table) -> bool:
     is_end = [all(c == c.round()) and 3 * sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
     is_sparse = np.mean(values == 0) > 0.3 or set(values.flat) <= {0, 1}
     stands_out = any(is_end[:2]) and values[:, :2].max() > 2 * values[:, 2:].max()
+    are_alike = values.max() < 3 * values.max(axis=0).min()
     has_ends = sum(is_end) >= 2 or stands_out
     is_likely = len(body) > 5 and (is_square or n_rows == len(body) >= 20)
     if rows is not None:
@@ -140,7 +141,7 @@ def _is_matrix(table: Table) -> bool:
         if headers and (is_blank or (is_titled and not has_ends)):
             return True
         has_ends |= any(is_end) and not (headers and has_corner)
-        is_likely |= is_titled and (is_series or len(body) > 5)
+        is_likely |= is_titled and (is_series or len(body) > 5 or (len(body) > 3 and are_alike))
     if is_likely or (is_sparse and not has_ends and min(len(table.names), n_rows) > 3):
         raise InputError(
             f"{table.origin} looks like an adjacency matrix ({table.n_rows:,} rows, {len(body):,} columns), "
@@ -161,14 +162,14 @@ def _refuse_padded_lists(table: Table) -> None:
     if len(columns) == 1:
         is_lists = 2 * sum(" " in cell for cell in early) > len(early)
     else:
-        is_lists = is_padded and is_alike and len(set(map(len, rows))) > 2
+        are_varied = all(2 * len(early.intersection(cells)) > len(set(columns[1])) for cells in columns[2:])
+        is_even = are_varied and len(columns) > 3 and len(set(columns[0])) == len(rows) >= 20
+        is_lists = is_padded and is_alike and (is_even or len(set(map(len, rows))) > 2)
     if is_lists:
         raise InputError(
             f"{table.origin} seems to hold a list in each row, such as {listed(max(rows, key=len))}. "
             f"{LISTS_ADVICE} {_OTHERWISE if len(columns) > 1 else 'Or name the delimiter with --delimiter.'}"
         )
-    if is_alike and len(columns) > 3 and len(rows) >= 20 and 2 * len(late) > len(early):
-        table.notes.append(f"{table.origin}: its later columns hold nodes too. {LISTS_ADVICE}")
 
 
 def refuse_listed_targets(table: Table, source: int, target: int) -> None:

@@ -39,7 +39,7 @@ class Grid(NamedTuple):
 
 def as_rows(given: Any, layout: str | None) -> Any:
     """An object in a form that is taken for what the layout says, whatever its shape."""
-    if layout == "lists" and isinstance(given, dict):
+    if layout == "lists" and isinstance(given, dict) and all(map(np.iterable, given.values())):
         return pa.table({"id": column_of(given), "cells": column_of(map(list, given.values()))})
     if layout in ("lists", "baskets") and isinstance(given, list | tuple | np.ndarray):
         is_nested = all(isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in given)
@@ -72,7 +72,7 @@ def grid_of(table: Table) -> Grid:
 
 def same_names(rows: pa.Array, columns: Sequence[str]) -> bool:
     """Whether rows and columns are the same nodes in the same order, though R respelled the header."""
-    plain = [re.sub(r"^X(?=\d)|\W", "", str(name)) for name in (*rows.to_pylist(), *columns)]
+    plain = [re.sub(r"^[XV](?=\d)|\W", "", str(name)) for name in (*rows.to_pylist(), *columns)]
     return plain[: len(rows)] == plain[len(rows) :]
 
 
@@ -95,7 +95,12 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
         raise InputError(f"{table.origin} has no entries ({table.description}). Give a matrix of numbers.")
     is_square = n_rows == len(body) and not options.bipartite
     columns = pa.array(np.arange(len(body))) if headers is None else pa.array(headers)
-    if rows is None:
+    is_counted = (
+        rows is not None
+        and not table.given_names[0]
+        and as_keys(rows).equals(as_keys(pa.array(np.arange(n_rows))))
+    )
+    if rows is None or (is_square and is_counted and headers and not any(map(is_numeric, headers))):
         rows, is_one_kind = columns if is_square else pa.array(np.arange(n_rows)), is_square
     elif is_square and (headers is None or same_names(rows, headers)):
         columns, is_one_kind = rows, True

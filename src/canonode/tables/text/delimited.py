@@ -81,7 +81,12 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
 
     if options.is_ragged:
         lists = pa.chunked_array(
-            [pa.array((record.cells for record in records()), pa.large_list(pa.string()))]
+            [
+                pa.array(
+                    ([cell or None for cell in record.cells] for record in records()),
+                    pa.large_list(pa.string()),
+                )
+            ]
         )
         return ParsedText([lists], rows, dialect, skipped, 0, False, line_of)
     columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None

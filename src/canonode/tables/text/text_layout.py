@@ -61,9 +61,7 @@ def find_layout(origin: str, data: bytes, ending: str, options: Options) -> Text
         data = re.sub(rb"(?m)^```\w*$", b"", data)
     lines = [line for line in _sample(data).split("\n") if line.strip()]
     lines = [line for line in lines if not (options.comments and re.match(_PLAIN_COMMENT, line))]
-    if lines and (
-        pair := re.match(rf"{_TUPLE}([ ,;]) ?{_TUPLE}", lines[-1 if options.layout is None else 0])
-    ):
+    if lines and (pair := re.search(rf"(?m)^{_TUPLE}([ ,;]) ?{_TUPLE}", "\n".join(lines[:5]))):
         # NetworkX writes a grid's nodes as (0, 1), without quotes.
         data, delimiter = re.sub(_TUPLE.encode(), rb'"\g<0>"', data), delimiter or pair[1]
         lines = [re.sub(_TUPLE, "node", line) for line in lines]
