@@ -45,6 +45,11 @@ def test_a_square_matrix_with_names(text, layout, write, edges_of):
     assert (edges_of(graph), graph.ids.tolist(), graph.sides) == (WEIGHTS, list(FRAME), None)
 
 
+def test_a_header_in_capitals_and_an_empty_column_change_no_matrix(write, edges_of):
+    for text in (SQUARE[:17].upper() + SQUARE[17:], "".join("," + line for line in SQUARE.splitlines(True))):
+        assert edges_of(read_graph(write(text), layout="matrix")) == WEIGHTS
+
+
 def test_a_matrix_without_names_numbers_its_nodes_from_zero(write):
     for given in (
         write(FRAME.to_csv(index=False, header=False)),
@@ -113,6 +118,7 @@ def test_adjacency_lists(given, write, edges_of):
 
 def test_lists_may_be_a_column_among_others_or_have_two_sides(write, edges_of):
     path = write("age,id,friends\n3,a,b|c|d\n4,b,c\n")
+    assert size(read_graph(np.array([[0, 1, 2], [1, 2, -1]]), layout="lists", gaps="-1")) == (3, 3)
     assert edges_of(read_graph(path, layout="lists", source="id", target="friends")) == LISTS
     graph = read_graph(write("0 0 1 2\n1 2\n2\n", "train.txt"), layout="lists", bipartite=True)
     assert (size(graph), graph.sides.tolist()) == ((6, 4), ["source"] * 3 + ["target"] * 3)

@@ -72,12 +72,14 @@ def grid_of(table: Table) -> Grid:
 
 def same_names(rows: pa.Array, columns: Sequence[str]) -> bool:
     """Whether rows and columns are the same nodes in the same order, though R respelled the header."""
-    plain = [re.sub(r"^[XV](?=\d)|\W", "", str(name)) for name in (*rows.to_pylist(), *columns)]
+    plain = [re.sub(r"^[XV](?=\d)|\W", "", str(name)).casefold() for name in (*rows.to_pylist(), *columns)]
     return plain[: len(rows)] == plain[len(rows) :]
 
 
 def unfold_matrix(table: Table, options: Options) -> Unfolded:
     ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
+    unnamed = [at for at, name in enumerate(table.given_names) if table.named and not name]
+    ignored |= {at for at in unnamed if table.columns[at].null_count == table.n_rows}
     table = replace(
         table,
         names=[name for at, name in enumerate(table.given_names) if at not in ignored],
@@ -133,7 +135,9 @@ def _entries(table: Table, position: int, n_rows: int, options: Options) -> tupl
         if is_text(cells):
             ticks = pc.replace_substring_regex(cells, "(?i)^(true|x)$", "1")
             numbers = parse_numbers(pc.replace_substring_regex(ticks, "(?i)^false$", "0"), decimal)
-        if (row := pc.index(pc.and_not(numbers.is_null(), is_missing(cells)), True).as_py()) >= 0:
+        if (
+            row := pc.index(pc.and_not(numbers.is_null(), is_missing(cells, gaps=options.gaps)), True).as_py()
+        ) >= 0:
             raise InputError(
                 f"{table.at(row)}: {table.title(position)} holds {shown(cells[row].as_py())}, but a matrix "
                 f"holds numbers. Correct it, or leave the column out with {option('ignore')}. If the row "
@@ -169,8 +173,8 @@ def unfold_lists(table: Table, options: Options) -> Unfolded:
         has_marks = pc.any(pc.match_substring_regex(cells, "[,;|]")).as_py()
         lists = pc.split_pattern_regex(pc.utf8_trim(cells, "[]{}"), "[,;|]" if has_marks else r"\s+")
         rows, cells = rows[pc.list_parent_indices(lists)], trimmed(pc.utf8_trim(lists.flatten(), " '\""))
-    # Rows are padded with blanks, or with words such as NaN.
-    is_filled = ~is_missing(cells, among_names=True).to_numpy(zero_copy_only=False)
+    # Rows are padded with blanks, with words such as NaN, or with what `gaps` names, such as -1.
+    is_filled = ~is_missing(as_keys(cells), True, options.gaps).to_numpy(zero_copy_only=False)
     rows, cells = rows[is_filled], cells.filter(is_filled)
     edges = _edges(table, "baskets" if is_basket else "adjacency lists", [heads.take(rows), cells])
     edges.place = lambda row: table.place(int(rows[row]))
