@@ -121,7 +121,8 @@ def _is_matrix(table: Table) -> bool:
     if rows is not None and headers and (set(names) == set(headers) or same_names(rows, headers)):
         return True
     is_square = n_rows == len(body) and len(set(values.diagonal())) == 1
-    if len(body) < 3 or (is_square and rows is None and np.array_equal(values, values.T)):
+    is_bare = rows is None or names == list(map(str, range(n_rows)))
+    if len(body) < 3 or (is_square and is_bare and np.array_equal(values, values.T)):
         return len(body) >= 3
     # An end of the edges is among the first columns, and has various whole numbers, of which few are 0.
     is_end = [all(c == c.round()) and 3 * sum(c == 0) < len(c) and len(set(c)) > 2 for c in values.T[:3]]
