@@ -1,5 +1,4 @@
 import inspect
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,7 @@ from canonode.cli.graph_options import GraphOptions
 
 
 def test_graph_is_every_argument_of_read_graph():
-    assert {field.name for field in fields(GraphOptions)} == set(inspect.signature(cn.read_graph).parameters)
+    assert set(GraphOptions("e.csv").arguments()) == set(inspect.signature(cn.read_graph).parameters)
 
 
 @pytest.mark.parametrize(
@@ -29,13 +28,17 @@ def test_every_command_passes_every_option_on(refused, monkeypatch, command):
         "e.csv --nodes a.csv --nodes b.csv --label -1 --ignore x --ignore=-2 --source s --target t "
         "--weight none --node-id i --node-id= --bipartite --no-header --header --header --delimiter ; "
         "--encoding cp1250 --decimal , --sheet 0 --role zip=category --role a=b=text --key a.b=c.d "
-        "--directed --signed --time w --relation r --edge-column p --edge-column q"
+        "--directed --signed --time w --relation r --edge-column p --edge-column q "
+        "--layout edges --gap ? --no-comments"
     )
     assert refused(*command.split(), *options.split()) == "Error: Far enough."
     assert received == {
         "edges": "e.csv",
         "nodes": ["a.csv", "b.csv"],
         "label": "-1",
+        "layout": "edges",
+        "gaps": ["?"],
+        "comments": False,
         "ignore": ["x", "-2"],
         "roles": {"zip": "category", "a=b": "text"},
         "source": "s",

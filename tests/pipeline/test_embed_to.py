@@ -170,12 +170,15 @@ def test_row_blocks_estimate_once_hash_nothing_and_project_once(in_blocks, monke
     monkeypatch.setitem(memory_plan._BLOCK_ROWS, "cpu", (16,))
     monkeypatch.setattr(page, "write_page", lambda _, subject: subjects.append(subject))
     monkeypatch.delattr("canonode.store.store_writing._identity")
+    monkeypatch.setattr("canonode.methods.on_stores.FINGERPRINT_ROWS", 16)
     estimates, projections = counting(graph_input, "estimate"), counting(estimator.Projection, "__call__")
     model = cn.embed_to(
         "edges.csv", "out.npz", report="r.html", **READING | {"ignore": iter(["noise"])}, **SMALL
     )
     assert len(estimates) == 1
-    assert sum(len(block) for projection, block in projections if projection is model._stages.output) == 120
+    projected = sum(len(block) for projection, block in projections if projection is model._stages.output)
+    # The first block comes twice, for the fingerprint, after one row that tells the width.
+    assert projected == 120 + 16 + 1
     np.testing.assert_array_equal(subjects[0].vectors, vectors_in("out.npz"))
 
 
@@ -197,7 +200,7 @@ def test_row_blocks_estimate_once_hash_nothing_and_project_once(in_blocks, monke
     ],
 )
 def test_what_cannot_work_is_refused_before_reading(arguments, message, monkeypatch):
-    monkeypatch.delattr(graph_input, "read_graph")
+    monkeypatch.delattr(graph_input, "graph_from")
     with pytest.raises(cn.InputError, match=message):
         cn.embed_to("edges.csv", **{"to": "out.npz", **READING, **arguments})
     assert listing() == ["edges.csv", "nodes.csv"]

@@ -62,9 +62,9 @@ class GraphOptions:
         list[str] | None,
         _graph("--gap", "WORD", "A cell that means no value, in place of NA, -1 and the like. Repeatable."),
     ] = None
-    comments: Annotated[
-        bool, _graph("--comments/--no-comments", "", "Whether lines that start with # or % are comments.")
-    ] = True
+    no_comments: Annotated[
+        bool, _graph("--no-comments", "", "Lines that start with # or % are rows, and not comments.")
+    ] = False
     directed: Annotated[bool, _edges("--directed", "", "An edge leads from source to target only.")] = False
     signed: Annotated[bool, _edges("--signed", "", "A negative weight is a dislike.")] = False
     time: Annotated[str | None, _edges("--time", "COLUMN", "Each edge's date, or time as a number.")] = None
@@ -104,6 +104,7 @@ class GraphOptions:
             # An empty value leaves that file to the guess.
             options[name] = [value or None for value in options[name] or ()]
         options["gaps"] = self.gaps or None
+        options["comments"] = not options.pop("no_comments")
         options["roles"] = {}
         for setting in self.roles or ():
             column, _, role = setting.rpartition("=")

@@ -48,7 +48,7 @@ def print_uses_of_check(
     vectors, table, column = _new_name("vectors", ".parquet"), files.files[-1], files.label or "label"
     before = [["embed", *arguments, *spelled(model), "-o", vectors]] if "VECTORS" in steps else []
     dialect = files.node_id, files.header, files.delimiter, files.encoding, files.decimal, files.sheet
-    if "NODES" in steps and (len(files.files) > 2 or any(dialect) or files.gaps):
+    if "NODES" in steps and (len(files.files) > 2 or any(dialect) or files.gaps or files.no_comments):
         # `labels` takes one table and no dialect, but a store holds the labels as they were read.
         table, column = _new_name("graph", ".store"), "label"
         before.append(["prepare", *arguments, "-o", table])

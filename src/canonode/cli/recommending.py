@@ -153,6 +153,7 @@ def _check_source(files: GraphOptions, model: str | None, test: str | None, fitt
 
     of_use = (
         "nodes",
+        "no_comments",
         *(() if test is None else (*EDGE_OPTIONS, "bipartite", "directed", "signed", "time", "relation")),
     )
     given = [name for name, value in fitting.items() if value is not None]

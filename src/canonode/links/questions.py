@@ -20,7 +20,8 @@ from canonode.store.stored_graph import is_store
 from canonode.tables.options import Options
 from canonode.tables.table import Table, columns_named, folded
 
-EDGE_OPTIONS = ("source", "target", "weight", "ignore", "header", "delimiter", "encoding", "decimal", "sheet")
+EDGE_OPTIONS: tuple[str, ...] = ("source", "target", "weight", "ignore", "layout", "gaps", "comments")
+EDGE_OPTIONS += ("header", "delimiter", "encoding", "decimal", "sheet")
 
 
 def read_test(test: Any, graph: Graph, arguments: Mapping[str, Any]) -> Graph:

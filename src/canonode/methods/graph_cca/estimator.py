@@ -126,7 +126,7 @@ class GraphCCA(Scalable):
             self._inputs.transform_blocks(job),
             partial(text_keys, job.store.ids, job.store.sides),
         )
-        return self._transform_in(job.space, network, features, keys, job.store.graph)
+        return self._transform_in(job.space, network, features, keys, lambda: job.store.graph())
 
     def _fit_in(
         self,
