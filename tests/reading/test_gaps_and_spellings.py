@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import canonode as cn
 from canonode.features.describe import describe_columns
@@ -181,3 +182,54 @@ def test_a_count_after_each_id_of_word2vec_text_is_left_out(tmp_path):
     assert (found.ids.tolist(), found.vectors.tolist()) == (["500", "511"], [[0.5, 0.25], [-1, 2]])
     found = cn.read_vectors(saved(tmp_path, "b.emb", "2 2\nuser 1 0.5 0.25\nuser 70 -1.0 2.0\n"))
     assert found.ids.tolist() == ["user 1", "user 70"]
+
+
+@pytest.mark.parametrize("gap", [-999, "unknown"])
+def test_a_gap_is_no_id_in_a_node_table(tmp_path, gap):
+    edges = saved(tmp_path, "e.csv", "source,target\n0,1\n1,2\n")
+    nodes = saved(tmp_path, "n.csv", f"id,x\n0,5\n1,6\n{gap},7\n")
+    with pytest.raises(cn.InputError, match=f"line 4: the id in 'id' is the gap {gap}"):
+        cn.read_graph(edges, nodes, gaps=gap)
+    with pytest.raises(cn.InputError, match=f"line 4: the id in 'id' is the gap {gap}"):
+        cn.prepare(edges, nodes, gaps=gap, to=tmp_path / "g.store")
+
+
+def test_a_gap_for_labels_may_also_be_a_known_id():
+    found = join_labels({0: 4, 1: 0, 2: 5}, None, np.arange(3), gaps=0)
+    assert found.values.to_pylist() == [4, None, 5]
+
+
+@pytest.mark.parametrize(("gaps", "classes"), [(None, [0, 1]), ("", [-1, 0, 1]), (0, [-1, 1])])
+def test_gaps_hold_for_the_labels_of_npz_and_pyg(tmp_path, gaps, classes):
+    matrix = sparse.csr_array(np.roll(np.eye(6), 1, 1))
+    parts = {f"adj_{name}": getattr(matrix, name) for name in ("data", "indices", "indptr", "shape")}
+    np.savez(tmp_path / "g.npz", labels=SENTIMENT, **parts)
+    torch, geometric = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.data")
+    data = geometric.Data(
+        edge_index=torch.tensor(np.array(matrix.nonzero())).long(), y=torch.tensor(SENTIMENT)
+    )
+    data.num_nodes = 6
+    for given in (tmp_path / "g.npz", data):
+        graph = cn.read_graph(given, gaps=gaps)
+        assert graph.classes.tolist() == classes
+        assert graph.labels.tolist() == [classes.index(y) if y in classes else -1 for y in SENTIMENT]
+
+
+@pytest.mark.parametrize("third", ["x", "2"])
+def test_a_comment_with_as_many_commas_as_a_row_is_no_header(tmp_path, third):
+    text = "# Exported by Ann, Bob, and Cy\n" + "".join(f"{a},{b},{third}\n" for a, b in RING)
+    graph = cn.read_graph(saved(tmp_path, "e.csv", text))
+    assert graph.ids.tolist() == IDS
+    assert any("skipped 1 comment line" in note for note in graph.notes)
+
+
+def test_repeated_rows_under_an_id_header_are_not_taken_for_rows_without_ids():
+    nodes = pa.table({"id": [0, 0, 0, 1, 1, 1], "x": [5, 5, 5, 7, 7, 7]})
+    graph = cn.read_graph([(i, (i + 1) % 6) for i in range(6)], nodes)
+    assert graph.columns["x"].to_pylist() == [5, 7, None, None, None, None]
+
+
+def test_the_numbered_header_of_a_narrow_frame_is_no_node(tmp_path):
+    nodes = saved(tmp_path, "n.csv", "0,1\n" + "".join(f"{i}.5,{i}\n" for i in range(6)))
+    graph = cn.read_graph([(i, (i + 1) % 6) for i in range(6)], nodes, node_id="row")
+    assert graph.columns["1"].to_pylist() == list("012345")

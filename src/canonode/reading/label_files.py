@@ -98,9 +98,8 @@ def _open(source: Any, column: ColumnKey | None, options: Options) -> Table | Sh
     has_frames = isinstance(source, Mapping) and any(hasattr(one, "columns") for one in source.values())
     if has_frames or is_database(source):
         name = None if column is None else str(column)
-        table = _graph_table(
-            "the database", arrow_nodes(read_database(source, label=name, gaps=options.gaps)), None
-        )
+        graph = read_database(source, label=name, gaps=options.gaps)
+        table = _graph_table("the database", arrow_nodes(graph), None)
         return replace(table, names=[*table.names[:-1], name or table.names[-1]])
     if isinstance(source, Mapping) and all(cell is None or np.isscalar(cell) for cell in source.values()):
         source = pa.table({"id": column_of(source.keys()), "label": column_of(source.values())})
@@ -120,19 +119,15 @@ def _graph_table(origin: str, nodes: ArrowNodes, column: ColumnKey | None) -> Ta
     """The ids, and last the node column of that name, or else the graph's labels, which have no name."""
     keys, columns, numbers, classes = key_columns(nodes), nodes.columns, nodes.labels, nodes.classes
     names = [] if columns is None else columns.schema.names
-    found = [
-        at for at, name in enumerate(names) if column is not None and folded(name) == folded(str(column))
-    ]
-    notes = []
-    if columns is not None and found:
-        one = replace(
-            columns, schema=pa.schema([columns.schema[found[0]]]), places=[columns.places[found[0]]]
-        )
-        name, cells = names[found[0]], one.take(slice(None)).column(0)
+    wanted, notes = None if column is None else folded(str(column)), []
+    if columns is not None and wanted is not None and wanted in map(folded, names):
+        at = list(map(folded, names)).index(wanted)
+        one = replace(columns, schema=pa.schema([columns.schema[at]]), places=[columns.places[at]])
+        name, cells = names[at], one.take(slice(None)).column(0)
     elif numbers is not None:
         known = pa.array(np.arange(numbers.max() + 1) if classes is None else classes)
         name, cells = "label", pa.chunked_array([known.take(pa.array(numbers, mask=numbers < 0))])
-        if column is not None and folded(str(column)) not in ("label", "labels"):
+        if wanted not in (None, "label", "labels"):
             notes.append(f"{origin} has no node column {column!r}; took the labels that it holds.")
     else:
         raise InputError(

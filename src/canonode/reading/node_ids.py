@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -36,6 +37,10 @@ def cells_at(table: Table, position: int) -> pa.ChunkedArray:
     return table.index if position == INDEX else table.columns[position]
 
 
+def header_at(table: Table, position: int) -> str:
+    return "" if position == INDEX else table.names[position]
+
+
 def title_at(table: Table, position: int) -> str:
     return "the index" if position == INDEX else table.title(position)
 
@@ -62,14 +67,19 @@ def find_id_column(
             f"{table.origin} has no column left to hold the ids. Name it with {option('node_id')}."
         )
     fallback = (named or positions)[0]
-    if len(named) < 2 and _has_no_alternative(
-        table, [position for position in positions if position != fallback]
-    ):
-        return fallback
+    varied = {}
+    if table.n_rows > _SAMPLE_ROWS:
+        # A sample spares a long table the full comparison of columns that cannot tell its rows apart.
+        sample = _id_columns(table, positions, spread_rows(table.n_rows, _SAMPLE_ROWS))
+        varied = {at: cells for at, cells in sample.items() if len(cells.unique()) * 20 >= _SAMPLE_ROWS}
+        if len(named) < 2 and varied.keys() <= {fallback}:
+            return fallback
     known = loose_keys(as_keys(ids)).unique()
+    if matching := _candidates(varied, known):
+        positions = sorted({candidate.position for candidate in matching}.union(named, positions[:1]))
     candidates = [
         candidate
-        for candidate in _candidates(table, _shortlist(table, positions, named, known), known)
+        for candidate in _candidates(_id_columns(table, positions, None), known)
         if candidate.position in (*named, fallback) or _is_convincing(candidate, table.n_rows, len(known))
     ]
     return _choose(table, candidates, named) if candidates else fallback
@@ -82,29 +92,8 @@ def _is_named_as_id(table: Table, position: int, headers: Sequence[str]) -> bool
     return names_id(name) or (bool(kind_of(name)) and kind_of(name) in map(kind_of, headers))
 
 
-def _has_no_alternative(table: Table, others: list[int]) -> bool:
-    """Whether a sample of a long table shows that the other columns cannot tell its rows apart."""
-    if table.n_rows <= _SAMPLE_ROWS:
-        return False
-    columns = _id_columns(table, others, _spread_rows(table))
-    return all(pc.count_distinct(cells).as_py() * 20 < _SAMPLE_ROWS for cells in columns.values())
-
-
-def _spread_rows(table: Table) -> NDArray[np.int64]:
-    return np.linspace(0, table.n_rows - 1, _SAMPLE_ROWS).astype(np.int64)
-
-
-def _shortlist(table: Table, positions: list[int], named: list[int], known: pa.Array) -> list[int]:
-    """Spare a long, wide table the full comparison of columns that a sample rules out."""
-    if table.n_rows <= _SAMPLE_ROWS:
-        return positions
-    found = _candidates(table, positions, known, _spread_rows(table))
-    varied = [candidate for candidate in found if candidate.distinct * 20 >= _SAMPLE_ROWS]
-    return (
-        sorted({candidate.position for candidate in varied}.union(named, positions[:1]))
-        if varied
-        else positions
-    )
+def spread_rows(n_rows: int, most: int) -> NDArray[np.int64]:
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).round().astype(np.int64)
 
 
 def _id_columns(
@@ -112,26 +101,14 @@ def _id_columns(
 ) -> dict[int, pa.ChunkedArray]:
     columns = {}
     for position in positions:
-        cells = cells_at(table, position)
-        if pa.types.is_nested(cells.type):
-            continue
-        cells = cells if rows is None else take_cells(cells, rows)
-        if (
-            pa.types.is_floating(cells.type)
-            and not pc.all(pc.equal(pc.floor(cells[:99]), cells[:99])).as_py()
-        ):
-            continue
-        try:
-            columns[position] = id_column(cells, table.at)
-        except InputError:
-            continue
+        cells = cells_at(table, position) if rows is None else take_cells(cells_at(table, position), rows)
+        if not pa.types.is_floating(cells.type) or pc.all(pc.equal(pc.floor(cells[:99]), cells[:99])).as_py():
+            with suppress(InputError):
+                columns[position] = id_column(cells, table.at)
     return columns
 
 
-def _candidates(
-    table: Table, positions: list[int], known: pa.Array, rows: NDArray[np.int64] | None = None
-) -> list[_Candidate]:
-    columns = _id_columns(table, positions, rows)
+def _candidates(columns: dict[int, pa.ChunkedArray], known: pa.Array) -> list[_Candidate]:
     distinct = [as_keys(cells.unique().drop_null()) for cells in columns.values()]
     if not distinct:
         return []
@@ -167,11 +144,7 @@ def _choose(table: Table, candidates: list[_Candidate], named: list[int]) -> int
         other.matches < best.matches for other in alternatives
     )
     is_only_name = best.position in named and not any(other.position in named for other in alternatives)
-    plain = [
-        c.position
-        for c in [best, *alternatives]
-        if c.position != INDEX and folded(table.names[c.position]) == "id"
-    ]
+    plain = [c.position for c in [best, *alternatives] if folded(header_at(table, c.position)) == "id"]
     if not (is_outright or is_only_name or plain == [best.position]):
         raise InputError(
             f"{table.origin}: the ids could be in {titles}, since the values of each match the edges' ends. "
@@ -193,8 +166,7 @@ def find_sides(
             named = pc.index_in(pc.utf8_lower(table.columns[column]), pa.array(names))
             if not named.null_count:
                 return named.to_numpy().astype(np.int32), column
-    header = "" if position == INDEX else table.names[position]
-    for clue in (header, PurePath(table.origin).name.split(".")[0]):
+    for clue in (header_at(table, position), PurePath(table.origin).name.split(".")[0]):
         fitting = [
             side
             for side, name in enumerate(names)

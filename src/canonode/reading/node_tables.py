@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.graph.record import ArrowNodes, Nodes
-from canonode.reading.node_ids import cells_at, find_id_column, find_sides, title_at
+from canonode.reading.node_ids import cells_at, find_id_column, find_sides, header_at, title_at
 from canonode.tables.header import node_table
 from canonode.tables.ids import as_integers, as_keys, id_column, loose_keys, match_ids
+from canonode.tables.numbers import is_missing
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, columns_named, find_columns
+from canonode.tables.vocabulary import names_id
 from canonode.wording import counted, listed, shown
 
 _BY_ROW = f"If the rows are the nodes in the order of their numbers, pass {option('node_id', 'row')}."
@@ -63,6 +65,8 @@ def _number_rows(table: Table, ids: pa.Array | None, options: Options) -> None:
         raise InputError(
             f"{table.origin} has {counted(table.n_rows, 'row')}, but the nodes {found}. For "
             f"{option('node_id', 'row')}, give each number a filled row, or add a column of ids."
+            + f" If the first row is a node, pass {option('header', False)}."
+            * table.named
         )
     table.index = pa.chunked_array([np.arange(table.n_rows) + first])
     table.notes.append(f"{table.origin}: took its first row for the node {first}, and so on.")
@@ -95,9 +99,7 @@ def assign_roles(tables: Sequence[Table], options: Options, origin: str) -> list
         for part, position in find(column, "roles"):
             part.read_as[position] = role
     # A copy of the label column in another file must not reach the features either.
-    for name in [
-        part.table.names[part.label] for part in joined if part.label is not None and part.table.named
-    ]:
+    for name in [p.table.names[p.label] for p in joined if p.label is not None and p.table.named]:
         for number, position in columns_named(tables, name):
             joined[number].label = position
     return joined
@@ -112,16 +114,19 @@ def read_ids(part: Joined, known: ArrowNodes, headers: Sequence[str], options: O
         table, known.ids, headers, options, set() if part.label is None else {part.label}
     )
     ids = id_column(cells_at(table, position), table.at)
-    if ids.null_count:
-        row = pc.index(pc.is_null(ids), True).as_py()
+    is_gap = np.asarray(ids.is_null())
+    if options.gaps and (words := is_missing(ids, gaps=options.gaps)).true_count:
+        # A gap that is a known node, such as 0, was meant for the other columns.
+        is_gap = np.asarray(pc.and_not(words, pc.is_in(as_keys(ids), as_keys(known.ids))))
+    if is_gap.any():
+        row = int(is_gap.argmax())
+        found = f"the gap {ids[row]}" if ids[row].is_valid else "blank"
         raise InputError(
-            f"{table.at(row)}: the id in {title_at(table, position)} is blank. Fill or remove the row, or "
+            f"{table.at(row)}: the id in {title_at(table, position)} is {found}. Fill or remove the row, or "
             f"name the id column with {option('node_id')}."
         )
-    if (
-        options.node_id is known.sides is None
-        and 2 < known.n_nodes <= table.n_rows <= 1.2 * known.n_nodes + 1
-    ):
+    is_guessed = options.node_id is None and not names_id(header_at(table, position))
+    if is_guessed and known.sides is None and 2 < known.n_nodes <= table.n_rows <= 1.2 * known.n_nodes + 1:
         top = as_keys(ids[:1000])
         are_few = 2 * len(top.unique()) <= len(top) and 2 * len(ids.unique()) <= known.n_nodes
         are_fractions = pc.any(pc.match_substring_regex(top, r"^-?\d*\.\d*[1-9]")).as_py()
@@ -162,13 +167,13 @@ def table_rows(
     part: Joined, ids: NDArray[Any], sides: NDArray[Any] | None, options: Options, remedy: str
 ) -> NDArray[np.int64]:
     """The table's row for each of some nodes, or -1. Its other ids get the node numbers after theirs."""
-    known: ArrowNodes = Nodes(ids=pa.array(ids), sides=None if sides is None else _encoded_sides(sides))
-    read_ids(
-        part,
-        known,
-        ("source", "target") if known.sides is None else known.sides.dictionary.to_pylist(),
-        options,
-    )
+    known: ArrowNodes = Nodes(ids=pa.array(ids))
+    headers = ["source", "target"]
+    if sides is not None:
+        encoded = pc.utf8_lower(pa.array(sides, pa.large_string())).dictionary_encode()
+        headers = encoded.dictionary.to_pylist() + ["other"] * (len(encoded.dictionary) < 2)
+        known = replace(known, sides=pa.DictionaryArray.from_arrays(encoded.indices, pa.array(headers)))
+    read_ids(part, known, headers, options)
     join(part, known)
     if 0 < len(ids) <= part.nodes.min():
         raise InputError(
@@ -186,12 +191,6 @@ def inverse_rows(nodes: NDArray[np.int64], n_nodes: int) -> NDArray[np.int64]:
     rows = np.full(n_nodes, -1)
     rows[nodes[matched]] = matched
     return rows
-
-
-def _encoded_sides(sides: NDArray[Any]) -> pa.DictionaryArray:
-    encoded = pc.utf8_lower(pa.array(sides, pa.large_string())).dictionary_encode()
-    names = encoded.dictionary.to_pylist()
-    return pa.DictionaryArray.from_arrays(encoded.indices, pa.array([*names, "other"][: max(len(names), 2)]))
 
 
 def _find_or_add(
@@ -225,21 +224,18 @@ def check_repeats(part: Joined) -> None:
     table, ids = part.table, part.ids
     if np.bincount(part.nodes).max() < 2:
         return
-    _, first_rows, inverse = np.unique(part.nodes, return_index=True, return_inverse=True)
-    repeats = np.flatnonzero(first_rows[inverse] != np.arange(len(part.nodes)))
-    originals = first_rows[inverse[repeats]]
+    firsts = pc.index_in(part.nodes, pa.array(part.nodes)).to_numpy()
+    repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
     for position in part.kept + ([] if part.label is None else [part.label]):
-        before, after = (take_cells(table.columns[position], rows) for rows in (originals, repeats))
+        before, after = (take_cells(table.columns[position], rows) for rows in (firsts[repeats], repeats))
         if before.equals(after):
             continue
-        for original, row, old, new in zip(
-            originals, repeats, before.to_pylist(), after.to_pylist(), strict=True
-        ):
+        for row, old, new in zip(repeats, before.to_pylist(), after.to_pylist(), strict=True):
             # NaN equals nothing, but is spelled like itself.
             if repr(old) != repr(new):
                 raise InputError(
                     f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with {shown(new)} "
-                    f"in {table.title(position)}, but {table.place(int(original))} has {shown(old)}. Keep "
+                    f"in {table.title(position)}, but {table.place(int(firsts[row]))} has {shown(old)}. Keep "
                     f"one row for each node. {_BY_ROW}"
                 )
     table.notes.append(

@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,14 @@ def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """Undo the forms that Arrow cannot take from or compare: dictionaries, views, runs, extensions."""
     chunks = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-    if isinstance(chunks.type, pa.BaseExtensionType | pa.RunEndEncodedType):
-        return column_of(chunks.to_pylist())
     kind = _plain_type(chunks.type)
-    try:
-        is_bytes = "binary" in str(chunks.type) and kind == pa.large_string()
-        if is_bytes and pc.any(pc.match_substring_regex(chunks.cast(kind), _CONTROL)).as_py():
-            return column_of(chunks.to_pylist())
-        return chunks if kind == chunks.type else chunks.cast(kind)
-    except _UNFIT:
-        return column_of(chunks.to_pylist())
+    is_bytes = "binary" in str(chunks.type) and kind == pa.large_string()
+    if not isinstance(chunks.type, pa.BaseExtensionType | pa.RunEndEncodedType):
+        with suppress(*_UNFIT):
+            cast = chunks if kind == chunks.type else chunks.cast(kind)
+            if not (is_bytes and pc.any(pc.match_substring_regex(cast, _CONTROL)).as_py()):
+                return cast
+    return column_of(chunks.to_pylist())
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
@@ -86,12 +85,10 @@ def column_of(values: Iterable[Any]) -> pa.ChunkedArray:
     elif len(kinds) > 1 and kinds != {int, float}:
         return _text_column(cells)
     for kind in (None, pa.uint64()) if kinds == {int} else (None,):
-        try:
+        with suppress(*_UNFIT):
             column = pa.chunked_array([pa.array(cells, kind)])
-        except _UNFIT:
-            continue
-        if not isinstance(column.type, pa.BaseExtensionType | pa.StructType):
-            return column
+            if not isinstance(column.type, pa.BaseExtensionType | pa.StructType):
+                return column
     if list in kinds:
         return pa.chunked_array([[None if cell is None else [as_text(v) for v in cell] for cell in cells]])
     return _text_column(cells)

@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from canonode.tables.parsed_column import ParsedColumn, as_floats, as_text, folded
+from canonode.tables.parsed_column import UNITS_PER_SECOND, ParsedColumn, as_floats, as_text, folded
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
-_TICKS_PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _EPOCH = datetime(1970, 1, 1)
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -63,10 +62,8 @@ def read_dates(column: ParsedColumn, order: str | None = None) -> Dates:
     day_first, month_first = both_readings(column)
     if day_first is month_first:
         return Dates(day_first, None, unambiguous)
-    only_day, only_month = (
-        bool((np.isnan(other) & ~np.isnan(one)).any())
-        for one, other in ((day_first, month_first), (month_first, day_first))
-    )
+    no_day, no_month = np.isnan(day_first), np.isnan(month_first)
+    only_day, only_month = (no_month & ~no_day).any(), (no_day & ~no_month).any()
     if only_day or only_month:
         order = None if only_day and only_month else DAY_FIRST if only_day else MONTH_FIRST
     if order is not None:
@@ -100,7 +97,7 @@ def _typed_days(cells: pa.Array) -> NDArray[np.float64]:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
     ticks = cells.view(pa.int64()).cast(pa.float64(), safe=False)
-    return as_floats(ticks) / _TICKS_PER_DAY[cells.type.unit]
+    return as_floats(ticks) / (86_400 * UNITS_PER_SECOND[cells.type.unit])
 
 
 def _readings(cell: str) -> tuple[float, float]:

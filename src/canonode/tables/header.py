@@ -211,7 +211,7 @@ def _has_node_header(rows: FirstRows, options: Options, known: Known) -> bool | 
         return True
     if options.node_id == "row":
         if any(map(is_numeric, first)) and not _heads_numbers(rows, every=False):
-            return _is_numbered(first) and len(first) > 3
+            return _is_numbered(first) and (len(first) > 3 or "." in "".join(map("".join, body[:3])))
         known = lambda _: set()  # noqa: E731
     columns = [set(cells) for cells in zip(*body, strict=True)] or [set() for _ in first]
     found = known(list(set(first).union(*columns)))

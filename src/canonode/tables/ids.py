@@ -84,11 +84,8 @@ def canonical_order(keys: pa.Array) -> NDArray[np.int64]:
     try:
         by_value = np.argsort(digits.cast(pa.int64()).to_numpy(), kind="stable")
     except pa.ArrowInvalid:
-        negative = pc.starts_with(digits, "-").to_numpy(zero_copy_only=False)
-        sign = np.where(negative, -1, 1)
-        by_value = np.lexsort(
-            (sign * np.asarray(pc.rank(digits), np.int64), sign * pc.binary_length(digits).to_numpy())
-        )
+        sign = np.where(pc.starts_with(digits, "-"), -1, 1)
+        by_value = np.lexsort(sign * np.array([pc.rank(digits), pc.binary_length(digits)], np.int64))
     by_text = pc.sort_indices(keys.filter(pc.invert(is_integer))).to_numpy()
     return np.concatenate([np.flatnonzero(integral)[by_value], np.flatnonzero(~integral)[by_text]])
 

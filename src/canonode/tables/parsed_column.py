@@ -25,7 +25,7 @@ _FALSE_WORDS = (
     *("falso", "não", "onwaar", "nee"),
 )
 YES_AND_NO = _TRUE_WORDS + _FALSE_WORDS
-_UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class ParsedColumn(NamedTuple):
@@ -113,7 +113,7 @@ def read_numbers(column: ParsedColumn, decimal: str | None) -> NDArray[np.float6
     cells = column.cells
     if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
         ticks = cells.view(pa.int32() if pa.types.is_time32(cells.type) else pa.int64())
-        return as_floats(ticks.cast(pa.float64(), safe=False)) / _UNITS_PER_SECOND[cells.type.unit]
+        return as_floats(ticks.cast(pa.float64(), safe=False)) / UNITS_PER_SECOND[cells.type.unit]
     values = parse_numbers(cells, decimal)
     if column.is_text and values.null_count > cells.null_count:
         words = pc.utf8_lower(pc.utf8_trim(cells, " \t."))

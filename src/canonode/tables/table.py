@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -94,27 +95,22 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 def columns_named(tables: Sequence[Table], column: ColumnKey) -> list[tuple[int, int]]:
     """The table and position of each column with this header."""
-    if not isinstance(column, str):
-        return []
-    wanted = folded(column)
-    return [
-        (number, position)
-        for number, table in enumerate(tables)
-        for position, name in enumerate(table.names)
-        if folded(name) == wanted
-    ]
+    wanted = folded(column) if isinstance(column, str) else None
+    return [(number, i) for number, i in _places(tables) if folded(tables[number].names[i]) == wanted]
+
+
+def _places(tables: Sequence[Table]) -> list[tuple[int, int]]:
+    return [(number, i) for number, table in enumerate(tables) for i in range(len(table.names))]
 
 
 def find_columns(tables: Sequence[Table], column: ColumnKey, role: str) -> list[tuple[int, int]]:
     """Resolve an option by header, or else by position along the tables laid side by side."""
     if found := columns_named(tables, column):
         return found
-    everything = [(number, i) for number, table in enumerate(tables) for i in range(len(table.names))]
-    try:
+    everything = _places(tables)
+    with suppress(IndexError, TypeError, ValueError):
         if not isinstance(column, bool):
             return [everything[int(column) if isinstance(column, str) else operator.index(column)]]
-    except (IndexError, TypeError, ValueError):
-        pass
     contents = "; ".join(f"{table.origin} has {listed(table.names, 12)}" for table in tables)
     headless = (
         "" if all(table.named for table in tables) else f" For a header, pass {option('header', True)}."

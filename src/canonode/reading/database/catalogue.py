@@ -22,6 +22,7 @@ from canonode.files.limits import blaming_memory
 from canonode.files.part_files import is_part_folder
 from canonode.graph.node_columns import take_cells
 from canonode.reading.formats.recognition import load_table
+from canonode.reading.node_ids import spread_rows
 from canonode.reading.node_tables import settle_nodes
 from canonode.store.stored_graph import is_store
 from canonode.tables.cells import column_of, is_text
@@ -66,8 +67,9 @@ class NamedTable:
     def cells(self, column: str) -> pa.ChunkedArray:
         return self.table.columns[self.table.names.index(column)]
 
-    def position_of(self, key: ForeignKey) -> int:
-        return self.table.names.index(key.columns[0])
+    def links(self) -> list[ForeignKey]:
+        """The foreign keys in the order of their columns."""
+        return sorted(self.foreign_keys, key=lambda key: self.table.names.index(key.columns[0]))
 
     def take(self, rows: NDArray[np.int64]) -> NamedTable:
         columns, place = [take_cells(cells, rows) for cells in self.table.columns], self.table.place
@@ -77,8 +79,7 @@ class NamedTable:
     @cached_property
     def sample(self) -> NamedTable:
         """Rows from all over the table, on which most guesses already fail."""
-        n_rows = self.table.n_rows
-        return self.take(np.linspace(0, n_rows - 1, min(n_rows, _SAMPLE_ROWS)).round().astype(np.int64))
+        return self.take(spread_rows(self.table.n_rows, _SAMPLE_ROWS))
 
 
 def is_hetero_data(given: Any) -> bool:
@@ -101,11 +102,8 @@ def table_files(given: Any) -> list[tuple[str, Path]]:
     """The name and the file or part folder of each table in a folder, and none for anything else."""
     if not isinstance(given, str | os.PathLike) or not (folder := Path(given).expanduser()).is_dir():
         return []
-    return [
-        (_unpacked(file).stem, file)
-        for file in sorted(folder.iterdir())
-        if file.name[0] not in "._~" and _is_table(file)
-    ]
+    shown = (file for file in sorted(folder.iterdir()) if file.name[0] not in "._~")
+    return [(_unpacked(file).stem, file) for file in shown if _is_table(file)]
 
 
 def _is_table(path: Path) -> bool:
@@ -262,6 +260,7 @@ def _read_duckdb(path: Path, options: Options, most_rows: int | None) -> list[Na
     import duckdb
 
     settings: dict[str, Any] = {"enable_external_access": False, "autoload_known_extensions": False}
+    listing = "SELECT schema_name, table_name FROM duckdb_tables()"
     constraints = (
         "SELECT constraint_type, constraint_column_names, referenced_table, referenced_column_names "
         "FROM duckdb_constraints() WHERE schema_name = ? AND table_name = ? ORDER BY constraint_index"
@@ -269,13 +268,9 @@ def _read_duckdb(path: Path, options: Options, most_rows: int | None) -> list[Na
     tables = []
     try:
         with duckdb.connect(path, read_only=True, config=settings) as database:
-            for schema, name in database.sql(
-                "SELECT schema_name, table_name FROM duckdb_tables()"
-            ).fetchall():
+            for schema, name in database.sql(listing).fetchall():
                 source = f"{_quoted(schema)}.{_quoted(name)}"
-                cells = (
-                    database.sql(_selection(source, name, options, most_rows)).to_arrow_reader().read_all()
-                )
+                cells = database.sql(_selection(source, name, options, most_rows)).to_arrow_table()
                 named = NamedTable(name, table_from_arrow(f"{path}, table {name!r}", "DuckDB", cells))
                 for kind, own, other, targets in database.execute(constraints, [schema, name]).fetchall():
                     if kind == "PRIMARY KEY":

@@ -31,7 +31,7 @@ def database_edges(schema: Schema, nodes: NodesOfRows, signed: bool) -> ListedEd
     """An edge table's rows lead from its first key to its second, and any other row to what it points to."""
     parts = []
     for named in schema.tables.values():
-        keys = sorted(named.foreign_keys, key=named.position_of)
+        keys = named.links()
         ends = [_pointed_to(schema, named, key, nodes) for key in keys]
         details = _details(schema, named, signed)
         if named.name in nodes:
@@ -117,7 +117,7 @@ def _together(parts: list[ListedEdges], signed: bool) -> ListedEdges:
     names = unique_names(name for part in parts for name in part.relation_names)
     ranks = {name: rank for rank, name in enumerate(sorted(names))}
     firsts = np.cumsum([0, *(len(part.relation_names) for part in parts[:-1])]).repeat(list(map(len, parts)))
-    kinds, columns = joined("relations", 0), None
+    kinds, columns = firsts if (own := joined("relations", 0)) is None else firsts + own, None
     if any(part.columns is not None for part in parts):
         tables = [
             pa.table({"": pa.nulls(len(part))}).select([]) if part.columns is None else part.columns
@@ -132,9 +132,7 @@ def _together(parts: list[ListedEdges], signed: bool) -> ListedEdges:
         signed=signed,
         times=joined("times", np.nan),
         dated={part.dated for part in parts if part.times is not None and len(part)} == {True},
-        relations=np.array([ranks[name] for name in names], np.int32)[
-            firsts + (0 if kinds is None else kinds)
-        ],
+        relations=np.array([ranks[name] for name in names], np.int32)[kinds],
         relation_names=tuple(ranks),
         columns=columns,
     )

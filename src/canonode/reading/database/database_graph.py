@@ -91,7 +91,7 @@ def _kinds(schema: Schema) -> list[NamedTable]:
     kinds = [named for named in schema.tables.values() if not schema.is_edge_table(named)]
     if len(kinds) == 2 and not schema.keeps_order:
         for named in filter(schema.is_edge_table, schema.tables.values()):
-            source, target = (key.table for key in sorted(named.foreign_keys, key=named.position_of))
+            source, target = (key.table for key in named.links())
             if source != target:
                 return [schema.tables[source], schema.tables[target]]
     return kinds
@@ -133,8 +133,7 @@ def _matrices(schema: Schema, nodes: NodesOfRows) -> sparse.csr_array | None:
 def _described(schema: Schema, named: NamedTable) -> str:
     table, key = named.table, f"the key {listed(named.key)}" if named.key else "no key, so numbered from 1"
     parts = ["edges" if schema.is_edge_table(named) else f"nodes with {key}"]
-    links = sorted(named.foreign_keys, key=named.position_of)
-    parts += [f"{listed(link.columns)} points to {link.table!r}" for link in links]
+    parts += [f"{listed(link.columns)} points to {link.table!r}" for link in named.links()]
     parts += [f"{name} {column!r}" for name, column in schema.details.get(named.name, {}).items()]
     if schema.label is not None and schema.label[0] == named.name:
         parts.append(f"label {schema.label[1]!r}")

@@ -86,13 +86,9 @@ def _ends(store: Any, origin: str) -> NDArray[Any]:
 
 def _node_table(origin: str, name: str, store: Any, ends: dict[Any, NDArray[Any]]) -> NamedTable:
     origin = f"{origin}, node type {name!r}"
-    counts = [
-        store[key] if key == "num_nodes" else store[key].shape[0]
-        for key in ("num_nodes", "x")
-        if key in store
-    ]
     used = [pairs[at // 2].max(initial=-1) + 1 for k, pairs in ends.items() for at in (0, 2) if k[at] == name]
-    n_nodes = int(counts[0] if counts else max([*used, len(store["y"]) if "y" in store else 0]))
+    n_rows = store["x"].shape[0] if "x" in store else max([*used, len(store.get("y", ()))])
+    n_nodes = int(store.get("num_nodes", n_rows))
     columns, matrices = {"id": pa.array(np.arange(n_nodes))}, {}
     if "x" in store and (x := checked_features(tensor_values(store["x"]), f"x of {origin}")) is not None:
         _check_rows(origin, "x", x.shape[0], n_nodes)

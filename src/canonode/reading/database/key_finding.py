@@ -65,7 +65,8 @@ class KeyFinder:
 
     def first_key(self, named: NamedTable) -> tuple[str, ...]:
         """A first column of distinct ids. It may yet turn out to be a foreign key."""
-        for column, header in list(self.headers[named.name].items())[: 1 + self._has_row_numbers(named)]:
+        has_row_numbers = named.table.named and named.table.names[:1] in (["column 0"], ["Unnamed: 0"])
+        for column, header in list(self.headers[named.name].items())[: 1 + has_row_numbers]:
             is_bare = not named.table.named and holds_whole_numbers(named, column)
             if (header.is_key or is_bare or holds_codes(named, column)) and is_distinct(named, column):
                 return (column,)
@@ -83,9 +84,7 @@ class KeyFinder:
     def lists_only_some(self, named: NamedTable) -> bool:
         """Whether its key, such as "user_id", has many more values under that header in another table."""
         column = named.key[0]
-        others = (
-            other for other in self.tables if implied_kind(column) and column in self.headers[other.name]
-        )
+        others = (one for one in self.tables if implied_kind(column) and column in self.headers[one.name])
         keys = key_values(named, named.key)
         return any(share_among(key_values(other, [column]), keys) < _UNNAMED_SHARE for other in others)
 
@@ -130,9 +129,6 @@ class KeyFinder:
         own = [column for column in columns(named) if column not in key.columns]
         return list(_agreeing(named, key, other, [(a, b) for a in own for b in columns(other)]))
 
-    def _has_row_numbers(self, named: NamedTable) -> bool:
-        return named.table.named and named.table.names[:1] in (["column 0"], ["Unnamed: 0"])
-
     def _keyed(self, named: NamedTable, column: str) -> list[NamedTable]:
         """The tables that the column could point to."""
         is_key, header = (column,) == named.key, self.headers[named.name][column]
@@ -146,15 +142,11 @@ class KeyFinder:
         if not by_name:
             coded = (other for other in keyed if is_code and other.key[0] in self.codes(other))
             return [other for other in coded if _has_values(named, column, other, other.key[0], _FEWEST_KEYS)]
-        found = [
-            other
-            for other in by_name
-            if share_among(
-                key_values(named, [column]), key_values(other, [self._target(named, column, other)])
-            )
-            >= _NAMED_SHARE
-            and not self._counts_its_own(named, column, other)
-        ]
+        found, values = [], key_values(named, [column])
+        for other in by_name:
+            share = share_among(values, key_values(other, [self._target(named, column, other)]))
+            if share >= _NAMED_SHARE and not self._counts_its_own(named, column, other):
+                found.append(other)
         # "order_item_id" names "order_items" better than "items".
         fits = [header.fit(self.stems[other.name]) for other in found]
         return [other for other, fit in zip(found, fits, strict=True) if fit == max(fits)]

@@ -8,7 +8,6 @@ from itertools import permutations
 from pathlib import PurePath
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +18,7 @@ from canonode.reading.database.key_finding import KeyFinder
 from canonode.reading.database.key_names import Stem, headers_of, stem_of
 from canonode.reading.database.key_values import holds_whole_numbers, key_values
 from canonode.reading.ends import find_ends
-from canonode.reading.node_ids import INDEX, find_id_column
+from canonode.reading.node_ids import INDEX, find_id_column, spread_rows
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.ids import as_keys, id_column
 from canonode.tables.options import Options, option
@@ -59,8 +58,7 @@ def spare_columns(edges: Table, options: Options) -> NamedTable:
     sample, ends = NamedTable("edges", edges).sample.table, find_ends(replace(edges, notes=[]), options)
     kept = [position for position in range(len(edges.names)) if position not in ends]
     names, columns = [sample.names[at] for at in kept], [sample.columns[at] for at in kept]
-    table = Table(origin=edges.origin, description="", names=names, columns=columns, named=edges.named)
-    return NamedTable("edges", table)
+    return NamedTable("edges", replace(sample, names=names, columns=columns))
 
 
 def refuse_mixed_tables(
@@ -127,13 +125,9 @@ def _by_edges(one: _Listing, spare: NamedTable | None, known: pa.ChunkedArray) -
 def _by_names(one: _Listing, other: _Listing) -> str | None:
     """Each file is named for the kind that its id column names, as "users" and "user_id" are."""
     are_named = all(listing.kind and listing.kind == listing.file for listing in (one, other))
-    are_alike = any({one.kind[-1:], other.kind[-1:]} <= names for names in _SYNONYMS)
-    if (
-        are_named
-        and not are_alike
-        and one.kind[-1] != other.kind[-1]
-        and _share_outside(one.ids, [other.ids])
-    ):
+    kinds = {one.kind[-1:], other.kind[-1:]}
+    are_alike = len(kinds) == 1 or any(kinds <= names for names in _SYNONYMS)
+    if are_named and not are_alike and _share_outside(one.ids, [other.ids]):
         return f"their ids are headed {one.named.key[0]!r} and {other.named.key[0]!r}"
     return None
 
@@ -154,8 +148,7 @@ def _by_ids(
 
 
 def _some(ids: pa.ChunkedArray) -> pa.Array:
-    rows = np.linspace(0, len(ids) - 1, min(len(ids), _SAMPLE_IDS)).astype(np.int64)
-    return as_keys(take_cells(ids, rows)).drop_null().unique()
+    return as_keys(take_cells(ids, spread_rows(len(ids), _SAMPLE_IDS))).drop_null().unique()
 
 
 def _among(ids: pa.ChunkedArray, columns: Sequence[pa.ChunkedArray]) -> pa.Array:

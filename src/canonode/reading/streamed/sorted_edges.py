@@ -119,9 +119,7 @@ class SortedEdges:
         blocks = (np.arange(*rows.indices(len(edges))) for rows in row_slices(len(edges), _BLOCK_ROWS))
         edges = edges.append_column("place", [self.spool("places", blocks)])
         with closing(self._joined(_IN_ORDER, edges, np.arange(n_nodes))) as batches:
-            pairs = (
-                np.stack([end.to_numpy() for end in batch.columns], 1, dtype=np.int32) for batch in batches
-            )
+            pairs = (np.stack(batch.columns, 1, dtype=np.int32) for batch in batches)
             ends = self.spool("ends", chain([np.zeros((0, 2), np.int32)], pairs))
         return ends[:, 0], ends[:, 1]
 
@@ -174,13 +172,8 @@ def _write_entries(folder: Path, n_nodes: int, batches: Iterator[pa.RecordBatch]
     if not has_weights:
         (folder / "weights.npy").unlink()
     # Everything was counted from both of its ends.
-    twice = (
-        starts[-1],
-        counts["loops"],
-        counts["zeros"],
-        counts["kept"] - n_directed,
-        n_directed - starts[-1],
-    )
+    repeats, mutual = counts["kept"] - n_directed, n_directed - starts[-1]
+    twice = starts[-1], counts["loops"], counts["zeros"], repeats, mutual
     return MergeCounts(*(int(count) // 2 for count in twice))
 
 
@@ -210,9 +203,7 @@ def _without_repeats(
         held, totals = keys[cut:], None
         if weights is not None:
             with np.errstate(over="ignore"):
-                totals = np.add.reduceat(
-                    np.concatenate([held_totals, weights[keep]]), np.flatnonzero(is_first)
-                )
+                totals = np.add.reduceat(np.append(held_totals, weights[keep]), np.flatnonzero(is_first))
             totals, held_totals = totals[:cut], totals[cut:]
         if cut:
             yield keys[:cut], totals

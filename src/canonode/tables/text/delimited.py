@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -61,11 +62,8 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
     origin, data = content.origin, content.take()
     layout = find_layout(origin, data, content.ending, options)
     dialect, skipped = layout.dialect, layout.skipped
-    rows = (
-        [record.cells for record in layout.records]
-        if options.is_ragged
-        else _even_rows(layout.records, dialect)
-    )
+    rows = [record.cells for record in layout.records]
+    rows = rows if options.is_ragged else _even_rows(rows, dialect)
     check_count(origin, 1 if options.is_ragged else len(rows[0]), MAX_COLUMNS, "columns")
     tidy = _tidied(layout.data, dialect)
     source: bytes | Path = content.path if as_stored and tidy is data and len(data) > _LARGE_BYTES else tidy
@@ -80,14 +78,8 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
         return next(islice(records(), row, None)).line + shift
 
     if options.is_ragged:
-        lists = pa.chunked_array(
-            [
-                pa.array(
-                    ([cell or None for cell in record.cells] for record in records()),
-                    pa.large_list(pa.string()),
-                )
-            ]
-        )
+        cells = ([cell or None for cell in record.cells] for record in records())
+        lists = pa.chunked_array([pa.array(cells, pa.large_list(pa.string()))])
         return ParsedText([lists], rows, dialect, skipped, 0, False, line_of)
     columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None
     if columns is None:
@@ -107,12 +99,11 @@ def text_sheet(origin: str, parsed: ParsedText, encoding: Encoding, options: Opt
     format_name = f"text, {encoding.name}, {dialect}"
 
     def build(header: bool) -> Table:
+        names = [re.sub(r"^[#%]+ *(?=\w)", "", rows[0][0]), *rows[0][1 : len(columns)]]
         table = Table(
             origin=origin,
             description=f"{format_name}, {'with a' if header else 'no'} header",
-            names=[re.sub(r"^[#%]+ *(?=\w)", "", rows[0][0]), *rows[0][1 : len(columns)]]
-            if header
-            else [""] * len(columns),
+            names=names if header else [""] * len(columns),
             columns=[column[1:] for column in columns] if header else list(columns),
             named=header,
             place=lambda row: f"line {parsed.line_of(row + header)}",
@@ -125,17 +116,15 @@ def text_sheet(origin: str, parsed: ParsedText, encoding: Encoding, options: Opt
     return Sheet(rows, build, parsed.skipped.first_comment)
 
 
-def _even_rows(records: list[Record], dialect: Dialect) -> list[list[str]]:
+def _even_rows(rows: list[list[str]], dialect: Dialect) -> list[list[str]]:
     """The sample at the first row's width, which grows by one where R left its row names unnamed."""
-    first, body = records[0].cells, [record.cells for record in records[1:]]
+    first, *body = rows
     if len(body) > 1 and all(len(row) == len(first) + 1 and row[-1] for row in body):
         names = [row[0] for row in body]
         is_counter = names == [str(number + 1) for number in range(len(body))]
         is_header = is_plain_header(first) or not any(map(is_numeric, first))
-        is_r_style = (
-            dialect.delimiter in " \t" and len(set(names)) == len(names) and not is_plain_header(first)
-        )
-        if is_header and (is_counter or is_r_style):
+        are_names = len(set(names)) == len(names) and not is_plain_header(first)
+        if is_header and (is_counter or (are_names and dialect.delimiter in " \t")):
             first = ["", *first]
     return [first, *((row + [""] * len(first))[: len(first)] for row in body)]
 
@@ -223,9 +212,7 @@ def _parse_slowly(
 def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     if not all(column.null_count for column in columns):
         return columns
-    filled = pc.is_valid(columns[0])
-    for column in columns[1:]:
-        filled = pc.or_(filled, pc.is_valid(column))
+    filled = reduce(pc.or_, map(pc.is_valid, columns))
     return [column.filter(filled) for column in columns]
 
 
@@ -239,11 +226,8 @@ def _find_decimal_commas(table: Table, dialect: Dialect) -> None:
             n_numbers = len(sample) - parse_numbers(sample, mark).null_count
             if n_numbers >= 0.9 * is_missing(sample).false_count:
                 marks[position] = mark
-    undecided = [
-        position
-        for position, mark in marks.items()
-        if mark is None and pc.any(pc.match_substring(samples[position], ",")).as_py()
-    ]
+    with_commas = (at for at in marks if pc.any(pc.match_substring(samples[at], ",")).as_py())
+    undecided = [position for position in with_commas if marks[position] is None]
     if "," not in marks.values():
         if "." in marks.values() or not undecided or dialect.delimiter != ";":
             return

@@ -98,8 +98,7 @@ def sampled_bytes(data: bytes) -> int:
 def _sample(data: bytes) -> str:
     """Whole lines from the top, reaching well past any opening comments."""
     opening = re.match(rb"(?:[#%] .*\n|\s*\n)*+", data)
-    end = opening.end() if opening else 0
-    start = end
+    start = end = opening.end() if opening else 0
     for _ in range(30):
         end = data.find(b"\n", end) + 1 or len(data)
     end = max(end, data.find(b"\n", start + _SAMPLE_BYTES) + 1 or len(data))
@@ -175,11 +174,13 @@ def _commented_header(comment: str, layout: TextLayout, width: int, options: Opt
         cells = next((record.cells for record in layout.dialect.records(line)), [])
         if len(cells) != width or width < 2 or any(":" in cell for cell in cells[:2]):
             continue
+        # Prose has a space after each comma.
+        is_cut_alike = width > 2 and layout.dialect.delimiter != " " and ", " not in line
         is_named = (
             is_plain_header(cells)
             or all(map(names_node, cells[:2]))
             or cells[0] == "#"
-            or (width > 2 and layout.dialect.delimiter != " " and not any(map(is_numeric, cells)))
+            or (is_cut_alike and any(map(is_numeric, rows[0])) and not any(map(is_numeric, cells)))
             or "id" in map(folded, cells)
         )
         if is_named or asked & set(map(folded, cells)):
@@ -205,7 +206,8 @@ def _blank_repeated_headers(layout: TextLayout) -> None:
     first = layout.records[0]
     if not (is_plain_header(first.cells) or all(map(names_node, first.cells[:2]))):
         return
-    if any(re.search(r"\d", cell) for cell in first.cells[:2]) and not _has_numeric_ends(layout):
+    has_numeric_ends = any(is_numeric(record.cells[0]) for record in layout.records[1:3])
+    if any(re.search(r"\d", cell) for cell in first.cells[:2]) and not has_numeric_ends:
         return
     header = _sample(layout.data).split("\n")[first.line - 1].encode()
     start = layout.data.find(header) + len(header)
@@ -214,7 +216,3 @@ def _blank_repeated_headers(layout: TextLayout) -> None:
         layout.data = layout.data[:start] + rest
         layout.records = _first_records(layout)
         layout.skipped.headers = repeats
-
-
-def _has_numeric_ends(layout: TextLayout) -> bool:
-    return any(is_numeric(record.cells[0]) for record in layout.records[1:3])

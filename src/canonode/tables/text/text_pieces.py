@@ -64,11 +64,6 @@ def spool_text(head: Unpacked, options: Options, file: Path, size: int) -> Sheet
     """What `read_delimited` gives for the file that starts with `head`, but mapped from `file`."""
     refuse_other_files(head.origin, head.data)
     text = _Text(head.origin, options.encoding, size)
-    parsed = _spool(head, options, text, file)
-    return text_sheet(head.origin, parsed, text.encoding or Encoding(), options)
-
-
-def _spool(head: Unpacked, options: Options, text: _Text, file: Path) -> ParsedText:
     pieces = _pieces(head, options, text)
     top, _ = next(pieces)
 
@@ -103,8 +98,8 @@ def _spool(head: Unpacked, options: Options, text: _Text, file: Path) -> ParsedT
         piece = next(islice(_pieces(head, options, text), number, None))
         return parse(*piece).line_of(row - starts[number] + n_top)
 
-    columns = write_tables(file, tables()).columns
-    return replace(whole, columns=columns, line_of=line_of)
+    whole.columns, whole.line_of = write_tables(file, tables()).columns, line_of
+    return text_sheet(head.origin, whole, text.encoding or Encoding(), options)
 
 
 def _pieces(head: Unpacked, options: Options, text: _Text) -> Iterator[tuple[bytes, int]]:
@@ -116,9 +111,8 @@ def _pieces(head: Unpacked, options: Options, text: _Text) -> Iterator[tuple[byt
             needed = sampled_bytes(data)
             if len(data) < 2 * needed:
                 continue
-            found = find_layout(
-                head.origin, data[: data.rfind(b"\n", 0, 2 * needed) + 1], head.ending, options
-            )
+            sample = data[: data.rfind(b"\n", 0, 2 * needed) + 1]
+            found = find_layout(head.origin, sample, head.ending, options)
             if not (cut := _row_start(data, found.dialect, needed)):
                 continue
             yield data[:cut], 0
