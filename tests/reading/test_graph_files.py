@@ -11,8 +11,10 @@ import openpyxl
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.io import mmwrite
 
 from canonode.errors import InputError, MissingExtraError
+from canonode.features.featurizer import Featurizer
 from canonode.graph.record import how_read, listed_edges
 from canonode.reading.graph_reader import graph_from, read_graph
 
@@ -21,6 +23,10 @@ VERTICES = '*Vertices 3\n1 "ana"\n2 "bo"\n3 "cy"\n'
 GML_NODES = 'node [ id 0 label "ana" ] node [ id 1 label "bo" ] node [ id 2 label "cy" ]'
 GEXF_NODES = '<nodes><node id="ana"/><node id="bo"/><node id="cy"/></nodes>'
 MARKET = "%%MatrixMarket matrix "
+
+
+def features_of(graph):
+    return set(Featurizer.fit(graph)[0].column_names)
 
 
 def arcs_of(graph):
@@ -51,6 +57,18 @@ SAME = {
     "repeats.gml": f'Creator "igraph"\nVersion 1\ngraph\n[\n# a 5" disk\n{GML_NODES} title "one\n\ntwo" '
     "edge [ source 0 target 1 value 1 ] edge [ source 1 target 0 value 1 cost NaN ]"
     "edge [ source 1 target 2 value 50e-1 ] ]",
+    "gephi.gml": f"graph\n[\n Creator Gephi\n{GML_NODES} edge [ source 1 target 2 value 5 ]"
+    + " edge [ source 0 target 1 value 1 key 0 ]" * 2
+    + "]",
+    "infomap.net": f"{VERTICES}*Links 2\n1 2 2\n2 3 5\n",
+    "cytoscape.json": json.dumps(
+        {
+            "elements": {
+                "nodes": [{"data": {"name": "x", "id": name}} for name in ("ana", "bo", "cy")],
+                "edges": [{"data": {"source": a, "target": b, "weight": w}} for (a, b), w in EDGES.items()],
+            }
+        }
+    ),
     "same-edge-ids.gexf": f'<gexf xmlns="http://gexf.net/1.3"><graph>{GEXF_NODES}<edges>'
     + '<edge id="0" source="ana" target="bo"/>' * 2
     + '<edge source="bo" target="cy" type="mutual" weight="5" start="2001"/></edges></graph></gexf>',
@@ -112,7 +130,7 @@ def test_two_mode_pajek_has_sides(edges, write):
 )
 def test_namesakes_stay_two_nodes(text, write):
     graph = read_graph(write(text))
-    assert (graph.ids.tolist(), graph.columns.to_pydict()) == ([1, 2], {"label": ["Li", "Li"]})
+    assert (graph.ids.tolist(), graph.columns["label"].to_pylist()) == ([1, 2], ["Li", "Li"])
     with pytest.raises(InputError, match="'label' is blank or repeated"):
         read_graph(write(text), node_id="label")
 
@@ -142,18 +160,37 @@ def test_yed_labels_are_kept(write):
 def test_gephis_colours_and_positions_are_no_features_unless_asked_for(tmp_path):
     network, path = nx.path_graph(3), tmp_path / "g.graphml"
     for name in ("x", "y", "age"):
-        nx.set_node_attributes(network, 1.5, name)
+        nx.set_node_attributes(network, {0: 1.5, 1: 0.2, 2: 7.1}, name)
     nx.write_graphml(network, path)
-    assert set(read_graph(path).columns.column_names) == {"x", "y", "age"}
+    assert features_of(read_graph(path)) == {"x", "y", "age"}
     for name in ("r", "g", "b", "size"):
-        nx.set_node_attributes(network, 9, name)
+        nx.set_node_attributes(network, {0: 9.5, 1: 3.1, 2: 4.2}, name)
     nx.write_graphml(network, path)
     graph = read_graph(path)
-    assert graph.columns.column_names == ["age"]
+    assert features_of(graph) == {"age"}
     assert "for drawing" in graph.notes[0]
-    assert set(read_graph(path, roles={"x": "number"}).columns.column_names) == {"x", "age"}
-    for remembered in (how_read(graph), {}):  # The latter is an older model's.
-        assert graph_from({"edges": path, "remembered": remembered}).columns.num_columns == 7
+    assert features_of(read_graph(path, roles={"x": "number"})) == {"x", "age"}
+    # As a model that an earlier release fitted on all of them does.
+    fitted, matrix = Featurizer.fit(read_graph(network))
+    assert len(fitted.column_names) == 7
+    np.testing.assert_array_equal(fitted.transform(graph), matrix)
+
+
+@pytest.mark.parametrize("name", ["g.npz", "g.mtx"])
+def test_repeated_entries_of_a_saved_matrix_add_up(name, tmp_path):
+    matrix = sparse.coo_array(([1.0, 1.0, 1.0], ([0, 0, 1], [1, 1, 2])), shape=(3, 3))
+    (sparse.save_npz if name == "g.npz" else mmwrite)(tmp_path / name, matrix)
+    assert read_graph(tmp_path / name).adjacency.toarray()[1].tolist() == [2, 0, 1]
+
+
+def test_neighbours_by_id_are_never_positions(edges_of):
+    assert edges_of(read_graph({1: [0, 2], 2: [1], 3: []})) == {("0", "1"): 1, ("1", "2"): 1}
+
+
+def test_gojs_links_name_keys(write, edges_of):
+    text = json.dumps({"nodes": [{"key": 2}, {"key": 3}, {"key": 1}], "links": [{"from": 1, "to": 2}]})
+    graph = read_graph(write(text, "g.json"))
+    assert (graph.ids.tolist(), edges_of(graph)) == ([1, 2, 3], {("1", "2"): 1})
 
 
 @pytest.mark.parametrize(("ends", "edge"), [((0, 1), ("1", "2")), ((2, 1), ("1", "2")), ((1, 3), ("1", "3"))])

@@ -97,6 +97,8 @@ def _detect(column: ParsedColumn, present: NDArray[np.bool_]) -> Reading:
     is_nested = pa.types.is_nested(kind.value_type if column.is_list else kind)
     if is_nested or (not column.is_list and ("binary" in str(kind) or pa.types.is_interval(kind))):
         return Reading(UNUSABLE, remark=f"has the type {kind}, which cannot be read as features")
+    if column.role == "drawing":
+        return Reading(UNUSABLE, remark="is for drawing")
     if column.role is not None:
         return _as_told(column, present, column.role)
     if column.is_list:

@@ -77,6 +77,8 @@ def arrange(parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], option
     parts = assign_roles([*own, *(table for table, _ in tables)], options, parsed.origin)
     for part in parts[: len(own)]:
         part.nodes = np.arange(n_own)
+        drawn = [at for at in part.kept if part.table.names[at] in parsed.drawing]
+        part.read_as = dict.fromkeys(drawn, "drawing") | part.read_as
         if not parsed.attributes_are_features:
             part.ignored = set(range(len(part.table.names)))
     joined = parts[len(own) :]

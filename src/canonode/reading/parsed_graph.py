@@ -29,6 +29,7 @@ class ParsedGraph:
         end_names: The headers of the two ends, where there were any.
         directed: Whether the source says that edges have a direction; None where it does not say.
         attributes: Node columns that came with the graph, a row for each id.
+        drawing: Those of them that make no features. They stay, since a saved model may read them.
         ignored: Those of the ignored columns that belong to the edges.
         reading: The `Remembered` that a model will remember.
     """
@@ -43,6 +44,7 @@ class ParsedGraph:
     numbered_from_one: bool = False
     attributes: Table | None = None
     attributes_are_features: bool = True
+    drawing: Sequence[str] = ()
     ignored: list[ColumnKey] = field(default_factory=list)
     reading: dict[str, Any] | None = None
 

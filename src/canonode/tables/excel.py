@@ -20,6 +20,7 @@ from canonode.wording import counted, listed
 
 _EDGE_SHEETS = {"edges", "edge", "links", "ties", "relations", "relationships", "connections", "edgelist"}
 _NODE_SHEETS = {"nodes", "node", "vertices", "elements", "attributes", "nodelist"}
+_FILLED_CELL = re.compile(rb"<(?:\w+:)?c [^>]*?\br=[\"']([A-Z]+)(\d{1,18})[\"'][^>]*(?<!/)>")
 
 # A row's number in the sheet, and its cells.
 _SheetRows = list[tuple[int, list[Any]]]
@@ -81,17 +82,12 @@ def _check_size(origin: str, data: bytes) -> None:
     """The parser makes room for the whole rectangle out to the farthest cell that has a value."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_archive(origin, archive)
-        for member in archive.namelist():
-            if re.search(r"worksheets/[^/]+\.xml$", member):
-                cells = re.findall(
-                    rb"<(?:\w+:)?c [^>]*?\br=[\"']([A-Z]+)(\d{1,18})[\"'][^>]*(?<!/)>", archive.read(member)
-                )
-                letters = max(
-                    (letters for letters, _ in cells), key=lambda text: (len(text), text), default=b""
-                )
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:9])))
-                height = max((int(digits) for _, digits in cells), default=0)
-                check_count(origin, width * height, MAX_SHEET_CELLS, "cells in the used range of a sheet")
+        for member in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
+            cells = _FILLED_CELL.findall(archive.read(member))
+            letters = max((letters for letters, _ in cells), key=lambda text: (len(text), text), default=b"")
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:9])))
+            height = max((int(digits) for _, digits in cells), default=0)
+            check_count(origin, width * height, MAX_SHEET_CELLS, "cells in the used range of a sheet")
 
 
 def _cell(value: Any) -> Any:
@@ -103,10 +99,8 @@ def _cell(value: Any) -> Any:
 
 def _is_comment(cells: list[Any]) -> bool:
     filled = [cell for cell in cells if cell is not None]
-    return (
-        isinstance(filled[0], str)
-        and re.match("[#%]" if len(filled) == 1 else "[#%]+ ", filled[0]) is not None
-    )
+    mark = "[#%]" if len(filled) == 1 else "[#%]+ "
+    return isinstance(filled[0], str) and re.match(mark, filled[0]) is not None
 
 
 def _records(rows: _SheetRows) -> list[Record]:
@@ -115,9 +109,7 @@ def _records(rows: _SheetRows) -> list[Record]:
 
 def _without_empty_columns(rows: _SheetRows) -> _SheetRows:
     used = [i for i in range(len(rows[0][1])) if any(cells[i] is not None for _, cells in rows)]
-    return (
-        rows if len(used) == len(rows[0][1]) else [(line, [cells[i] for i in used]) for line, cells in rows]
-    )
+    return [(line, [cells[i] for i in used]) for line, cells in rows]
 
 
 def _choose(
@@ -126,9 +118,7 @@ def _choose(
     names = list(sheets)
     if asked is not None:
         found = [name for name in names if folded(name) == folded(str(asked))]
-        found += [
-            name for number, name in enumerate(names) if str(asked) in (str(number), str(number - len(names)))
-        ]
+        found += [name for at, name in enumerate(names) if str(asked) in (str(at), str(at - len(names)))]
         if not found:
             raise InputError(f"{origin} has no sheet {asked!r}. Give one of {listed(names, 12)}.")
         return found[0]

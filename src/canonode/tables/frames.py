@@ -34,15 +34,9 @@ def plain_table(arrow: pa.Table) -> pa.Table:
 
 def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
     arrow = plain_table(arrow)
-    table = Table(
-        origin=origin,
-        description=description,
-        names=arrow.column_names,
-        columns=arrow.columns,
-        named=not all(re.fullmatch(r"(column_|f)?\d+", name) for name in arrow.column_names),
-    )
-    if not table.named:
-        table.names = [f"column {position}" for position in range(len(table.names))]
+    table = Table(origin=origin, description=description, names=arrow.column_names, columns=arrow.columns)
+    if all(re.fullmatch(r"(column_|f)?\d+", name) for name in arrow.column_names):
+        table.named, table.names = False, [f"column {position}" for position in range(len(table.names))]
     return table
 
 
@@ -116,13 +110,9 @@ def refusing_arrow_damage(origin: str, is_parquet: bool) -> AbstractContextManag
 
 def stored_table(origin: str, description: str, arrow: pa.Table) -> Table:
     """An Arrow table, with the index that pandas may have put into its last column or its metadata."""
-    index = None
-    try:
+    index, state = None, "a table with damaged pandas metadata"
+    with refusing_damage(origin, state, "Write it again.", KeyError, TypeError):
         levels = list(_pandas_index(arrow))
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{origin} has damaged pandas metadata ({error}). Copy or write it again."
-        ) from error
     for name, cells in reversed(levels):
         if name in arrow.column_names:
             arrow = arrow.drop_columns([name])

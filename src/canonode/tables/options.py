@@ -39,8 +39,6 @@ class Options:
     # `node_id` as a graph's own node attribute. With node tables, it may be meant for them alone.
     own_id: str | None = None
     has_node_tables: bool = False
-    # A model takes the node columns that it knows, so none is left out for it.
-    for_model: bool = False
     header: bool | None = None
     delimiter: str | None = None
     encoding: str | None = None

@@ -42,7 +42,7 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
     For an edge `table`, that is only the columns which it has. The others are left to the guess.
     """
     if not reading:
-        return options if reading is None else replace(options, for_model=True)
+        return options
     found: dict[str, Any] = {name: True for name in SWITCHES if reading.get(name)}
     names: tuple[str, ...] = _EDGE_COLUMNS
     if table is None:
@@ -65,7 +65,7 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
         for name, value in found.items()
         if getattr(options, name) in (None, ()) or (name in SWITCHES and not getattr(options, name))
     }
-    return replace(options, remembered=tuple(unset), for_model=True, **unset)
+    return replace(options, remembered=tuple(unset), **unset)
 
 
 def without_lost_columns(options: Options, has: Callable[[ColumnKey], object]) -> Options:

@@ -21,7 +21,7 @@ from canonode.reading.weights import read_weights
 from canonode.tables.cells import column_of, columns_of, is_text
 from canonode.tables.ids import as_keys
 from canonode.tables.options import Options, option
-from canonode.tables.table import Table, columns_named, find_column
+from canonode.tables.table import Table, columns_named, find_column, folded
 from canonode.wording import counted, listed, shown
 
 
@@ -40,11 +40,11 @@ def parse_elements(
     nodes: list[Element],
     edges: list[Element],
     options: Options,
-    drawing: Sequence[str],
+    drawing: Sequence[str] = (),
     declared: Mapping[str, Mapping[str, Any]] | None = None,
     names: Sequence[str] = (),
 ) -> ParsedGraph:
-    """`drawing` has node attributes to leave out, and `declared` the defaults of "node" and "edge"."""
+    """`drawing` has node attributes that are no features, and `declared` each tag's defaults."""
 
     def table(tag: str, rows: list[Element], id_names: list[str]) -> Table:
         defaults = (declared or {}).get(tag, {})
@@ -58,22 +58,20 @@ def parse_elements(
             description=description,
             names=[*id_names, *order],
             columns=[*ids, *map(found.get, order)],
-            place=lambda i: f"line {rows[i].line}" if rows[i].line else f"{tag} {listed(list(rows[i].ids))}",
+            place=lambda i: f"line {rows[i].line}" if rows[i].line else f"{tag} ({listed(rows[i].ids)})",
         )
 
     # Among directed edges, one without a direction leads both ways.
     if directed := any(edge.is_directed for edge in edges):
         edges += [edge._replace(ids=edge.ids[::-1]) for edge in edges if not edge.is_directed]
     listing, links = table("node", nodes, ["<node id>"]), table("edge", edges, ["<source>", "<target>"])
-    asked = listing.names if options.for_model else [*options.headers, options.own_id]
-    if drawn := [name for name in listing.names if name.split(".")[0] in drawing and name not in asked]:
-        kept = [
-            (name, c) for name, c in zip(listing.names, listing.columns, strict=True) if name not in drawn
-        ]
-        listing.names, listing.columns = map(list, zip(*kept, strict=True))
-        remedy = f"To keep one, give it a role with {option('roles')}"
-        links.notes.append(f"{origin}: left out {listed(drawn, 8)}, which are for drawing. {remedy}.")
-    return parse_lists(listing, links, options, directed if edges else None, names)
+    parsed = parse_lists(listing, links, options, directed if edges else None, names)
+    asked = [folded(name) for name in (*options.headers, options.own_id) if name]
+    parsed.drawing = [n for n in listing.names if n.split(".")[0] in drawing and folded(n) not in asked]
+    if parsed.drawing:
+        remedy = f"To use one as a feature, give it a role with {option('roles')}"
+        parsed.note(f"{origin}: left out {listed(parsed.drawing, 8)}, which are for drawing. {remedy}.")
+    return parsed
 
 
 def parse_lists(

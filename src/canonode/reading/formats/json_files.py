@@ -18,19 +18,25 @@ from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.cells import as_text, column_of, columns_of, is_text, trimmed
 from canonode.tables.frames import table_from_arrow
 from canonode.tables.options import Options
-from canonode.tables.table import Table, folded
+from canonode.tables.table import Table, columns_named, folded
 from canonode.tables.vocabulary import named_ends, names_id, names_node
 from canonode.wording import shown
 
 # Between values: spaces, comment lines and code fences.
 _SPACE = re.compile(r"(?:\s|//.*|# .*|```\w*)*+")
+# Says where a row is.
+_Place = Callable[[int], str]
+
+
+def _by_record(row: int) -> str:
+    return f"record {row + 1}"
 
 
 def read_json(origin: str, data: bytes, options: Options, as_edges: bool) -> ParsedGraph | Table:
     try:
         values, lines = _parse(origin, data.decode())
         if len(values) > 1 or _is_record(values[0], as_edges):
-            return _rows(origin, "JSON Lines", values, lambda row: f"line {lines[row]}")
+            return _rows(origin, values, "JSON Lines", lambda row: f"line {lines[row]}")
         return _document(origin, values[0], options, as_edges)
     except RecursionError as error:
         raise InputError(
@@ -91,40 +97,34 @@ def _is_record(value: Any, as_edges: bool) -> bool:
 
 def _document(origin: str, value: Any, options: Options, as_edges: bool) -> ParsedGraph | Table:
     if isinstance(value, list):
-        return _rows(origin, "JSON records", value, _record_place)
+        return _rows(origin, value)
     if not isinstance(value, dict):
         raise InputError(
             f"{origin} holds only {shown(value)}. Give a list of records, or an object keyed by id."
         )
     parts = {folded(key): part for key, part in value.items()} if len(value) < 20 else {}
+    if isinstance(parts.get("elements"), dict) and "nodes" in parts["elements"]:
+        parts = parts["elements"]  # Cytoscape's
     links = parts.get("links", parts.get("edges"))
     if isinstance(links, list) and isinstance(parts.get("nodes"), list):
-        nodes = _rows(origin, "node-link JSON", parts["nodes"], lambda row: f"node {row + 1}")
+        nodes = _rows(origin, parts["nodes"], "node-link JSON", lambda row: f"node {row + 1}")
         return _node_link(nodes, links, parts.get("directed"), options) if as_edges else nodes
     if isinstance(parts.get("columns"), list) and isinstance(parts.get("data"), list):
-        table = _rows(
-            origin, "JSON records", parts["data"], _record_place, [str(name) for name in parts["columns"]]
-        )
+        table = _rows(origin, parts["data"], names=[str(name) for name in parts["columns"]])
         table.index = column_of(parts["index"]) if len(parts.get("index", ())) == table.n_rows else None
         return table
     for key in ("edges", "links") if as_edges else ("nodes",):
         if isinstance(parts.get(key), list) and all(isinstance(row, list | dict) for row in parts[key]):
-            return _rows(origin, "JSON records", parts[key], _record_place)
+            return _rows(origin, parts[key])
     lists = [part for part in parts.values() if isinstance(part, list)]
     if len(lists) == 1 and lists[0] and all(isinstance(row, dict) for row in lists[0]):
-        return _rows(origin, "JSON records", lists[0], _record_place)
+        return _rows(origin, lists[0])
     if (by_column := _by_column(origin, value, as_edges)) is not None:
         return by_column
     return adjacency_lists(origin, value, options) if as_edges else _by_id(origin, value)
 
 
-def _record_place(row: int) -> str:
-    return f"record {row + 1}"
-
-
-def _table(
-    origin: str, description: str, columns: dict[str, pa.ChunkedArray], place: Callable[[int], str]
-) -> Table:
+def _table(origin: str, description: str, columns: dict[str, Any], place: _Place = _by_record) -> Table:
     table = table_from_arrow(origin, description, pa.table(columns))
     table.place = place
     for position, column in enumerate(table.columns):
@@ -134,11 +134,7 @@ def _table(
 
 
 def _rows(
-    origin: str,
-    description: str,
-    rows: list[Any],
-    place: Callable[[int], str],
-    names: list[str] | None = None,
+    origin: str, rows: list[Any], form: str = "JSON records", place: _Place = _by_record, names: Any = None
 ) -> Table:
     kind = type(rows[0]) if rows else dict
     for number, row in enumerate(rows):
@@ -151,7 +147,7 @@ def _rows(
         rows = [dict(zip(names or range(len(row)), row, strict=True)) for row in rows]
     elif kind is not dict:
         rows = [{"id": row} for row in rows]
-    return _table(origin, description, columns_of(origin, rows), place)
+    return _table(origin, form, columns_of(origin, rows), place)
 
 
 def _by_column(origin: str, value: dict[str, Any], as_edges: bool) -> Table | None:
@@ -169,12 +165,12 @@ def _by_column(origin: str, value: dict[str, Any], as_edges: bool) -> Table | No
     )
     if isinstance(first, list):
         columns = {name: column_of(cells) for name, cells in value.items()}
-        return _table(origin, "JSON columns", columns, _record_place) if is_named else None
+        return _table(origin, "JSON columns", columns) if is_named else None
     is_numbered = len(first) > len(value) == len(headers) and all(re.search(r"\d", key) for key in first)
     if not (is_named or is_numbered) or any(cells.keys() != first.keys() for cells in value.values()):
         return None
     columns = {name: column_of(cells[key] for key in first) for name, cells in value.items()}
-    table = _table(origin, "JSON columns", columns, _record_place)
+    table = _table(origin, "JSON columns", columns)
     counter = [str(row) for row in range(len(first))]
     table.index = column_of(range(len(first)) if list(first) == counter else first)
     return table
@@ -206,7 +202,8 @@ def adjacency_lists(origin: str, value: dict[Any, Any], options: Options) -> Par
             links.append(
                 {**(data if isinstance(data, dict) else {"weight": data}), "source": node, "target": other}
             )
-    nodes = _table(origin, "neighbours by id", {"id": column_of(value)}, _record_place)
+    nodes = _table(origin, "neighbours by id", {"id": column_of(value)})
+    nodes.id_column = 0
     return _node_link(nodes, links, None, options)
 
 
@@ -222,27 +219,25 @@ def _are_positions(ends: list[pa.ChunkedArray], ids: pa.ChunkedArray) -> bool:
 
 
 def _node_link(nodes: Table, links: list[Any], directed: bool | None, options: Options) -> ParsedGraph:
-    empty = {"source": column_of([]), "target": column_of([])}
-    edges = (
-        _rows(nodes.origin, "", links, lambda row: f"edge {row + 1}")
-        if links
-        else _table(nodes.origin, "", empty, str)
-    )
+    edges = _rows(nodes.origin, links, "", lambda row: f"edge {row + 1}")
+    if not links:
+        edges = _table(nodes.origin, "", {"source": column_of([]), "target": column_of([])})
     ends = find_ends(edges, options)
-    ids = [position for position, name in enumerate(nodes.names) if folded(name) == "id"]
-    if ids and _are_positions([edges.columns[end] for end in ends], nodes.columns[ids[0]]):
+    # GoJS names the id "key", and the ends "from" and "to".
+    id_names = ("id", "data.id", "key") if edges.names[ends[0]] == "from" else ("id", "data.id")
+    ids = [position for name in id_names for _, position in columns_named([nodes], name)][:1]
+    cells = [edges.columns[end] for end in ends]
+    if ids and nodes.id_column is None and _are_positions(cells, nodes.columns[ids[0]]):
         for end in ends:
             edges.columns[end] = nodes.columns[ids[0]].take(edges.columns[end])
         edges.notes.append(f"{nodes.origin}: took the links' ends for positions in the list of nodes.")
-    if not ids:
+    elif not ids and is_text(cells[0]) and nodes.names:
+        ids = [next((i for i, name in enumerate(nodes.names) if names_node(name)), 0)]
+    elif not ids:
         # D3's older files link nodes by their position in the list.
-        by_name = is_text(edges.columns[ends[0]]) and bool(nodes.names)
-        if not by_name:
-            nodes.names, nodes.columns = (
-                ["<position>", *nodes.names],
-                [column_of(range(nodes.n_rows)), *nodes.columns],
-            )
-        ids = [next((i for i, name in enumerate(nodes.names) if by_name and names_node(name)), 0)]
+        ids = [len(nodes.names)]
+        nodes.columns.append(column_of(range(nodes.n_rows)))
+        nodes.names.append("<position>")
     for table, leading in ((nodes, ids), (edges, list(ends))):
         order = leading + [position for position in range(len(table.names)) if position not in leading]
         table.names, table.columns = [table.names[i] for i in order], [table.columns[i] for i in order]

@@ -6,7 +6,8 @@ import io
 import re
 
 from canonode.errors import InputError
-from canonode.files.limits import check_claimed_nodes
+from canonode.files.limits import check_claimed_nodes, refusing_damage
+from canonode.graph.arrays import summed
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.options import Options
 from canonode.wording import shown
@@ -23,9 +24,8 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGrap
 
     bare = re.match(rb"(?:\s*%.*)*+\s*\d+[ \t]+\d+[ \t]+(\d{1,30})\s*\n\s*\d+[ \t]+\d+([ \t]+\S)?", data)
     if bare and b"matrixmarket" not in bare[0].lower() and len(_ENTRY.findall(data)) == int(bare[1]) + 1:
-        data = (
-            b"%%%%MatrixMarket matrix coordinate %b general\n" % (b"real" if bare[2] else b"pattern") + data
-        )
+        field = b"real" if bare[2] else b"pattern"
+        data = b"%%MatrixMarket matrix coordinate " + field + b" general\n" + data
     head = re.match(_HEAD, data, re.IGNORECASE)
     if head is None:
         raise InputError(
@@ -50,12 +50,10 @@ def read_matrix_market(origin: str, data: bytes, options: Options) -> ParsedGrap
         line = data.count(b"\n", 0, head.start(2)) + body.count(b"\n", 0, body.index(stray)) + 1
         text = data.split(b"\n", line)[line - 1].decode()
         raise InputError(f"{origin}, line {line}: {shown(text)} holds more than plain numbers. Correct it.")
-    try:
+    with refusing_damage(origin, "not valid Matrix Market", "Correct it or write it again.", OverflowError):
         matrix = mmread(io.BytesIO(b"%%MatrixMarket " + banner + b"\n" + body + b"\n"))
-    except (OverflowError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"{origin} is not valid Matrix Market ({error}). Correct it or write it again."
-        ) from error
+    # A pattern has no values to add up, and a symmetric file may list both halves.
+    matrix = summed(matrix) if b"general" in banner and b"pattern" not in banner else matrix
     parsed = parse_matrix(origin, "Matrix Market, nodes numbered from 1", matrix, options, first_id=1)
     parsed.numbered_from_one = not options.bipartite
     return parsed

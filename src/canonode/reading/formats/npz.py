@@ -15,11 +15,12 @@ from canonode.errors import InputError
 from canonode.files.limits import MAX_FEATURES, check_claimed_nodes, check_count
 from canonode.files.npz_archive import Archive, read_archive
 from canonode.files.unpacking import read_content
-from canonode.graph.arrays import checked_features
+from canonode.graph.arrays import checked_features, summed
 from canonode.graph.record import Graph, Split
 from canonode.reading.assembly import assemble
 from canonode.reading.labels import encode_labels
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
+from canonode.tables.numbers import Gaps
 from canonode.tables.options import Options
 
 
@@ -35,7 +36,7 @@ def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:
     arrays = archive.arrays
     adjacency = _matrix(origin, archive, "adj_")
     if adjacency is None:
-        adjacency = _matrix(origin, archive, "")
+        adjacency = summed(_matrix(origin, archive, ""))
     if adjacency is None:
         raise InputError(
             f"{origin} holds no graph: its arrays are {', '.join([*arrays, *archive.pickled]) or 'none'}. "
@@ -47,11 +48,7 @@ def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:
         parsed.check_rows("features", features.shape[0])
         check_count(origin, features.shape[-1], MAX_FEATURES, "features")
         parsed.update_nodes(features=checked_features(features, f"The feature matrix of {origin}"))
-    if "labels" in arrays:
-        _add_labels(parsed, arrays, options.gaps)
-    parts = ("idx_train", "idx_val", "idx_test")
-    if all(part in arrays for part in parts):
-        parsed.update_nodes(split=Split(*(_rows(parsed, part, arrays[part]) for part in parts)))
+    add_labels_and_split(parsed, arrays, options.gaps)
     if archive.pickled:
         parsed.note(
             f"{origin}: left out {', '.join(archive.pickled)}, since pickled arrays are unsafe to load."
@@ -60,9 +57,7 @@ def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:
 
 
 def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
-    parts = {
-        name.removeprefix(prefix): array for name, array in archive.arrays.items() if name.startswith(prefix)
-    }
+    parts = {name[len(prefix) :]: array for name, array in archive.arrays.items() if name.startswith(prefix)}
     if any(f"{prefix}{part}" in archive.pickled for part in ("matrix", "data")):
         raise InputError(
             f"{origin} holds a pickled matrix, which is unsafe to load. Save it as the plain arrays "
@@ -95,8 +90,13 @@ def _matrix(origin: str, archive: Archive, prefix: str) -> Any:
     return matrix
 
 
-def _add_labels(parsed: ParsedGraph, arrays: dict[str, NDArray[Any]], gaps: tuple[str, ...] | None) -> None:
-    values = arrays["labels"]
+def add_labels_and_split(parsed: ParsedGraph, arrays: dict[str, NDArray[Any]], gaps: Gaps) -> None:
+    """From those of the arrays that have the gnn-benchmark layout's names."""
+    parts = ("idx_train", "idx_val", "idx_test")
+    if all(part in arrays for part in parts):
+        parsed.update_nodes(split=Split(*(_rows(parsed, part, arrays[part]) for part in parts)))
+    if (values := arrays.get("labels")) is None:
+        return
     if values.ndim == 0 or values.size != len(values):
         parsed.note(f"{parsed.origin}: left out labels of the shape {values.shape}, not one a node.")
         return

@@ -13,12 +13,10 @@ from scipy import sparse
 from canonode.errors import InputError
 from canonode.graph.arrays import checked_features, summed
 from canonode.graph.keys import checked_ids
-from canonode.graph.record import Split
 from canonode.reading.edge_details import with_details
-from canonode.reading.formats.attributed import parse_lists
-from canonode.reading.labels import encode_labels
+from canonode.reading.formats.attributed import Element, parse_elements
+from canonode.reading.formats.npz import add_labels_and_split
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
-from canonode.tables.cells import column_of, columns_of
 from canonode.tables.frames import is_instance, table_from_pandas
 from canonode.tables.options import Options, option
 from canonode.tables.table import Table
@@ -33,7 +31,7 @@ def parse_object(given: Any, options: Options) -> ParsedGraph | None:
     elif is_instance(given, "pandas", "DataFrame") and _is_adjacency_frame(given):
         parsed = parse_matrix("the data frame", "adjacency", given, options, given.index.to_numpy())
     elif is_instance(given, "networkx", "Graph"):
-        parsed = _from_networkx(given, options)
+        parsed = from_networkx(given, options, "the NetworkX graph", type(given).__name__)
     elif is_instance(given, "torch_geometric.data", "Data"):
         parsed = _from_geometric(given, options)
     elif is_instance(given, "anndata", "AnnData"):
@@ -50,37 +48,21 @@ def _is_adjacency_frame(frame: Any) -> bool:
     return bool(len(frame) and is_labelled and frame.index.equals(frame.columns))
 
 
-def _from_networkx(graph: Any, options: Options) -> ParsedGraph:
-    origin = "the NetworkX graph"
+def from_networkx(graph: Any, options: Options, origin: str, description: str, **rules: Any) -> ParsedGraph:
+    """The `rules` are those of `parse_elements`."""
     # Any hashable can be a node, and a list of tuples would turn into a matrix.
-    ids = pa.chunked_array([pa.array(checked_ids(np.fromiter(graph, object, len(graph))))])
-    rows = {node: row for row, node in enumerate(graph)}
-    links = list(graph.edges(data=True))
-    node_data = columns_of(origin, [data for _, data in graph.nodes(data=True)])
-    edge_data = columns_of(origin, [data for _, _, data in links])
-    if graph.is_multigraph() and "key" in options.headers and "key" not in edge_data:
-        edge_data["key"] = column_of(key for _, _, key in graph.edges(keys=True))
-    ends = [ids.take(np.array([rows[link[end]] for link in links], np.int64)) for end in (0, 1)]
-    nodes = Table(
-        origin=origin,
-        description=type(graph).__name__,
-        names=["", *node_data],
-        columns=[ids, *node_data.values()],
-    )
-    edges = Table(
-        origin=origin,
-        description="",
-        names=["", "", *edge_data],
-        columns=[*ends, *edge_data.values()],
-        place=lambda row: f"edge {links[row][:2]}",
-    )
-    return parse_lists(nodes, edges, options, graph.is_directed())
+    ids = dict(zip(graph, checked_ids(np.fromiter(graph, object, len(graph))).tolist(), strict=True))
+    nodes = [Element(0, (ids[node],), data) for node, data in graph.nodes(data=True)]
+    links, directed = graph.edges(data=True), graph.is_directed()
+    if graph.is_multigraph() and "key" in options.headers:
+        links = ((a, b, {"key": key} | data) for a, b, key, data in graph.edges(keys=True, data=True))
+    edges = [Element(0, (ids[a], ids[b]), data, directed) for a, b, data in links]
+    return parse_elements(origin, description, nodes, edges, options, **rules)
 
 
 def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     origin = "the PyTorch Geometric graph"
     notes: list[str] = []
-    x = getattr(data, "x", None)
     as_matrix, details = replace(options, bipartite=False), None
     if data.edge_index is None and any(key in data for key in ("adj_t", "adj")):
         matrix = tensor_values(data["adj_t"]).T if "adj_t" in data else tensor_values(data["adj"])
@@ -111,20 +93,18 @@ def _from_geometric(data: Any, options: Options) -> ParsedGraph:
     if details is not None:
         parsed = with_details(parsed, details, (), options)
     parsed.note(*notes)
-    if x is not None:
-        parsed.check_rows("x", x.shape[0])
-        parsed.update_nodes(features=checked_features(tensor_values(x), "data.x"))
     n_nodes = parsed.nodes.n_nodes
+    masks = {f"idx_{part}": getattr(data, f"{part}_mask", ()) for part in ("train", "val", "test")}
+    arrays = {name: tensor_values(mask) != 0 for name, mask in masks.items() if np.shape(mask) == (n_nodes,)}
     y = tensor_values(data.y) if hasattr(data.y, "detach") else None
     if y is not None and y.shape in ((n_nodes,), (n_nodes, 1)) and np.all(np.isnan(y) | (y == np.floor(y))):
-        cells = pa.array(y.ravel(), mask=None if options.gaps else y.ravel() == -1)
-        labels, classes = encode_labels(cells, origin, options.gaps)
-        parsed.update_nodes(labels=labels, classes=classes)
+        arrays["labels"] = y
     elif y is not None:
         parsed.note(f"{origin}: left out y, which does not hold one class for each node.")
-    masks = [tensor_values(data[key]) for key in ("train_mask", "val_mask", "test_mask") if key in data]
-    if len(masks) == 3 and all(mask.shape == (n_nodes,) for mask in masks):
-        parsed.update_nodes(split=Split(*(np.flatnonzero(mask) for mask in masks)))
+    if data.x is not None:
+        parsed.check_rows("x", data.x.shape[0])
+        parsed.update_nodes(features=checked_features(tensor_values(data.x), "data.x"))
+    add_labels_and_split(parsed, arrays, options.gaps)
     return parsed
 
 
@@ -165,13 +145,8 @@ def _geometric_details(origin: str, data: Any, n_edges: int, options: Options, n
         width = int(np.prod(cells.shape[1:]))
         values = pa.array(cells.ravel())
         columns[key] = values if width == 1 else pa.FixedSizeListArray.from_arrays(values, width)
-    return Table(
-        origin=origin,
-        description="",
-        names=list(columns),
-        columns=[pa.chunked_array([cells]) for cells in columns.values()],
-        place="edge {}".format,
-    )
+    chunked = [pa.chunked_array([cells]) for cells in columns.values()]
+    return Table(origin=origin, description="", names=list(columns), columns=chunked, place="edge {}".format)
 
 
 def tensor_values(tensor: Any) -> Any:

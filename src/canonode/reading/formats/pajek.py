@@ -16,7 +16,7 @@ _CELL = re.compile(r'"((?:\\"(?=.*")|[^"])*)"|(\S+)')
 _NUMBER = re.compile(r"[-+]?([.,]?\d|inf$|nan$)", re.IGNORECASE)
 _SHAPES = ("ellipse", "box", "diamond", "triangle", "cross", "empty", "house", "man", "woman")
 _DRAWING = ("x", "y", "z", "ic", "bc", "bw", "lc", "la", "lr", "lphi", "fos", "s_size", "x_fact", "y_fact")
-_EDGE_SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
+_EDGE_SECTIONS = ("*edges", "*arcs", "*links", "*edgeslist", "*arcslist", "*matrix")
 
 
 def read_pajek(origin: str, data: bytes, options: Options) -> ParsedGraph:

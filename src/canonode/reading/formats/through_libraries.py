@@ -8,13 +8,23 @@ from typing import Any
 
 from canonode.errors import InputError, MissingExtraError
 from canonode.files.limits import check_expansion, refusing_damage
-from canonode.reading.formats.attributed import Element, parse_elements
-from canonode.reading.formats.objects import from_anndata
+from canonode.reading.formats.objects import from_anndata, from_networkx
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.options import Options
 
 _FAULTS = (AttributeError, LookupError, TypeError)
-_GML_TOKEN = re.compile(r'"[^"]*"|#.*|(\bgraph\s*\[)|(?<=\s)([-+]?\d+(?=[eE][-+]?\d))|\b(NaN|Inf)\b')
+# NetworkX fails on parallel edges that are not announced or share a key, on Gephi's unquoted name, and on
+# 1e-05, NaN and texts of several lines. Each pattern has what replaces its match.
+_GML_REPAIRS = {
+    r'"[^"]*"': "{}",
+    r"#.*|\bCreator\s+Gephi\b": "",
+    r"\bgraph\s*\[": "{} multigraph 1 ",
+    r"\bkey\b": "Key",
+    r"(?<=\s)[-+]?\d+(?=[eE][-+]?\d)": "{}.0",
+    r"\bNaN\b": "NAN",
+    r"\bInf\b": "INF",
+}
+_GML_TOKEN = re.compile("|".join(f"({pattern})" for pattern in _GML_REPAIRS))
 
 
 def read_gml(origin: str, data: bytes, options: Options) -> ParsedGraph:
@@ -24,17 +34,12 @@ def read_gml(origin: str, data: bytes, options: Options) -> ParsedGraph:
         raise MissingExtraError(f"Reading {origin}, which is GML,", "networkx") from error
     with refusing_damage(origin, "truncated or not valid GML", "Write it again.", nx.NetworkXError, *_FAULTS):
         graph = nx.parse_gml(_GML_TOKEN.sub(_respelled, data.decode()).split("\n"), label=None)
-    nodes = [Element(0, (node,), values) for node, values in graph.nodes(data=True)]
-    edges = [Element(0, (a, b), values, graph.is_directed()) for a, b, values in graph.edges(data=True)]
     drawing = ("graphics", "LabelGraphics")
-    return parse_elements(origin, "GML", nodes, edges, options, drawing, names=("label", "name"))
+    return from_networkx(graph, options, origin, "GML", drawing=drawing, names=("label", "name"))
 
 
 def _respelled(token: re.Match[str]) -> str:
-    """NetworkX fails on parallel edges that are not announced, 1e-05, NaN and texts of several lines."""
-    if token[1] or token[2]:
-        return token[0] + (" multigraph 1 " if token[1] else ".0")
-    return token[0].upper() if token[3] else "" if token[0][0] == "#" else token[0].replace("\n", " ")
+    return list(_GML_REPAIRS.values())[token.groups().index(token[0])].format(token[0].replace("\n", " "))
 
 
 def read_h5ad(origin: str, data: bytes, options: Options) -> ParsedGraph:

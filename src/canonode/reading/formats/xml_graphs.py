@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from xml.parsers import expat
 
 from canonode.errors import InputError
+from canonode.files.limits import refusing_damage
 from canonode.reading.formats.attributed import Element, parse_elements
 from canonode.reading.parsed_graph import ParsedGraph
 from canonode.tables.options import Options
@@ -19,7 +20,7 @@ _PARSERS: dict[str, Any] = {
     **dict.fromkeys(("float", "double", "bigdecimal"), float),
     "boolean": lambda text: _TRUTH[text.lower()],
 }
-_YED_LABELS = ("nodegraphics", "edgegraphics")
+_YED_SHAPES = ("nodegraphics", "edgegraphics")
 _GEPHI_DRAWING = ("r", "g", "b", "x", "y", "size")
 
 
@@ -89,7 +90,7 @@ class _Document:
             code, domain = get("id", ""), get("for", "all") if tag == "key" else self._domain
             title = get("attr.name") or get("title") or get("yfiles.type") or code
             kind = get("attr.type") or get("type") or get("yfiles.type", "string")
-            self._key = _Key("label" if title in _YED_LABELS else title, kind, domain)
+            self._key = _Key(title, kind, domain)
             self.keys[domain if tag == "attribute" else "all", code] = self._key
         elif tag == "default":
             self._text = []
@@ -107,8 +108,9 @@ class _Document:
     def _end(self, name: str) -> None:
         tag = name.rpartition(":")[2]
         if tag in ("data", "default") and self._text is not None:
-            if self._key.kind in _YED_LABELS:
-                self._text = [text for text in self._text if text.strip()][:1]
+            if self._key.name in _YED_SHAPES and self._open:
+                texts = filter(None, map(str.strip, self._text))
+                self._open[-1][1].data.setdefault("label", next(texts, None))
             value, self._text = self._key.value("".join(self._text).strip()), None
             if tag == "default":
                 self._key.default = value
@@ -120,23 +122,16 @@ class _Document:
 
 def read_xml(origin: str, data: bytes, options: Options) -> ParsedGraph:
     document = _Document(origin)
-    try:
+    with refusing_damage(origin, "truncated or not well-formed XML", "Write it again.", expat.ExpatError):
         document.parser.Parse(data.lstrip(), True)
-    except expat.ExpatError as error:
-        raise InputError(
-            f"{origin} is truncated or not well-formed XML ({error}). Write it again."
-        ) from error
     # NetworkX declares a key for each type that an attribute takes, so a name may come twice.
     declared: dict[str, dict[str, Any]] = {"node": {}, "edge": {}}
     for key in document.keys.values():
         for tag, defaults in declared.items():
             if defaults.get(key.name) is None and key.domain in (tag, "all"):
                 defaults[key.name] = key.default
-    drawing = (*_GEPHI_DRAWING, "z") if declared["node"].keys() >= set(_GEPHI_DRAWING) else ()
+    drawing = _YED_SHAPES + (*_GEPHI_DRAWING, "z") * (declared["node"].keys() >= set(_GEPHI_DRAWING))
     nodes, edges = document.elements.values()
-    if options.for_model and any(key.kind == "nodegraphics" for key in document.keys.values()):
-        for node in nodes:  # Older models know yEd's labels by this name.
-            node.data["nodegraphics"] = node.data.get("label")
     parsed = parse_elements(origin, document.format, nodes, edges, options, drawing, declared)
     for name in sorted(document.changing):
         parsed.note(f"{origin}: {name!r} changes over time; kept its last value.")
