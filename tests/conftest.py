@@ -41,7 +41,7 @@ def planted():
         sources = rng.integers(n_nodes, size=n_nodes * degree // 2)
         shift = np.where(rng.random(len(sources)) < within, 0, rng.integers(1, 4, len(sources)))
         targets = rng.integers(n_nodes // 4, size=len(sources)) * 4 + (groups[sources] + shift) % 4
-        adjacency = sparse.coo_array((np.ones(len(sources)), (sources, targets)), shape=(n_nodes, n_nodes))
+        adjacency = sparse.coo_array((np.ones(len(sources), bool), (sources, targets)), (n_nodes, n_nodes))
         owners = np.repeat(np.arange(n_nodes), 8)
         topics = np.where(rng.random(len(owners)) < signal, groups[owners], rng.integers(4, size=len(owners)))
         words = topics * 25 + rng.integers(25, size=len(owners))

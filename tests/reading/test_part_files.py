@@ -219,3 +219,11 @@ def test_what_is_no_table_is_named(tmp_path, streamed):
         for read in (cn.read_graph, streamed):
             with pytest.raises(InputError, match=message):
                 read(tmp_path / name)
+
+
+def test_the_pattern_advised_for_a_folder_matches_its_files(tmp_path):
+    for name, text in (("train.txt", "a b\n"), ("test.txt", "b c\n")):
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="such as") as refusal:
+        cn.read_graph(tmp_path)
+    assert cn.read_graph(str(refusal.value).split("'")[-2]).n_edges == 2

@@ -62,5 +62,5 @@ def _megabytes(cell: Cell) -> str:
 def _random_graph(n_nodes: int) -> Graph:
     rng = np.random.default_rng(0)
     ends = rng.integers(n_nodes, size=(2, n_nodes * _EDGES_PER_NODE))
-    adjacency = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(n_nodes, n_nodes))
+    adjacency = sparse.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(n_nodes, n_nodes))
     return Graph.from_arrays(adjacency, rng.standard_normal((n_nodes, _FEATURES), np.float32))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -61,10 +62,11 @@ def part_files(given: Any) -> list[PartFile] | None:
         if os.path.isdir(top):  # noqa: PTH112 (it never raises)
             entries = _entries(top)
             if not is_part_folder(top):
+                ending = mode([entry.suffix for entry in entries if entry.suffix] or [".csv"])
                 raise InputError(
                     f"{pattern} is a folder, and its {len(entries)} entries are not named as the parts of "
                     f"one table. Give the file that holds the whole table, or a pattern for all its parts, "
-                    f"such as '{top / '*.csv'}'."
+                    f"such as '{top / '*'}{ending}'."
                 )
         elif re.search(r"[*?[]", pattern) and "://" not in pattern and not os.path.lexists(top):
             matches = list(map(Path, glob.glob(str(top), recursive=True)))  # noqa: PTH207
