@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
-from canonode.graph.node_columns import take_cells
+from canonode.graph.node_columns import take_cells, take_rows
 from canonode.graph.record import Graph, Split, with_listed_edges
 from canonode.reading.database.catalogue import NamedTable, is_hetero_data, read_catalogue
 from canonode.reading.database.database_edges import NodesOfRows, database_edges, distinct_keys
@@ -113,9 +112,8 @@ def _columns(schema: Schema, nodes: NodesOfRows, n_nodes: int) -> pa.Table | Non
     fields, columns = [], []
     for name, own in nodes.items():
         if (table := schema.cells(schema.tables[name])) is not None:
-            rows: NDArray[np.int64] = inverse_rows(own, n_nodes)
             fields += table.schema
-            columns += [take_cells(cells, rows) for cells in table.columns]
+            columns += take_rows(table, inverse_rows(own, n_nodes)).columns
     names = unique_names(field.name for field in fields)
     fields = [field.with_name(name) for field, name in zip(fields, names, strict=True)]
     return pa.table(columns, schema=pa.schema(fields)) if columns else None

@@ -152,10 +152,6 @@ def _reverses(named: NamedTable, other: NamedTable) -> bool:
     turned = ["target", "source", *names[2:]]
     if named.table.n_rows != other.table.n_rows or not set(names) <= set(other.table.names):
         return False
-    tables = (
-        pa.table(list(map(one.cells, columns)), names=names).sort_by(
-            [(end, "ascending") for end in names[:2]]
-        )
-        for one, columns in ((named, names), (other, turned))
-    )
-    return bool(next(tables).equals(next(tables)))
+    pairs, order = ((named, names), (other, turned)), [(end, "ascending") for end in names[:2]]
+    own, theirs = (pa.table(list(map(one.cells, columns)), names).sort_by(order) for one, columns in pairs)
+    return bool(own.equals(theirs))

@@ -94,11 +94,8 @@ class KeyFinder:
         found = self._matching(named, column, keyed)
         may_be_id = (header.is_key or not named.table.named) and (column,) != named.key
         if not found and may_be_id and self.codes(named) and holds_whole_numbers(named, column):
-            found = [
-                other
-                for other in keyed
-                if other is not named and self.copies(named, ForeignKey((column,), other.name), other)
-            ]
+            others = (other for other in keyed if other is not named)
+            found = [one for one in others if self.copies(named, ForeignKey((column,), one.name), one)]
         return _only(named, column, [(other, self._target(named, column, other)) for other in found])
 
     def code_key(self, named: NamedTable, column: str) -> ForeignKey | None:

@@ -79,9 +79,9 @@ def holds_codes(named: NamedTable, column: str) -> bool:
 
 def holds_whole_numbers(named: NamedTable, column: str) -> bool:
     cells = named.sample.cells(column)
-    if pa.types.is_floating(cells.type) and (pc.max(pc.abs(cells)).as_py() or 0) <= 2**24:
-        return _sampled_share(named, column, INTEGER) == 1
-    return pa.types.is_integer(cells.type) or (is_text(cells) and _sampled_share(named, column, INTEGER) == 1)
+    is_exact = pa.types.is_floating(cells.type) and (pc.max(pc.abs(cells)).as_py() or 0) <= 2**24
+    may_be_whole = is_exact or is_text(cells)
+    return pa.types.is_integer(cells.type) or (may_be_whole and _sampled_share(named, column, INTEGER) == 1)
 
 
 def has_spaces(named: NamedTable, column: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -104,9 +105,8 @@ def declared_schema(
     origin: str, tables: Sequence[NamedTable], keys: Mapping[str, str], options: Options
 ) -> Schema:
     schema = Schema({named.name: named for named in tables})
-    if len({folded(named.name) for named in tables}) < len(tables):
-        names = [folded(named.name) for named in tables]
-        twins = [named.table.origin for named in tables if names.count(folded(named.name)) > 1]
+    uses = Counter(folded(named.name) for named in tables)
+    if twins := [named.table.origin for named in tables if uses[folded(named.name)] > 1]:
         raise InputError(f"{listed(twins)} have the same name. Rename or remove one.")
     options = without_lost_columns(options, lambda name: schema.places(name) or schema.table(str(name)))
     for name in options.ignore:

@@ -51,9 +51,7 @@ def decode(
     try:
         data = _to_utf8(data, encoding.name)
     except UnicodeError as error:
-        start = getattr(error, "start", 0)
-        line = data[:start].decode(encoding.name, errors="replace").count("\n") + 1 if start else 1
-        raise undecodable(origin, line, data[start : start + 4], encoding.name) from error
+        raise undecodable(origin, error, encoding.name) from error
     return tidied(origin, data), encoding
 
 
@@ -112,7 +110,10 @@ def tidied(origin: str, data: bytes) -> bytes:
     return data
 
 
-def undecodable(origin: str, line: int, found: bytes, encoding: str) -> InputError:
+def undecodable(origin: str, error: UnicodeError, encoding: str, lines_above: int = 0) -> InputError:
+    data, start = getattr(error, "object", b""), getattr(error, "start", 0)
+    above = data[:start].decode(encoding, errors="replace") if isinstance(data, bytes) else data[:start]
+    line, found = lines_above + above.count("\n") + 1, data[start : start + 4]
     return InputError(
         f"{origin}, line {line}: the bytes {found!r} are not {encoding} text. Mend the file, or name its "
         f"encoding with {option('encoding')}."

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -185,27 +185,22 @@ def _parse_slowly(
     top, width = next(records), len(first)
     # A delimiter after the last cell is harmless, whichever rows have one.
     needed = max(position for position, cell in enumerate(first) if cell) + 1
-    batches, rows = [], [first]
-    for line, cells, unclosed in records:
-        line += shift
-        if unclosed and dialect.delimiter != "\t":
+
+    def checked(record: Record) -> list[str]:
+        cells, at = record.cells, f"{origin}, line {record.line + shift}"
+        if record.unclosed and dialect.delimiter != "\t":
+            raise InputError(f"{at}: a quote opens and never closes in {listed(cells)}. Close or remove it.")
+        if len(cells) < needed or any(cells[width:]):
             raise InputError(
-                f"{origin}, line {line}: a quote opens and never closes in {listed(cells)}. Close or remove "
-                "it."
+                f"{at}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), but line {top.line} has "
+                f"{width}. Give every row the same cells, quoting any that hold the delimiter. If the file "
+                f"is not {dialect}, pass {option('delimiter')}. {LISTS_ADVICE}"
             )
-        if len(cells) != width:
-            if len(cells) < needed or any(cells[width:]):
-                raise InputError(
-                    f"{origin}, line {line}: the row has {counted(len(cells), 'cell')} ({listed(cells)}), "
-                    f"but line {top.line} has {width}. Give every row the same cells, quoting any that hold "
-                    f"the delimiter. If the file is not {dialect}, pass {option('delimiter')}. {LISTS_ADVICE}"
-                )
-            cells = (cells + [""] * width)[:width]
-        if len(rows) * width > 2**20:
-            batches.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
-            rows = []
-        rows.append(cells)
-    batches.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
+        return (cells + [""] * (width - len(cells)))[:width]
+
+    rows, batches = chain([first], map(checked, records)), []
+    while batch := list(islice(rows, 2**20 // width + 1)):
+        batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
     return [trimmed(pa.chunked_array(chunks)) for chunks in zip(*batches, strict=True)]
 
 

@@ -44,10 +44,7 @@ class _Text:
                 yield lines
             yield tidied(self.origin, rest.encode())
         except UnicodeError as error:
-            data, start = getattr(error, "object", b""), getattr(error, "start", 0)
-            line = n_lines + data[:start].count("\n" if isinstance(data, str) else b"\n") + 1  # type: ignore[arg-type]
-            name = (self.encoding or Encoding()).name
-            raise undecodable(self.origin, line, data[start : start + 4], name) from error
+            raise undecodable(self.origin, error, (self.encoding or Encoding()).name, n_lines) from error
 
     def _blocks(self) -> Iterator[str]:
         blocks = (content.take() for content, _ in read_blocks(self.origin, self.size))
