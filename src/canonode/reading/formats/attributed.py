@@ -26,7 +26,7 @@ from canonode.wording import counted, listed, shown
 
 
 class Element(NamedTuple):
-    """A node with its id, or an edge with its two ends. The line is 0 where it is not known."""
+    """A node with its id, or an edge with its two ends."""
 
     line: int
     ids: tuple[Any, ...]
@@ -40,11 +40,10 @@ def parse_elements(
     nodes: list[Element],
     edges: list[Element],
     options: Options,
-    drawing: Sequence[str] = (),
     declared: Mapping[str, Mapping[str, Any]] | None = None,
-    names: Sequence[str] = (),
+    **rules: Sequence[str],
 ) -> ParsedGraph:
-    """`drawing` has node attributes that are no features, and `declared` each tag's defaults."""
+    """`declared` has the defaults of "node" and "edge", and the `rules` are those of `parse_lists`."""
 
     def table(tag: str, rows: list[Element], id_names: list[str]) -> Table:
         defaults = (declared or {}).get(tag, {})
@@ -58,28 +57,28 @@ def parse_elements(
             description=description,
             names=[*id_names, *order],
             columns=[*ids, *map(found.get, order)],
-            place=lambda i: f"line {rows[i].line}" if rows[i].line else f"{tag} ({listed(rows[i].ids)})",
+            place=lambda i: f"line {rows[i].line}",
         )
 
     # Among directed edges, one without a direction leads both ways.
     if directed := any(edge.is_directed for edge in edges):
         edges += [edge._replace(ids=edge.ids[::-1]) for edge in edges if not edge.is_directed]
     listing, links = table("node", nodes, ["<node id>"]), table("edge", edges, ["<source>", "<target>"])
-    parsed = parse_lists(listing, links, options, directed if edges else None, names)
-    asked = [folded(name) for name in (*options.headers, options.own_id) if name]
-    parsed.drawing = [n for n in listing.names if n.split(".")[0] in drawing and folded(n) not in asked]
-    if parsed.drawing:
-        remedy = f"To use one as a feature, give it a role with {option('roles')}"
-        parsed.note(f"{origin}: left out {listed(parsed.drawing, 8)}, which are for drawing. {remedy}.")
-    return parsed
+    return parse_lists(listing, links, options, directed if edges else None, **rules)
 
 
 def parse_lists(
-    nodes: Table, edges: Table, options: Options, directed: bool | None, names: Sequence[str] = ()
+    nodes: Table,
+    edges: Table,
+    options: Options,
+    directed: bool | None,
+    names: Sequence[str] = (),
+    drawing: Sequence[str] = (),
 ) -> ParsedGraph:
     """The first column of `nodes` holds the ids, and the first two of `edges` hold the ends.
 
-    The first attribute of `names` that tells the nodes apart takes the place of those ids.
+    The first attribute of `names` that tells the nodes apart takes the place of those ids. Those of
+    `drawing` make no features.
     """
     if options.directed and directed is False:
         raise InputError(
@@ -111,6 +110,10 @@ def parse_lists(
     if (position := _naming_column(attributes, options, names, edges.notes)) is not None:
         ids = attributes.columns.pop(position).combine_chunks()
         nodes.description += f", ids from {attributes.names.pop(position)!r}"
+    asked = list(map(folded, options.headers))
+    if drawn := [n for n in attributes.names if n.split(".")[0] in drawing and folded(n) not in asked]:
+        remedy = f"To use one as a feature, give it a role with {option('roles')}"
+        edges.notes.append(f"{nodes.origin}: left out {listed(drawn, 8)}, which are for drawing. {remedy}.")
     parsed = ParsedGraph(
         origin=nodes.origin,
         description=(
@@ -121,6 +124,7 @@ def parse_lists(
         edges=Edges(sources, targets, weights.values),
         directed=directed,
         attributes=attributes,
+        drawing=drawn,
         ignored=ignored_columns(edges, options),
     )
     return with_details(parsed, edges, (0, 1), options)

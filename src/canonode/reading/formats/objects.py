@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from canonode.errors import InputError
 from canonode.graph.arrays import checked_features, summed
 from canonode.graph.keys import checked_ids
 from canonode.reading.edge_details import with_details
-from canonode.reading.formats.attributed import Element, parse_elements
+from canonode.reading.formats.attributed import parse_lists
 from canonode.reading.formats.npz import add_labels_and_split
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
+from canonode.tables.cells import column_of, columns_of
 from canonode.tables.frames import is_instance, table_from_pandas
 from canonode.tables.options import Options, option
-from canonode.tables.table import Table
+from canonode.tables.table import Table, folded
 from canonode.wording import listed
 
 
@@ -49,15 +51,20 @@ def _is_adjacency_frame(frame: Any) -> bool:
 
 
 def from_networkx(graph: Any, options: Options, origin: str, description: str, **rules: Any) -> ParsedGraph:
-    """The `rules` are those of `parse_elements`."""
+    """The `rules` are those of `parse_lists`."""
     # Any hashable can be a node, and a list of tuples would turn into a matrix.
-    ids = dict(zip(graph, checked_ids(np.fromiter(graph, object, len(graph))).tolist(), strict=True))
-    nodes = [Element(0, (ids[node],), data) for node, data in graph.nodes(data=True)]
-    links, directed = graph.edges(data=True), graph.is_directed()
-    if graph.is_multigraph() and "key" in options.headers:
-        links = ((a, b, {"key": key} | data) for a, b, key, data in graph.edges(keys=True, data=True))
-    edges = [Element(0, (ids[a], ids[b]), data, directed) for a, b, data in links]
-    return parse_elements(origin, description, nodes, edges, options, **rules)
+    ids = pa.chunked_array([pa.array(checked_ids(np.fromiter(graph, object, len(graph))))])
+    rows, links = {node: row for row, node in enumerate(graph)}, list(graph.edges(data=True))
+    node_data = columns_of(origin, [data for _, data in graph.nodes(data=True)])
+    edge_data = columns_of(origin, [data for _, _, data in links])
+    if graph.is_multigraph() and "key" in options.headers and "key" not in map(folded, edge_data):
+        edge_data["key"] = column_of(key for _, _, key in graph.edges(keys=True))
+    ends = [ids.take(np.array([rows[link[end]] for link in links], np.int64)) for end in (0, 1)]
+    table = partial(Table, origin=origin, description=description)
+    nodes = table(names=["", *node_data], columns=[ids, *node_data.values()])
+    edges = table(names=["", "", *edge_data], columns=[*ends, *edge_data.values()])
+    edges.place = lambda row: f"edge {links[row][:2]}"
+    return parse_lists(nodes, edges, options, graph.is_directed(), **rules)
 
 
 def _from_geometric(data: Any, options: Options) -> ParsedGraph:

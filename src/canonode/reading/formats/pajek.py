@@ -75,7 +75,7 @@ def read_pajek(origin: str, data: bytes, options: Options) -> ParsedGraph:
     everyone = [
         nodes.get(n) or Element(1, (n,), {"label": str(n)} if nodes else {}) for n in range(1, n_nodes + 1)
     ]
-    parsed = parse_elements(origin, "Pajek", everyone, edges, options, _DRAWING, names=("label",))
+    parsed = parse_elements(origin, "Pajek", everyone, edges, options, drawing=_DRAWING, names=("label",))
     if n_first:
         parsed.end_names = ("row", "column")
         parsed.update_nodes(sides=side_column(parsed.end_names, (n_first, n_nodes - n_first)))

@@ -132,7 +132,7 @@ def read_xml(origin: str, data: bytes, options: Options) -> ParsedGraph:
                 defaults[key.name] = key.default
     drawing = _YED_SHAPES + (*_GEPHI_DRAWING, "z") * (declared["node"].keys() >= set(_GEPHI_DRAWING))
     nodes, edges = document.elements.values()
-    parsed = parse_elements(origin, document.format, nodes, edges, options, drawing, declared)
+    parsed = parse_elements(origin, document.format, nodes, edges, options, declared, drawing=drawing)
     for name in sorted(document.changing):
         parsed.note(f"{origin}: {name!r} changes over time; kept its last value.")
     return parsed
