@@ -135,3 +135,31 @@ def test_geometric_data_keeps_its_weights_and_its_last_nodes():
     unclear = cn.read_graph(type(data)(edge_index=data.edge_index, weight=torch.arange(4.0), num_nodes=4))
     assert unclear.adjacency.max() == 1
     assert "--weight weight" in notes_of(unclear)
+
+
+def test_amounts_after_a_word_are_weights(write):
+    graph = cn.read_graph(write(rows("8{a:02} genre{few} {far}")))
+    assert "weight column 2" in graph.sources[0]
+    assert "--relation 1" in notes_of(graph)
+
+
+@pytest.mark.parametrize("gap", ["999", "-999", "?"])
+def test_a_gap_word_is_no_weight(gap, write):
+    with pytest.raises(cn.InputError, match=r"line 3: the weight in 'weight' is the gap .*--weight none"):
+        cn.read_graph(write(f"source,target,weight\na,b,2\nb,c,{gap}\n"), gaps=gap)
+    matrix = cn.read_graph(write(f",a,b,c\na,0,2,{gap}\nb,2,0,1\nc,{gap},1,0\n"), layout="matrix", gaps=gap)
+    assert matrix.adjacency.toarray().tolist() == [[0, 2, 0], [2, 0, 1], [0, 1, 0]]
+
+
+def test_a_gap_word_in_a_graphs_weights_counts_as_one():
+    graph = cn.read_graph(nx.Graph([(0, 1, {"weight": 2}), (1, 2, {"weight": -999})]), gaps="-999")
+    assert (graph.adjacency[0, 1], graph.adjacency[1, 2]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1,2,3,1177230355,255\n1,3,5,1059563482,110\n", "0 1 .7 2 0\n0 2 .7 1 0\n0 3 .6 5 0\n0 4 .9 5 0\n"],
+)
+def test_a_few_edges_with_many_columns_are_edges(text, write):
+    graph = cn.read_graph(write(text))
+    assert (graph.n_nodes, graph.n_edges) == (text.count("\n") + 1, text.count("\n"))

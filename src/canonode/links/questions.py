@@ -11,7 +11,7 @@ from canonode.answers.lookup import rows_asked, side_names, without_vectors
 from canonode.graph.record import Graph, listed_edges
 from canonode.links.given_pairs import links_to_find
 from canonode.links.one_relation import relation_of
-from canonode.reading.assembly import assemble
+from canonode.reading.assembly import Assembly
 from canonode.reading.database.catalogue import is_database
 from canonode.reading.edge_table import parse_edge_table
 from canonode.reading.graph_reader import input_options, read_graph, read_inputs
@@ -60,7 +60,7 @@ def read_test(test: Any, graph: Graph, arguments: Mapping[str, Any]) -> Graph:
     parsed, _, options = read_inputs(
         {"edges": test, "bipartite": len(sides) == 2, **own}, from_table=from_table
     )
-    return assemble(parsed, [], replace(options, ignore=()))
+    return Assembly(parsed, [], replace(options, ignore=())).graph()
 
 
 def _header_of(side: str, table: Table, *, is_table: bool) -> str | None:

@@ -20,7 +20,7 @@ from canonode.graph.record import ArrowNodes, Graph, arrow_nodes
 from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
-from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
+from canonode.reading.assembly import Assembly
 from canonode.reading.graph_reader import read_inputs
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
@@ -155,10 +155,10 @@ def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
         graph = given.read()
         write_adjacency(folder, graph.adjacency)
         return arrow_nodes(graph)
-    arranged = arrange(*read_inputs(given.arguments))
-    adjacency, counts = merged_in_memory(arranged)
+    assembly = Assembly(*read_inputs(given.arguments))
+    adjacency, counts = assembly.merged_in_memory()
     write_adjacency(folder, adjacency)
-    return nodes_of(arranged, counts)
+    return assembly.nodes(counts)
 
 
 def _fits(size: Estimate, memory: int) -> bool:

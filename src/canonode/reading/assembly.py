@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -47,104 +46,94 @@ from canonode.tables.vocabulary import named_ends
 from canonode.wording import counted, listed, shown
 
 
-class Arranged(NamedTuple):
+class Assembly:
     """A parsed graph whose node tables have joined it.
 
     Attributes:
-        parts: The graph's own attributes, if it has any, and then the `joined` tables.
+        own: The graph's own attributes, if it has any. These and the `joined` tables are its `parts`.
         n_own: How many nodes the graph had before.
         order: The graph's nodes in canonical order.
         rank: The place of each in that order.
     """
 
-    parsed: ParsedGraph
-    parts: list[Joined]
-    joined: list[Joined]
-    n_own: int
-    order: NDArray[np.int64]
-    rank: NDArray[Any]
+    def __init__(self, parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], options: Options):
+        self.parsed, self.n_own = parsed, parsed.nodes.n_nodes
+        own = [] if parsed.attributes is None or not parsed.attributes.names else [parsed.attributes]
+        self.parts = assign_roles([*own, *(table for table, _ in tables)], options, parsed.origin)
+        self.own, self.joined = self.parts[: len(own)], self.parts[len(own) :]
+        for part in self.own:
+            part.nodes = np.arange(self.n_own)
+            drawn = [at for at in part.kept if part.table.names[at] in parsed.drawing]
+            part.read_as = dict.fromkeys(drawn, "drawing") | part.read_as
+            if not parsed.attributes_are_features:
+                part.ignored = set(range(len(part.table.names)))
+        for part, (_, table_options) in zip(self.joined, tables, strict=True):
+            try:
+                _join(part, parsed, table_options)
+            except InputError as error:
+                if named_ends(part.table.names)[0] is None:
+                    raise
+                raise InputError(f"{error} Or, if these are the edges, give them first.") from error
+        if len(ids := parsed.nodes.ids) < 2:
+            state = f"has only the node {listed(ids.to_pylist())}" if len(ids) else "is empty"
+            raise InputError(
+                f"{parsed.origin} {state} ({parsed.description}). Give a graph of at least 2 nodes."
+            )
+        self.order = _order(parsed, self.n_own)
+        self.rank = np.empty(len(ids), np.int32 if len(ids) < 2**31 else np.int64)
+        self.rank[self.order] = np.arange(len(ids))
 
+    def merged_in_memory(self) -> tuple[sparse.csr_array, MergeCounts]:
+        return self.parsed.edges.renumbered(self.rank).adjacency(len(self.rank))
 
-def assemble(parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], options: Options) -> Graph:
-    arranged = arrange(parsed, tables, options)
-    adjacency, counts = merged_in_memory(arranged)
-    return graph_of(nodes_of(arranged, counts), adjacency)
+    def graph(self) -> Graph:
+        adjacency, counts = self.merged_in_memory()
+        return graph_of(self.nodes(counts), adjacency)
 
-
-def arrange(parsed: ParsedGraph, tables: Sequence[tuple[Table, Options]], options: Options) -> Arranged:
-    n_own = parsed.nodes.n_nodes
-    own = [] if parsed.attributes is None or not parsed.attributes.names else [parsed.attributes]
-    parts = assign_roles([*own, *(table for table, _ in tables)], options, parsed.origin)
-    for part in parts[: len(own)]:
-        part.nodes = np.arange(n_own)
-        drawn = [at for at in part.kept if part.table.names[at] in parsed.drawing]
-        part.read_as = dict.fromkeys(drawn, "drawing") | part.read_as
-        if not parsed.attributes_are_features:
-            part.ignored = set(range(len(part.table.names)))
-    joined = parts[len(own) :]
-    for part, (_, table_options) in zip(joined, tables, strict=True):
-        try:
-            _join(part, parsed, table_options)
-        except InputError as error:
-            if named_ends(part.table.names)[0] is None:
-                raise
-            raise InputError(f"{error} Or, if these are the edges, give them first.") from error
-    if parsed.nodes.n_nodes < 2:
-        state = (
-            f"has only the node {listed(parsed.nodes.ids.to_pylist())}"
-            if parsed.nodes.n_nodes
-            else "is empty"
+    def nodes(self, merged: MergeCounts, gather: Gather = gather_in_memory) -> ArrowNodes:
+        parsed, nodes, order, rank = self.parsed, self.parsed.nodes, self.order, self.rank
+        ids, rows = nodes.ids.take(order), [inverse_rows(rank[part.nodes], len(rank)) for part in self.parts]
+        notes = [*nodes.notes, *merge_notes(parsed, merged)]
+        if not merged.pairs:
+            notes.append(f"{parsed.origin}: there are no edges.")
+        notes += [note for part in self.joined for note in part.table.notes]
+        if not parsed.keeps_order:
+            notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(nodes.ids)]
+        for part, own_rows in zip(self.joined, rows[len(self.own) :], strict=True):
+            notes += self._coverage_notes(part, own_rows >= 0)
+        gaps = gaps_of(with_reading(nodes, parsed.reading))
+        labels, classes = _labels(self.parts, rows, ids, gaps, notes) or (None, nodes.classes)
+        if labels is None and nodes.labels is not None:
+            labels = np.pad(nodes.labels, (0, len(order) - self.n_own), constant_values=-1)[order]
+        if labels is not None and (unlabelled := int((labels < 0).sum())):
+            notes.append(f"No label for {counted(unlabelled, 'node')}.")
+        edges = parsed.edges if isinstance(parsed.edges, ListedEdges) else None
+        roles = "".join(f", {role}" for part in self.own for role in part.roles)
+        kept = "" if edges is None else "".join(f"; {title}: {text}" for title, text in edges.described())
+        assembled: ArrowNodes = Nodes(
+            ids=as_stored(ids),
+            features=_features(nodes.features, order),
+            columns=join_columns(self.parts, rows, notes, gaps),
+            labels=labels,
+            classes=classes,
+            split=nodes.split and Split(*(rank[part].astype(np.int64) for part in nodes.split)),
+            sides=None if nodes.sides is None else nodes.sides.take(order),
+            sources=(f"{parsed.origin}: {parsed.description}{roles}{kept}", *map(_describe, self.joined)),
+            notes=tuple(notes),
         )
-        raise InputError(f"{parsed.origin} {state} ({parsed.description}). Give a graph of at least 2 nodes.")
-    order = _order(parsed, n_own)
-    rank = np.empty(len(order), np.int32 if len(order) < 2**31 else np.int64)
-    rank[order] = np.arange(len(order))
-    return Arranged(parsed, parts, joined, n_own, order, rank)
+        assembled = with_reading(assembled, parsed.reading)
+        return assembled if edges is None else with_listed_edges(assembled, edges.renumbered(rank, gather))
 
-
-def merged_in_memory(arranged: Arranged) -> tuple[sparse.csr_array, MergeCounts]:
-    parsed, rank = arranged.parsed, arranged.rank
-    return parsed.edges.renumbered(rank).adjacency(len(rank))
-
-
-def nodes_of(arranged: Arranged, merged: MergeCounts, gather: Gather = gather_in_memory) -> ArrowNodes:
-    parsed, parts, joined, n_own, order, rank = arranged
-    nodes = parsed.nodes
-    own, ids = parts[: len(parts) - len(joined)], nodes.ids.take(order)
-    rows = [inverse_rows(rank[part.nodes], len(rank)) for part in parts]
-    notes = [*nodes.notes, *merge_notes(parsed, merged)]
-    if not merged.pairs:
-        notes.append(f"{parsed.origin}: there are no edges.")
-    notes += [note for part in joined for note in part.table.notes]
-    if not parsed.keeps_order:
-        notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(nodes.ids)]
-    notes += _coverage_notes(parsed, joined, rows[len(own) :], order, n_own)
-    gaps = gaps_of(with_reading(nodes, parsed.reading))
-    labels, classes = _labels(parts, rows, ids, gaps, notes) or (None, nodes.classes)
-    if labels is None and nodes.labels is not None:
-        labels = np.pad(nodes.labels, (0, len(order) - n_own), constant_values=-1)[order]
-    if labels is not None and (unlabelled := int((labels < 0).sum())):
-        notes.append(f"No label for {counted(unlabelled, 'node')}.")
-    details = parsed.edges.described() if isinstance(parsed.edges, ListedEdges) else []
-    kept = "".join(f"; {title}: {text}" for title, text in details)
-    assembled: ArrowNodes = Nodes(
-        ids=as_stored(ids),
-        features=_features(nodes.features, order),
-        columns=join_columns(parts, rows, notes, gaps),
-        labels=labels,
-        classes=classes,
-        split=None if nodes.split is None else Split(*(rank[part].astype(np.int64) for part in nodes.split)),
-        sides=None if nodes.sides is None else nodes.sides.take(order),
-        sources=(
-            ", ".join([f"{parsed.origin}: {parsed.description}", *(parts[0].roles if own else [])]) + kept,
-            *(_describe(part) for part in joined),
-        ),
-        notes=tuple(notes),
-    )
-    assembled = with_reading(assembled, parsed.reading)
-    if isinstance(parsed.edges, ListedEdges):
-        return with_listed_edges(assembled, parsed.edges.renumbered(rank, gather))
-    return assembled
+    def _coverage_notes(self, part: Joined, has_row: NDArray[np.bool_]) -> Iterator[str]:
+        nodes, order, lacking = self.parsed.nodes, self.order, ~has_row
+        if nodes.sides is not None:
+            sides = nodes.sides.indices.to_numpy()
+            lacking &= np.isin(sides[order], sides[part.nodes])
+        added = has_row & (order >= self.n_own)
+        for which, text in ((order[lacking], "no row for {}"), (order[added], "{} with a row but no edge")):
+            if len(which):
+                examples = listed(nodes.ids.take(which[:3]).to_pylist())
+                yield f"{part.table.origin}: {text.format(counted(len(which), 'node'))}, such as {examples}."
 
 
 def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:
@@ -219,31 +208,6 @@ def merge_notes(parsed: ParsedGraph, merged: MergeCounts, directions: bool = Tru
                 f"matters, pass {option('directed', True)}"
             )
     return [f"{parsed.origin}: {note}." for note in notes]
-
-
-def _coverage_notes(
-    parsed: ParsedGraph,
-    parts: list[Joined],
-    rows: list[NDArray[np.int64]],
-    order: NDArray[np.int64],
-    n_own: int,
-) -> list[str]:
-    notes = []
-    for part, own_rows in zip(parts, rows, strict=True):
-        lacking = own_rows < 0
-        if parsed.nodes.sides is not None:
-            sides = parsed.nodes.sides.indices.to_numpy()
-            lacking &= np.isin(sides[order], sides[part.nodes])
-        for nodes, text in (
-            (order[lacking], "no row for {}"),
-            (order[(own_rows >= 0) & (order >= n_own)], "{} with a row but no edge"),
-        ):
-            if len(nodes):
-                examples = listed(parsed.nodes.ids.take(nodes[:3]).to_pylist())
-                notes.append(
-                    f"{part.table.origin}: {text.format(counted(len(nodes), 'node'))}, such as {examples}."
-                )
-    return notes
 
 
 def _labels(

@@ -10,12 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
 from canonode.graph.listed import Gather, gather_in_memory, row_slices
 from canonode.reading.joined_columns import column_field
-from canonode.reading.parsed_graph import ParsedGraph, as_listed
+from canonode.reading.parsed_graph import ParsedGraph, as_listed, ignored_positions
 from canonode.reading.unused_columns import UNIX_SECONDS
 from canonode.reading.weights import decimal_of
 from canonode.tables.cells import one_array, plain
@@ -23,7 +24,7 @@ from canonode.tables.dates import both_readings, is_typed_date
 from canonode.tables.ids import as_keys, id_column
 from canonode.tables.options import Options, option
 from canonode.tables.parsed_column import ParsedColumn, filled, read_numbers, shown_mark, without_gaps
-from canonode.tables.table import Table, columns_named, find_column
+from canonode.tables.table import Table, find_column
 from canonode.wording import counted, shown
 
 _SECONDS_A_DAY = 86_400
@@ -43,7 +44,13 @@ def with_details(
     """Add whatever the options ask to keep to a graph whose edges are the table's rows."""
     if not options.keeps_details:
         return parsed
-    _refuse_two_uses(table, ends, options)
+    for column, name in options.detail_columns:
+        if (position := find_column(table, column, name)) in (*ends, *ignored_positions(table, options)):
+            raise InputError(
+                f"{table.origin}: {table.title(position)} is "
+                f"{'an end of the edges' if position in ends else 'ignored'}, so it cannot serve for "
+                f"{option(name)}. Name another column."
+            )
     table = replace(table, notes=[])
     edges, titles = as_listed(parsed.edges, options), ""
     if options.time is not None:
@@ -56,22 +63,13 @@ def with_details(
         edges = replace(edges, relations=relations, relation_names=names)
         titles += f", relation {table.title(position)}"
     if positions := sorted({find_column(table, column, "edge_columns") for column in options.edge_columns}):
-        fields, cells = zip(*_columns(table, positions, options), strict=True)
-        edges = replace(edges, columns=pa.table(list(cells), schema=pa.schema(fields)))
+        cells = {i: plain(table.columns[i]) for i in positions}
+        marks = {i: options.decimal or table.decimals.get(i) for i in positions}
+        fields = [column_field(table.names[i], cells[i].type, marks[i], None, options.gaps) for i in cells]
+        edges = replace(edges, columns=pa.table(list(cells.values()), schema=pa.schema(fields)))
     parsed = replace(parsed, edges=edges, description=parsed.description + titles)
     parsed.note(*table.notes)
     return parsed
-
-
-def _refuse_two_uses(table: Table, ends: tuple[int, ...], options: Options) -> None:
-    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
-    for column, name in options.detail_columns:
-        if (position := find_column(table, column, name)) in (*ends, *ignored):
-            raise InputError(
-                f"{table.origin}: {table.title(position)} is "
-                f"{'an end of the edges' if position in ends else 'ignored'}, so it cannot serve for "
-                f"{option(name)}. Name another column."
-            )
 
 
 def read_times(
@@ -79,17 +77,18 @@ def read_times(
 ) -> tuple[NDArray[np.float64], bool]:
     """As `times` and `dated` of `ListedEdges`. The cells are all numbers or all dates, but for blanks."""
     table = replace(table, gaps=options.gaps or table.gaps)
-    sample = _first_filled(table, position, options)
-    numbers = np.zeros(0) if sample is None else read_numbers(sample, shown_mark(sample))
-    if sample is not None and _are_dates(sample, numbers):
+    samples = (block.cells.filter(filled(block.cells))[:_SAMPLE_ROWS] for block in _blocks(table, position))
+    if (cells := next(filter(len, samples), None)) is None and table.n_rows:
+        raise _empty(table, position, "time")
+    mark = options.decimal or table.decimals.get(position)
+    if cells is not None and _are_dates(ParsedColumn(table.names[position], cells, mark)):
         return gather("times", _checked_times(table, position, *_dates(table, position))), True
     decimal = decimal_of(table, position, options) or "."
     blocks = (read_numbers(block, decimal) for block in _blocks(table, position))
     remedy = "Write all times as numbers, or all as dates such as 2024-03-25 14:30:00, or leave it blank"
     times = gather("times", _checked_times(table, position, blocks, remedy))
-    return times, bool(
-        len(times) and UNIX_SECONDS[0] <= np.nanmin(times) <= np.nanmax(times) <= UNIX_SECONDS[1]
-    )
+    low, high = UNIX_SECONDS
+    return times, bool(len(times) and low <= np.nanmin(times) <= np.nanmax(times) <= high)
 
 
 def _blocks(table: Table, position: int) -> Iterator[ParsedColumn]:
@@ -99,19 +98,10 @@ def _blocks(table: Table, position: int) -> Iterator[ParsedColumn]:
         yield ParsedColumn(table.names[position], cells, None)
 
 
-def _first_filled(table: Table, position: int, options: Options) -> ParsedColumn | None:
-    """Some cells that are not blank. None for a table without rows."""
-    for block in _blocks(table, position):
-        if len(cells := block.cells.filter(filled(block.cells))[:_SAMPLE_ROWS]):
-            return ParsedColumn(block.name, cells, options.decimal or table.decimals.get(position))
-    if table.n_rows:
-        raise _empty(table, position, "time")
-    return None
-
-
-def _are_dates(sample: ParsedColumn, numbers: NDArray[np.float64]) -> bool:
+def _are_dates(sample: ParsedColumn) -> bool:
     if is_typed_date(sample):
         return True
+    numbers = read_numbers(sample, shown_mark(sample))
     n_dates = np.count_nonzero(~np.isnan(np.fmax(*both_readings(sample))))
     if not np.isnan(numbers).any():
         # Such as 20240325.
@@ -173,12 +163,12 @@ def read_relations(
             f"row for each, or pass {option('edge_columns')} in place of --relation."
         )
 
-    def keys(rows: slice) -> pa.DictionaryArray:
+    def keys(rows: slice) -> pa.Array:
         cells = id_column(plain(table.columns[position][rows]), lambda row: table.at(rows.start + row))
-        return as_keys(cells).fill_null("").dictionary_encode()
+        return as_keys(cells).fill_null("")
 
     blocks = row_slices(table.n_rows, _BLOCK_ROWS)
-    names = sorted({name for rows in blocks for name in keys(rows).dictionary.to_pylist()})
+    names = sorted({name for rows in blocks for name in keys(rows).unique().to_pylist()})
     if names == [""]:
         raise _empty(table, position, "relation")
     if "" in names[:1]:
@@ -190,20 +180,9 @@ def read_relations(
             f"{table.origin}: {table.title(position)} has {len(names):,} values in {table.n_rows:,} rows, so "
             f"it hardly holds kinds of edge. Drop {option('relation')}, and keep it as an edge column."
         )
-    codes = {name: code for code, name in enumerate(names)}
-
-    def coded(cells: pa.DictionaryArray) -> NDArray[np.int32]:
-        own = np.array([codes[name] for name in cells.dictionary.to_pylist()], np.int32)
-        return np.asarray(own.take(cells.indices.to_numpy()))
-
-    return gather("relations", (coded(keys(rows)) for rows in blocks)), tuple(names)
+    known = pa.array(names, pa.large_string())
+    return gather("relations", (pc.index_in(keys(rows), known).to_numpy() for rows in blocks)), tuple(names)
 
 
 def _empty(table: Table, position: int, name: str) -> InputError:
     return InputError(f"{table.origin}: {table.title(position)} is empty. Drop {option(name)}.")
-
-
-def _columns(table: Table, positions: list[int], options: Options) -> Iterator[tuple[pa.Field, pa.Array]]:
-    for position in positions:
-        cells, decimal = plain(table.columns[position]), options.decimal or table.decimals.get(position)
-        yield column_field(table.names[position], cells.type, decimal, None, options.gaps), cells

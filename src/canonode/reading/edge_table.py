@@ -54,9 +54,8 @@ def without_edges(
     """A table's nodes, from the distinct ids of each side. Its edges have their columns, but no rows."""
     source, target = ends
     _refuse_gap_words(table, ends, all_ids := pa.concat_arrays(ids), options)
-    names = (
-        (table.names[source].lower(), table.names[target].lower()) if table.named else ("source", "target")
-    )
+    first, second = (table.names[end].lower() for end in ends) if table.named else ("source", "target")
+    names = first, second
     sides = side_column(names, list(map(len, ids))) if options.bipartite else None
     no_rows = np.zeros(0, np.int32)
     chosen: dict[str, Any] = {"source": table.names[source], "target": table.names[target]}
@@ -78,7 +77,12 @@ def without_edges(
 def end_columns(table: Table, ends: tuple[int, int]) -> list[pa.ChunkedArray]:
     """Both ends of the edges, as ids of one type."""
     columns = [end_column(table, position) for position in ends]
-    return columns if columns[0].type == columns[1].type else _one_type(columns)
+    if columns[0].type == columns[1].type:
+        return columns
+    for kind in () if any(map(is_text, columns)) else (pa.int64(), pa.uint64()):
+        with suppress(pa.ArrowInvalid):
+            return [column.cast(kind) for column in columns]
+    return [column.cast(pa.large_string()) for column in columns]
 
 
 def end_column(table: Table, position: int) -> pa.ChunkedArray:
@@ -92,14 +96,6 @@ def end_column(table: Table, position: int) -> pa.ChunkedArray:
             "or remove the row; a node without edges belongs in a node table."
         )
     return column
-
-
-def _one_type(ends: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-    if not any(map(is_text, ends)):
-        for kind in (pa.int64(), pa.uint64()):
-            with suppress(pa.ArrowInvalid):
-                return [end.cast(kind) for end in ends]
-    return [end.cast(pa.large_string()) for end in ends]
 
 
 def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[NDArray[Any]]]:

@@ -9,9 +9,10 @@ from itertools import combinations
 
 from canonode.errors import InputError
 from canonode.reading.formats.layout_choice import refuse_listed_targets
+from canonode.reading.parsed_graph import ignored_positions
 from canonode.tables.numbers import is_numeric
 from canonode.tables.options import Options, option
-from canonode.tables.table import Table, columns_named, find_column
+from canonode.tables.table import Table, find_column
 from canonode.tables.vocabulary import (
     are_twins,
     named_ends,
@@ -60,8 +61,8 @@ def find_ends(table: Table, options: Options) -> tuple[int, int]:
 
 def reserved_columns(table: Table, options: Options) -> set[int]:
     """The positions that no guess may take for an end or the weight."""
-    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
-    return ignored | {find_column(table, column, name) for column, name in options.detail_columns}
+    details = {find_column(table, column, name) for column, name in options.detail_columns}
+    return details | ignored_positions(table, options)
 
 
 class Sampled:
@@ -102,7 +103,7 @@ def _guess_ends(table: Table, options: Options) -> tuple[int, int]:
     if source is not None and target is not None:
         return source, target
     taken = reserved_columns(table, options)
-    if options.weight is not None and options.weight is not False and str(options.weight).lower() != "none":
+    if options.weight is not None and options.names_weights:
         taken.add(find_column(table, options.weight, "weight"))
     usable = [i for i, name in enumerate(table.names[:16]) if i not in taken and not names_weight(name)]
     if len(usable) < 2 and (len(table.names) > 2 or names_weight(table.names[1])):
@@ -165,11 +166,8 @@ def _keys_rows(seen: Sampled, first: int, *rest: int) -> bool:
         return True
     ids = [names_id(names[i]) for i in rest]
     are_alike = ids[0] == ids[1] and (ids[0] or all(map(is_numeric, second)) == all(map(is_numeric, third)))
-    is_key = (
-        are_alike
-        if names_row_number(names[first])
-        else names_id(names[first]) and sum(ids) > 1 and not second <= keys
-    )
+    is_own_id = names_id(names[first]) and sum(ids) > 1 and not second <= keys
+    is_key = are_alike if names_row_number(names[first]) else is_own_id
     # Among very many nodes, the sample alone may well have no id twice.
     return is_key and len(set(map(str, head := seen.table.columns[first][: 2**16].to_pylist()))) == len(head)
 
@@ -180,7 +178,7 @@ def _scores(seen: Sampled, usable: list[int], options: Options) -> dict[tuple[in
     words = {i: {cell for cell in values[i] if not is_numeric(cell)} for i in usable}
     twins = next(((i, j) for i, j in pairs if i in lead and are_twins(names[i], names[j])), None)
     handful = min(10, sorted(len(values[i]) for i in usable)[-2] / 5)
-    scores: dict[tuple[int, int], float] = {}
+    named, scores = seen.table.named, dict[tuple[int, int], float]()
     for i, j in pairs:
         is_lead, shares = [i, j] == lead, bool(values[i] & values[j])
         evidence = max(
@@ -188,9 +186,8 @@ def _scores(seen: Sampled, usable: list[int], options: Options) -> dict[tuple[in
             # Numbers coincide by chance, so they count fully only in the first two columns.
             _SHARED * (_overlap(words[i], words[j]) > 0.3 or (is_lead and shares)),
             _LIKELY * (names_id(names[i]) and names_id(names[j])),
-            _LEAD * (seen.table.named and names_node(names[i]) and names_node(names[j])),
-            _CLOSE
-            * ([i, j] == usable[1:3] and not seen.table.named and _overlap(values[i], values[j]) > 0.3),
+            _LEAD * (named and names_node(names[i]) and names_node(names[j])),
+            _CLOSE * ([i, j] == usable[1:3] and not named and _overlap(values[i], values[j]) > 0.3),
             _as_triples(seen, words, options, scores[0, 1]) if (i, j) == (0, 2) and 1 in usable else 0,
         )
         is_renaming = not shares and seen.follows(i, j) and seen.follows(j, i)
@@ -208,8 +205,11 @@ def _as_triples(seen: Sampled, words: dict[int, set[str]], options: Options, riv
         return 0
     head, kind, tail = (max(seen.numbers(i), default=0) for i in range(3))
     if words[1] == kinds and head and tail and len(str(head)) == len(str(tail)):
-        # Short numbers after a word may as well be amounts.
-        return _LIKELY if len(kinds) == 1 or max(map(len, tails)) > 4 else rival + _CLEAR / 2
+        if len(kinds) == 1 or max(map(len, tails)) > 4:
+            return _LIKELY
+        # Short numbers after a word may as well be amounts, which start near 0 and end anywhere.
+        are_amounts = 4 * min(seen.numbers(2)) < tail and min(head, tail) < 0.9 * max(head, tail)
+        return 0 if are_amounts else rival + _CLEAR / 2
     if words[1] == kinds:
         # A word that is new in each row is rather a title.
         return _LIKELY * bool(words[0] and words[2] and len(tails) < seen.n_rows)

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from scipy import sparse
 
 from canonode.errors import InputError, warn
 from canonode.graph.record import Graph, graph_of, with_reading
-from canonode.reading.assembly import arrange, assemble, merge_notes, merged_in_memory, nodes_of
+from canonode.reading.assembly import Assembly, merge_notes
 from canonode.reading.database.catalogue import is_database, is_hetero_data
 from canonode.reading.database.database_graph import database_graph
 from canonode.reading.database.mixed_tables import refuse_mixed_tables, spare_columns
@@ -134,7 +135,7 @@ def graph_from(arguments: Mapping[str, Any]) -> Graph:
         reading = arguments.get("remembered")
         keys = arguments.get("keys") or (reading or {}).get("keys")
         return _database(edges, keys, recalled(input_options(arguments)[1][0], reading))
-    return assemble(*read_inputs(arguments))
+    return Assembly(*read_inputs(arguments)).graph()
 
 
 def read_database(
@@ -192,59 +193,57 @@ def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]
     n_tables, roles = len(node_inputs(arguments)), arguments.get("roles")
     if not isinstance(roles, Mapping | None):
         raise InputError(f"roles is {roles!r}. Give a dict such as {{'zip': 'category'}}.")
-    columns = ("label", "source", "target", "weight", "time", "relation", "layout")
+    columns = ("label", "source", "target", "weight", "time", "relation")
     given: dict[str, Any] = {name: arguments.get(name) for name in columns}
     given |= {name: _several(arguments.get(name)) for name in ("ignore", "edge_columns")}
     given |= {name: arguments.get(name, False) for name in SWITCHES}
     given["comments"] = arguments.get("comments", True)
     if (gaps := arguments.get("gaps")) is not None:
         given["gaps"] = tuple(map(str, _several(gaps)))
-    layouts = [given.pop("layout"), *[None] * n_tables]
     named = _several(arguments.get("node_id"))
     given["own_id"] = next((name for name in named[:1] if isinstance(name, str)), None)
     shared = Options(has_node_tables=n_tables > 0, roles=tuple((roles or {}).items()), **given)
     per_input = ("header", "delimiter", "encoding", "decimal", "sheet")
     values = {name: _one_each(name, arguments.get(name), n_tables + 1, "input") for name in per_input}
-    values["layout"] = layouts
+    values["layout"] = [arguments.get("layout"), *[None] * n_tables]
     values["node_id"] = [None, *_one_each("node_id", arguments.get("node_id"), n_tables, "node table")]
-    return shared, [
-        replace(shared, **{name: each[number] for name, each in values.items()})
-        for number in range(n_tables + 1)
-    ]
+    own = [{name: each[i] for name, each in values.items()} for i in range(n_tables + 1)]
+    return shared, [replace(shared, **each) for each in own]
 
 
 def read_inputs(
     arguments: Mapping[str, Any], load: Loader = load, from_table: EdgeReader = parse_edge_table
 ) -> tuple[ParsedGraph, list[tuple[Table, Options]], Options]:
-    """What `assemble` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
+    """What `Assembly` takes. Streaming brings its own ways to open a file and to number the edges' ends."""
     shared, (edge_options, *node_options) = input_options(arguments)
     if arguments.get("keys"):
         raise InputError("--key (keys= in Python) is for a database file or a folder of tables. Drop it.")
     sheets = load_nodes(node_inputs(arguments), node_options, load)
     spare, reading = None, arguments.get("remembered")
-
-    def from_edge_table(table: Table, declared: Options) -> ParsedGraph:
-        nonlocal spare
-        options = replace(recalled(edge_options, reading, table), bipartite=declared.bipartite)
+    loaded, options = _load_edges(load, arguments["edges"], recalled(edge_options, reading))
+    if isinstance(loaded, ParsedGraph):
+        parsed = loaded
+    elif (unfolded := parse_layout(loaded, options, from_table)) is not None:
+        parsed = unfolded
+    else:
+        table = edge_table(loaded, options, partial(_among_nodes, sheets))
+        options = replace(recalled(edge_options, reading, table), bipartite=options.bipartite)
         spare = spare_columns(table, options) if len(sheets) > 1 else None
         parsed = from_table(table, options)
         if options.layout is None:
             refuse_second_table(table, parsed.nodes.ids)
-        return parsed
-
-    readers = from_edge_table, from_table
-    parsed = _load_edges(load, *readers, arguments["edges"], recalled(edge_options, reading), sheets)
+        del table
+    del loaded
     # Arrow keeps the memory of a large edge table for itself unless asked.
     pa.default_memory_pool().release_unused()
     tables, id_columns = [], []
-    for number, (loaded, options) in enumerate(zip(sheets, node_options, strict=True)):
+    for number, (sheet, options) in enumerate(zip(sheets, node_options, strict=True)):
         options = recalled_id(options, reading, number)
-        table = settle_nodes(loaded, options, parsed.nodes.ids)
+        table = settle_nodes(sheet, options, parsed.nodes.ids)
         tables.append((table, recalled_id(options, reading, number, table)))
         id_columns.append(id_header(*tables[-1]))
-    parsed.reading = (parsed.reading or reading_of(recalled(edge_options, reading), GRAPH)) | {
-        "node_id": id_columns
-    }
+    parsed.reading = parsed.reading or reading_of(recalled(edge_options, reading), GRAPH)
+    parsed.reading["node_id"] = id_columns
     refuse_mixed_tables(parsed, spare, tables)
     node_tables = [table for table, _ in tables] + ([parsed.attributes] if parsed.attributes else [])
     ignored = tuple(
@@ -254,13 +253,9 @@ def read_inputs(
 
 
 def load_nodes(given: Sequence[Any], options: Sequence[Options], load: Loader = load) -> list[Table | Sheet]:
-    names = [f"the node table {number + 1}" for number in range(len(given))]
-    return [
-        load_table(
-            item, own, name if len(given) > 1 else "the node table", "Give it first, as the edges", load
-        )
-        for item, own, name in zip(given, options, names, strict=True)
-    ]
+    names = [f"the node table {i + 1}" if len(given) > 1 else "the node table" for i in range(len(given))]
+    remedy = "Give it first, as the edges"
+    return [load_table(*each, remedy, load) for each in zip(given, options, names, strict=True)]
 
 
 def refuse_reading_options(arguments: Mapping[str, Any]) -> None:
@@ -294,15 +289,15 @@ def converted_object(given: Any, reading: Remembered | None = None) -> Graph | N
         return graph_from({"edges": given, "remembered": reading})
     if (parsed := parse_object(given, recalled(Options(), reading))) is None:
         return None
-    arranged = arrange(parsed, [], Options())
-    adjacency, counts = merged_in_memory(arranged)
+    assembly = Assembly(parsed, [], Options())
+    adjacency, counts = assembly.merged_in_memory()
     is_symmetric = counts.mutual == counts.pairs and not (
         parsed.edges.weights is not None and parsed.edges.asymmetry(parsed.nodes.n_nodes)
     )
     if changes := [*parsed.nodes.notes, *merge_notes(parsed, counts, directions=not is_symmetric)]:
         advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
         warn(" ".join([*changes, advice]))
-    return graph_of(nodes_of(arranged, counts), adjacency)
+    return graph_of(assembly.nodes(counts), adjacency)
 
 
 def _is_several(nodes: Any) -> bool:
@@ -319,8 +314,7 @@ def _several(columns: Any) -> Any:
 
 
 def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
-    if not isinstance(value, list | tuple):
-        return [value] * count
+    value = value if isinstance(value, list | tuple) else [value]
     if len(value) <= 1:
         return [value[0] if value else None] * count
     if len(value) != count:
@@ -331,14 +325,8 @@ def _one_each(name: str, value: Any, count: int, noun: str) -> list[Any]:
     return list(value)
 
 
-def _load_edges(
-    load: Loader,
-    from_edge_table: EdgeReader,
-    from_table: EdgeReader,
-    given: Any,
-    options: Options,
-    nodes: list[Table | Sheet],
-) -> ParsedGraph:
+def _load_edges(load: Loader, given: Any, options: Options) -> tuple[ParsedGraph | Table | Sheet, Options]:
+    """The input, and the options with what it says of itself."""
     given = tensor_values(given) if is_instance(given, "torch", "Tensor") else given
     if options.layout == "matrix" and sparse.issparse(given) and len(set(given.shape)) > 1:
         options = replace(options, bipartite=True)
@@ -347,22 +335,19 @@ def _load_edges(
     if is_recalled and not isinstance(loaded, ParsedGraph) and names_ends(loaded):
         options = replace(options, layout=None)
         loaded = load(given, options, "the edge table", True)
-    if not isinstance(loaded, ParsedGraph):
-        if isinstance(loaded, Sheet) and re.match(r"% *bip\b", loaded.comment):
-            # KONECT says in its first line that each column has a numbering of its own.
-            options = replace(options, bipartite=True, layout=options.layout or "edges")
-        if (parsed := parse_layout(loaded, options, from_table)) is not None:
-            return parsed
-
-        def in_node_tables(cells: list[str]) -> set[str]:
-            tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in nodes]
-            columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
-            return set().union(*(among_ids(cells, c) for c in columns if not pa.types.is_nested(c.type)))
-
-        loaded = from_edge_table(edge_table(loaded, options, in_node_tables), options)
-    elif options.bipartite and loaded.nodes.sides is None and "bipartite" not in options.remembered:
+    if isinstance(loaded, Sheet) and re.match(r"% *bip\b", loaded.comment):
+        # KONECT says in its first line that each column has a numbering of its own.
+        options = replace(options, bipartite=True, layout=options.layout or "edges")
+    is_asked = options.bipartite and "bipartite" not in options.remembered
+    if is_asked and isinstance(loaded, ParsedGraph) and loaded.nodes.sides is None:
         raise InputError(
             f"{loaded.origin} already tells its nodes apart. Drop {option('bipartite', True)}, which is for "
             "edge tables and matrices."
         )
-    return loaded
+    return loaded, options
+
+
+def _among_nodes(sheets: list[Table | Sheet], cells: list[str]) -> set[str]:
+    tables = [sheet.build(True) if isinstance(sheet, Sheet) else sheet for sheet in sheets]
+    columns = [c for table in tables for c in (*table.columns[:3], table.index) if c is not None]
+    return set().union(*(among_ids(cells, c) for c in columns if not pa.types.is_nested(c.type)))

@@ -71,6 +71,19 @@ def ignored_columns(edges: Table, options: Options) -> list[ColumnKey]:
     return [name for name in options.ignore if columns_named([edges], name)]
 
 
+def ignored_positions(table: Table, options: Options) -> set[int]:
+    return {position for name in options.ignore for _, position in columns_named([table], name)}
+
+
+def refuse_columns(origin: str, layout: str, options: Options) -> None:
+    """Only a table with a row for each edge has columns to name."""
+    for column, name in [*[(options.weight, "weight")] * options.names_weights, *options.detail_columns]:
+        raise InputError(
+            f"{origin} is {layout}, with no column {column!r}. Drop {option(name)}, or give a table with a "
+            "row for each edge."
+        )
+
+
 def as_listed(edges: Edges, options: Options) -> ListedEdges:
     weights = None if edges.weights is None else np.asarray(edges.weights, np.float64)
     directed, signed = bool(options.directed), bool(options.signed)
@@ -93,13 +106,7 @@ def parse_matrix(
 ) -> ParsedGraph:
     """Take a matrix's entries as weighted edges. With `bipartite`, its rows and columns are the two sides."""
     options = without_lost_columns(options, lambda _: False)
-    if options.weight not in (None, False) and str(options.weight).lower() != "none":
-        raise InputError(f"{origin} is a matrix, with no column {options.weight!r}. Drop {option('weight')}.")
-    for column, name in options.detail_columns:
-        raise InputError(
-            f"{origin} is a matrix, with no column {column!r}. Drop {option(name)}, or give a table with a "
-            "row for each edge."
-        )
+    refuse_columns(origin, "a matrix", options)
     if options.signed and options.weight is not None:
         raise InputError(
             f"{origin}: {option('signed', True)} takes the signs from the weights. Drop it, or "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -57,10 +57,7 @@ def read_weights(
                 f". Name one with {option('weight')}, or drop --signed."
             )
         return Weights(None, "unweighted")
-    if gaps_allowed and (n_gaps := table.columns[position].null_count):
-        table.notes.append(f"{table.origin}: gave the weight 1 to {counted(n_gaps, 'edge')} with none.")
-    decimal = decimal_of(table, position, options)
-    values = gather("weights", _checked(table, position, decimal, gaps_allowed, options.signed))
+    values = gather("weights", _checked(table, position, options, gaps_allowed))
     return Weights(values, f"weight {table.title(position)}", position)
 
 
@@ -77,42 +74,42 @@ def decimal_of(table: Table, position: int, options: Options) -> str | None:
     return decimal
 
 
-def _checked(
-    table: Table, position: int, decimal: str | None, gaps_allowed: bool, signed: bool
-) -> Iterator[NDArray[np.float64]]:
-    column, n_bad, first, value = table.columns[position], 0, 0, np.nan
+def _checked(table: Table, position: int, options: Options, gaps_allowed: bool) -> Iterator[NDArray[Any]]:
+    column, n_gaps, n_bad, first, value = table.columns[position], 0, 0, 0, np.nan
+    signed, decimal = options.signed, decimal_of(table, position, options)
     # Among numbers, a lone minus is a gap.
     are_signs = signed and is_text(column) and pc.all(pc.match_substring_regex(column, _SIGN)).as_py()
     for rows in row_slices(len(column), _BLOCK_ROWS):
         block = pc.replace_substring_regex(column[rows], _SIGN, r"\11") if are_signs else column[rows]
-        numbers = parse_numbers(block, decimal)
-        if gaps_allowed and block.null_count:
-            numbers = pc.if_else(pc.is_null(block).combine_chunks(), 1.0, numbers)
-        values = numbers.to_numpy(zero_copy_only=False)
+        values = parse_numbers(block, decimal).to_numpy(zero_copy_only=False)
+        is_gap = is_missing(block, gaps=options.gaps) if options.gaps and not are_signs else block.is_null()
+        if n_here := pc.sum(is_gap).as_py():
+            values, n_gaps = np.where(is_gap, 1 if gaps_allowed else np.nan, values), n_gaps + n_here
         bad = np.flatnonzero(~(np.isfinite(values) & ((values >= 0) | signed)))
         if len(bad) and not n_bad:
             first, value = rows.start + int(bad[0]), values[bad[0]]
         n_bad += len(bad)
         yield values
     if n_bad:
-        rule, remedy = weight_rule(value, signed)
+        (rule, remedy), cell = weight_rule(value, signed), column[first].as_py()
+        is_word = cell and options.gaps and is_missing(column[first:][:1], gaps=options.gaps).true_count
         raise InputError(
-            f"{table.at(first)}: the weight in {table.title(position)} is {shown(column[first].as_py())}, "
-            f"but must be {rule} ({counted(n_bad, 'such row')}). {remedy}."
+            f"{table.at(first)}: the weight in {table.title(position)} is {'the gap ' if is_word else ''}"
+            f"{shown(cell)}, but must be {rule} ({counted(n_bad, 'such row')}). {remedy}."
         )
+    if n_gaps:
+        table.notes.append(f"{table.origin}: gave the weight 1 to {counted(n_gaps, 'edge')} with none.")
 
 
 def _weight_column(table: Table, ends: tuple[int, int], spare: list[int], options: Options) -> int | None:
-    asked = options.weight
-    if asked is not None:
-        is_off = asked is False or (str(asked).lower() == "none" and not columns_named([table], asked))
-        return None if is_off else find_column(table, asked, "weight")
+    if (asked := options.weight) is not None:
+        is_column = options.names_weights or columns_named([table], asked)
+        return find_column(table, asked, "weight") if is_column else None
     spare = [position for position in spare if table.columns[position].null_count < table.n_rows]
     if not table.named:
         spare = [position for position in spare if position > (max(ends) if options.target is None else 1)]
         return spare[0] if spare and (options.signed or _weighs_edges(table, spare[0], ends)) else None
-    named = [position for position in spare if names_weight(table.names[position])]
-    if named:
+    if named := [position for position in spare if names_weight(table.names[position])]:
         return min(named, key=lambda position: len(table.names[position]))
     amounts = [i for i in spare if names_amount(table.names[i]) and _holds_amounts(table, i)]
     signs = [i for i in spare if options.signed and names_sign(table.names[i])]

@@ -71,12 +71,8 @@ def _gives_size(rows: FirstRows) -> bool:
     first, body = rows[0], rows[1:]
     ends = [cell for row in body for cell in row[:2]]
     widths = set(map(len, body))
-    if (
-        len(first) > 3
-        or len(body) < 2
-        or widths not in ({2}, {3})
-        or not all(map(str.isdecimal, [*first, *ends]))
-    ):
+    is_counts = len(first) <= 3 and all(map(str.isdecimal, [*first, *ends]))
+    if not is_counts or len(body) < 2 or widths not in ({2}, {3}):
         return False
     sizes, largest = list(map(float, first)), max(map(float, ends))
     counts_rows = sizes[-1] == len(body) or sizes[-1] > len(body) == SAMPLE_ROWS - 1
@@ -118,21 +114,17 @@ def layout_table(sheet: Sheet | Table, options: Options) -> Table:
     if options.layout in ("lists", "baskets"):
         is_new = {corner, *names}.isdisjoint(cell for row in body for cell in row if cell)
         counts = [re.sub(r"^[^\W\d]+[ _]?(?=\d+$)", "", name) for name in names if not name.isdecimal()]
-        is_series = len(counts) > 1 and _is_numbered(
-            ["0", *counts] if counts[0] == "1" else ["0", "1", *counts]
-        )
+        is_series = len(counts) > 1 and (_is_numbered(counts, 1) or _is_numbered(counts, 2))
         is_words = not any(map(is_numeric, sheet.rows[0])) and all(is_numeric(row[0]) for row in body)
         is_pandas = is_numbered and {len(row) for row in body} == {len(names) + 1} and "" in map(min, body)
         return sheet.build(bool(body) and (is_pandas or (is_new and (names_rows or is_series or is_words))))
     is_above_numbers = bool(body) and not is_numeric(corner) and (not corner or is_numeric(body[0][0]))
-    has_words = any(
-        not is_numeric(name) and name.lower() not in ("na", "nan", "x", "true", "false") for name in names
-    )
-    is_header = has_words or names_rows or is_above_numbers or (is_numbered and len(body) > 1)
+    entries = ("na", "nan", "x", "true", "false")
+    has_words = any(not is_numeric(name) and name.lower() not in entries for name in names)
+    is_header = has_words or names_rows or (is_numbered and len(body) > 1)
     if options.layout is None and has_words and corner:
-        is_header = (
-            is_plain_header(sheet.rows[0]) or _heads_numbers(sheet.rows, every=False) or is_above_numbers
-        )
+        is_header = is_plain_header(sheet.rows[0]) or _heads_numbers(sheet.rows, every=False)
+    is_header |= is_above_numbers
     return sheet.build(is_header and (has_words or (all(names) and len(set(names)) == len(names))))
 
 
@@ -171,11 +163,8 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
     if not first[0] or len(first) < 2:
         return len(first) > 2
     # Pandas numbers the columns that have no names.
-    if (
-        _is_numbered(first)
-        and len(body) > 1
-        and any(not any(is_numeric(row[i]) for row in body) for i in (0, 1))
-    ):
+    has_words = len(body) > 1 and any(not any(is_numeric(row[i]) for row in body) for i in (0, 1))
+    if has_words and _is_numbered(first):
         return True
     ends, others = list(first[:2]), [cell for row in body for cell in row[:2]]
     if any(map(is_numeric, ends)) or is_missing(pa.array(ends)).true_count:
@@ -190,19 +179,15 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
         return None if re.fullmatch(r"(\D+)1\|(\1)2", "|".join(ends)) else False
     if is_plain_header(first):
         return True
-    if known(ends) or _occurs_below(sheet.build(True), ends):
+    below = filter(is_text, sheet.build(True).columns[:2])
+    if known(ends) or any(pc.any(pc.is_in(column, pa.array(ends))).as_py() for column in below):
         return False
-    if (
-        names_node(first[0])
-        and any(map(names_node, first[1:3]))
-        and sum(map(names_node, others)) * 2 <= len(others)
-    ):
-        return True
-    if others and len(known(others)) > 0.9 * len(set(others)):
+    are_headers = names_node(first[0]) and any(map(names_node, first[1:3]))
+    if are_headers and sum(map(names_node, others)) * 2 <= len(others):
         return True
     if len(body) >= 2 and _stands_out(ends, others):
         return True
-    return None
+    return True if others and len(known(others)) > 0.9 * len(set(others)) else None
 
 
 def _has_node_header(rows: FirstRows, options: Options, known: Known) -> bool | None:
@@ -230,8 +215,8 @@ def _has_node_header(rows: FirstRows, options: Options, known: Known) -> bool | 
     return False if any(is_like_data) else None
 
 
-def _is_numbered(row: Sequence[str]) -> bool:
-    return list(row) == [str(i) for i in range(len(row))]
+def _is_numbered(row: Sequence[str], start: int = 0) -> bool:
+    return list(row) == [str(start + i) for i in range(len(row))]
 
 
 def _holds_asked_name(rows: FirstRows, options: Options) -> bool:
@@ -260,20 +245,15 @@ def _heads_numbers(rows: FirstRows, every: bool) -> bool:
     return False
 
 
-def _occurs_below(body: Table, cells: list[str]) -> bool:
-    columns = [column for column in body.columns[:2] if is_text(column)]
-    return any(pc.any(pc.is_in(column, pa.array(cells))).as_py() for column in columns)
-
-
 def _stands_out(ends: list[str], others: list[str]) -> bool:
     """Whether two cells differ in form from all of the ids below them."""
     stems = [[word for word in words(cell) if len(word) > 1] for cell in ends]
     if stems[0] and stems[0] == stems[1] and not any(stems[0][0] in cell.casefold() for cell in others):
         return True
-    for mark in (r"\d", "@", "/"):
-        if all(re.search(mark, cell) for cell in others) and not any(re.search(mark, cell) for cell in ends):
-            return True
-    return False
+    return any(
+        all(re.search(mark, cell) for cell in others) and not re.search(mark, "".join(ends))
+        for mark in (r"\d", "@", "/")
+    )
 
 
 def _shape(cell: str) -> str:

@@ -14,15 +14,9 @@ ColumnKey: TypeAlias = str | int
 
 _ROLES = ("number", "date", "category", "tags", "text", "vector")
 _LAYOUTS = ("edges", "matrix", "lists", "baskets")
-_DELIMITER_WORDS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-    "space": " ",
-    "whitespace": " ",
-}
+_CHOICES = {"header": (True, False), "decimal": (".", ","), "layout": _LAYOUTS}
+_DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DELIMITER_WORDS |= {"space": " ", "whitespace": " "}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,20 +51,17 @@ class Options:
     remembered: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.header not in (None, True, False):
-            raise InputError(f"header is {self.header!r}. Give True or False, or None to have it guessed.")
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"{name} is {value!r}. Give {' or '.join(map(repr, choices))}.")
         for column, role in self.roles:
             if role not in _ROLES:
                 raise InputError(
                     f"The role of {column!r} is {role!r}. Give one of: {', '.join(_ROLES)}. To leave a "
                     f"column out, pass {option('ignore')}."
                 )
-        if self.layout not in (None, *_LAYOUTS):
-            raise InputError(f"layout is {self.layout!r}. Give one of: {', '.join(_LAYOUTS)}.")
         if self.gaps is not None:
             object.__setattr__(self, "gaps", tuple(sorted({"", *(w.strip().lower() for w in self.gaps)})))
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
         if self.delimiter is not None:
             delimiter = _DELIMITER_WORDS.get(str(self.delimiter).lower(), self.delimiter)
             if not isinstance(delimiter, str) or not delimiter or set(delimiter) & set('"\r\n'):
@@ -90,6 +81,11 @@ class Options:
         given = [(self.time, "time"), (self.relation, "relation")]
         given += [(column, "edge_columns") for column in self.edge_columns]
         return [(column, name) for column, name in given if column is not None]
+
+    @property
+    def names_weights(self) -> bool:
+        """Whether `weight` asks for a column, and neither for a guess nor for no weights."""
+        return self.weight is not False and str(self.weight).lower() != "none"
 
     @property
     def is_ragged(self) -> bool:

@@ -47,9 +47,7 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
     names: tuple[str, ...] = _EDGE_COLUMNS
     if table is None:
         names = {GRAPH: (*names, "own_id"), DATABASE: (*names, "label", "ignore")}.get(reading["input"], ())
-    elif options.source is options.target is None and _has(
-        table, [reading.get("source"), reading.get("target")]
-    ):
+    elif options.source is options.target is None and _has(table, [*map(reading.get, _BY_KIND[TABLE])]):
         names += ("source", "target")
     found |= {"gaps": tuple(reading["gaps"])} if "gaps" in reading else {}
     if reading.get("layout") and options.layout is None:
@@ -60,11 +58,8 @@ def recalled(options: Options, reading: Remembered | None, table: Table | None =
     for name in names:
         if (value := reading.get(name)) and (table is None or _has(table, value)):
             found[name] = tuple(value) if isinstance(value, list) else value
-    unset = {
-        name: value
-        for name, value in found.items()
-        if getattr(options, name) in (None, ()) or (name in SWITCHES and not getattr(options, name))
-    }
+    blank = dict.fromkeys(SWITCHES, False)
+    unset = {name: found[name] for name in found if getattr(options, name) in (None, blank.get(name, ()))}
     return replace(options, remembered=tuple(unset), **unset)
 
 

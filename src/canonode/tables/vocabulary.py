@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 # The first row holds the words that mean little else; the second is consulted only without those.
 _END_WORDS = (
@@ -25,11 +25,10 @@ _KIND_WORDS = {
     *("company", "gene", "protein", "drug", "disease", "page", "tag", "word", "document", "artist", "song"),
     *("member", "group", "account", "student", "course", "buyer", "seller", "friend", "city", "country"),
 }
+_STEMS = _KIND_WORDS.union(_NODE_WORDS, *_END_WORDS[0])
 _TIME_WORDS = {"date", "time", "timestamp", "year", "day", "valid", "effective", "active"}
 _MOMENT_WORDS = {"at", "ts", "datetime"}
 _RELATION_WORDS = {"type", "kind", "relation", "rel", "r", "predicate"}
-_DETAIL_WORDS = _MOMENT_WORDS | _RELATION_WORDS | {"duration"}
-_SIGN_WORDS = {"sign", "polarity", "vote"}
 _WEIGHT_WORDS = {"weight", "weights", "wt", "wgt", "gewicht", "poids", "peso"}
 _AMOUNT_WORDS = {
     *("w", "value", "count", "score", "strength", "rating", "similarity", "frequency", "freq", "amount")
@@ -41,17 +40,12 @@ _TYPE = re.compile(r"(?i)(?<=\w):(token|float|double|int|integer|long|short|stri
 
 def words(header: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE.sub("", header))
-    found: list[str] = re.findall(r"[^\W\d_]+", spaced.casefold())
-    # In an upper- or lower-case header nothing marks where "fromnodeid" splits.
-    known = _KIND_WORDS.union(_NODE_WORDS, *_END_WORDS[0])
-    stems = [re.sub(r"(node)?(id)?$", "", word, count=1) for word in found]
-    return [
-        part
-        for word, stem in zip(found, stems, strict=True)
-        for part in (
-            [stem, "id"] if stem != word and stem in known else ["id"] if word == "nodeid" else [word]
-        )
-    ]
+    found = []
+    for word in re.findall(r"[^\W\d_]+", spaced.casefold()):
+        # In an upper- or lower-case header nothing marks where "fromnodeid" splits.
+        stem = re.sub(r"(node)?(id)?$", "", word, count=1)
+        found += [stem, "id"] if stem != word and stem in _STEMS else ["id" if word == "nodeid" else word]
+    return found
 
 
 def named_ends(headers: Sequence[str]) -> tuple[int | None, int | None]:
@@ -92,33 +86,24 @@ def names_id(header: str) -> bool:
 def names_node(header: str) -> bool:
     """Whether a cell reads like the header of a column of nodes."""
     parts = words(header)
-    known = _NODE_WORDS.union(_KIND_WORDS, *_END_WORDS[0], *_END_WORDS[1]) - {"u", "v", "i", "j"}
-    return names_id(header) or (bool(parts) and len(parts) <= 3 and any(part in known for part in parts))
+    known = _STEMS.union(*_END_WORDS[1]) - {"u", "v", "i", "j"}
+    return names_id(header) or (len(parts) <= 3 and not known.isdisjoint(parts))
 
 
 def names_weight(header: str) -> bool:
     parts = words(header)
-    return bool(parts) and bool(_WEIGHT_WORDS & {parts[0], parts[-1]})
+    return not _WEIGHT_WORDS.isdisjoint(parts[:1] + parts[-1:])
 
 
-def names_amount(header: str) -> bool:
-    parts = words(header)
-    return bool(parts) and parts[-1] in _AMOUNT_WORDS
+def _ends_with(known: set[str]) -> Callable[[str], bool]:
+    return lambda header: not known.isdisjoint(words(header)[-1:])
 
 
-def names_detail(header: str) -> bool:
-    """Whether a header of an edge table says when or how two nodes are connected."""
-    parts = words(header)
-    return bool(parts) and parts[-1] in _DETAIL_WORDS | _TIME_WORDS | _AMOUNT_WORDS
-
-
-def names_sign(header: str) -> bool:
-    return not _SIGN_WORDS.isdisjoint(words(header)[-1:])
-
-
-def names_time(header: str) -> bool:
-    known = _MOMENT_WORDS | {"date", "time", "timestamp", "year", "when"}
-    return not known.isdisjoint(words(header)[-1:])
+names_amount = _ends_with(_AMOUNT_WORDS)
+names_sign = _ends_with({"sign", "polarity", "vote"})
+names_time = _ends_with(_MOMENT_WORDS | {"date", "time", "timestamp", "year", "when"})
+# When, how or how much two nodes are connected.
+names_detail = _ends_with(_MOMENT_WORDS | _RELATION_WORDS | _TIME_WORDS | _AMOUNT_WORDS | {"duration"})
 
 
 def names_relation(header: str) -> bool:

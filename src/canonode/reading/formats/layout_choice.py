@@ -14,7 +14,7 @@ from canonode.errors import InputError
 from canonode.graph.node_columns import take_cells
 from canonode.reading.formats.layouts import grid_of, row_names, same_names, unfold_lists, unfold_matrix
 from canonode.reading.node_tables import Joined, join
-from canonode.reading.parsed_graph import ParsedGraph, ignored_columns
+from canonode.reading.parsed_graph import ParsedGraph, ignored_columns, refuse_columns
 from canonode.tables.cells import as_text, column_of, is_text
 from canonode.tables.header import SAMPLE_ROWS, layout_table
 from canonode.tables.ids import id_column
@@ -48,9 +48,7 @@ def parse_layout(loaded: Table | Sheet, options: Options, from_table: EdgeReader
             return None
         options = replace(options, layout="matrix")
         table.notes.append(f"{table.origin}: read it as a matrix. {_OTHERWISE}")
-    is_named = str(options.weight).lower() not in ("none", "false")
-    for column, name in [*options.detail_columns, *[(options.weight, "weight")] * is_named]:
-        raise InputError(f"{table.origin} has no column {column!r} in this layout. Drop {option(name)}.")
+    refuse_columns(table.origin, f"read as {options.layout!r}", options)
     edges, ids, sides = (unfold_matrix if options.layout == "matrix" else unfold_lists)(table, options)
     edges.names[:2] = names = sides or ("source", "target")
     parsed = from_table(edges, replace(options, source=0, target=1, bipartite=bool(sides), layout="edges"))
@@ -90,7 +88,9 @@ def _edge_index(table: Table) -> Table | None:
             f"{table.origin} has 2 rows and 3 columns, which may be three edges, as in an edge_index, or two "
             f"with weights. For three, transpose it. {_OTHERWISE}"
         )
-    is_long = len(ends[0]) > 4 or (len(ends[0]) == 4 and len(distinct[0] & distinct[1]) > 2)
+    # A few large numbers are rather the amounts and times of two edges than the positions of nodes.
+    width, largest = len(ends[0]), max(map(float, filter(None, distinct[0] | distinct[1])))
+    is_long = width > (4 if largest < 4 * width else 8) or (width > 3 and len(distinct[0] & distinct[1]) > 2)
     if not is_long or distinct[0] | distinct[1] <= {"0", "1"}:
         if not is_long and distinct[0] == distinct[1]:
             table.notes.append(
@@ -98,9 +98,8 @@ def _edge_index(table: Table) -> Table | None:
             )
         return None
     table.notes.append(f"{table.origin}: took its two rows for the sources and the targets. {_OTHERWISE}")
-    return replace(
-        table, names=["", ""], columns=list(map(column_of, ends)), named=False, place="edge {}".format
-    )
+    columns = list(map(column_of, ends))
+    return replace(table, names=["", ""], columns=columns, named=False, place="edge {}".format)
 
 
 def _is_matrix(table: Table) -> bool:
@@ -129,7 +128,8 @@ def _is_matrix(table: Table) -> bool:
     is_sparse = np.mean(values == 0) > 0.3 or set(values.flat) <= {0, 1}
     stands_out = any(is_end[:2]) and values[:, :2].max() > 2 * values[:, 2:].max()
     are_alike = values.max() < 3 * values.max(axis=0).min()
-    has_ends = sum(is_end) >= 2 or stands_out
+    is_star = len(set(values[:, 0])) == 1 and is_end[1] and len(set(values[:, 1])) == len(values)
+    has_ends = sum(is_end) >= 2 or stands_out or (is_star and rows is None)
     is_likely = len(body) > 5 and (is_square or n_rows == len(body) >= 20)
     if rows is not None:
         has_corner = len(body) == len(table.names) or not table.given_names[0]
@@ -157,9 +157,8 @@ def _refuse_padded_lists(table: Table) -> None:
     rows = [[cell for cell in row if cell] for row in zip(*columns, strict=True)]
     early, late = ({cell for row in rows for cell in row[part]} for part in (slice(2), slice(2, None)))
     is_padded = all(all(row[: sum(map(bool, row))]) for row in zip(*columns, strict=True))
-    is_alike = 2 * len(early & late) >= min(len(early), len(late)) > 1 and all(
-        len(set(r)) == len(r) for r in rows
-    )
+    are_sets = all(len(set(row)) == len(row) for row in rows)
+    is_alike = are_sets and 2 * len(early & late) >= min(len(early), len(late)) > 1
     if len(columns) == 1:
         is_lists = 2 * sum(" " in cell for cell in early) > len(early)
     else:
@@ -175,18 +174,15 @@ def _refuse_padded_lists(table: Table) -> None:
 
 def refuse_listed_targets(table: Table, source: int, target: int) -> None:
     """Lists within cells hold the sources, or are of many lengths and share their items."""
-    sources, cells = (
-        {str(c) for c in table.columns[i][:2000].drop_null().to_pylist()} for i in (source, target)
-    )
-    cells -= sources
+    sources = set(map(str, table.columns[source][:2000].drop_null().to_pylist()))
+    cells = set(map(str, table.columns[target][:2000].drop_null().to_pylist())) - sources
     mark = r"[,;|]|^\[|\]$" if any(re.search(r"[,;|]|^\[.*\]$", cell) for cell in cells) else " "
     lists = {cell: re.split(mark, cell) for cell in sorted(cells) if re.search(mark, cell)}
     items = [item.strip(" '\"") for split in lists.values() for item in split if item]
     are_nodes = len(set(items) & sources) > min(len(set(items)), len(sources)) / 2
     are_shared = len(items) >= 2 * len(set(items)) or all(re.search(r"\d", item) for item in items)
-    are_sets = (
-        len(sources) == min(table.n_rows, 2000) and len(set(map(len, lists.values()))) > 2 and are_shared
-    )
+    is_keyed = len(sources) == min(table.n_rows, 2000)
+    are_sets = is_keyed and are_shared and len(set(map(len, lists.values()))) > 2
     is_prose = mark == " " and any(map(str.istitle, items)) and any(map(str.isalpha, items))
     if len(lists) > max(1, len(cells) / 4) and (are_nodes or (are_sets and not is_prose)):
         raise InputError(
@@ -199,9 +195,8 @@ def refuse_second_table(table: Table, ids: pa.Array) -> None:
     """The header of a table below the edges turns up among their `ids`."""
     if not (table.named and is_text(ids) and is_text(table.columns[0])):
         return
-    headers = ids.filter(
-        pc.match_substring_regex(ids, "^(?i:([a-z]+[ _])?id|[a-z]+(?-i:I)d|node|source|from)$")
-    )
+    pattern = "^(?i:([a-z]+[ _])?id|[a-z]+(?-i:I)d|node|source|from)$"
+    headers = ids.filter(pc.match_substring_regex(ids, pattern))
     rows = pc.indices_nonzero(pc.is_in(table.columns[0], headers))[:3].to_pylist() if len(headers) else []
     for row in filter(None, rows):
         if is_plain_header(cells := [as_text(column[row].as_py()) or "" for column in table.columns]):

@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.errors import InputError
+from canonode.reading.parsed_graph import ignored_positions
 from canonode.tables.cells import column_of, is_text, one_array, trimmed
 from canonode.tables.ids import as_integers, as_keys, id_column
 from canonode.tables.numbers import is_missing, is_numeric, parse_numbers
 from canonode.tables.options import Options, option
-from canonode.tables.table import Table, columns_named, find_column
+from canonode.tables.parsed_column import filled
+from canonode.tables.table import Table, find_column
 from canonode.tables.vocabulary import names_id
 from canonode.wording import shown
 
@@ -27,14 +29,6 @@ class Unfolded(NamedTuple):
     table: Table
     ids: Sequence[pa.Array]
     sides: tuple[str, str] | None = None
-
-
-class Grid(NamedTuple):
-    """A matrix: the names of its rows and columns, where it has any, and the positions of its entries."""
-
-    rows: pa.Array | None
-    columns: list[str] | None
-    body: list[int]
 
 
 def as_rows(given: Any, layout: str | None) -> Any:
@@ -55,7 +49,8 @@ def row_names(table: Table) -> pa.Array | None:
     return None if is_counter else one_array(table.index)
 
 
-def grid_of(table: Table) -> Grid:
+def grid_of(table: Table) -> tuple[pa.Array | None, list[str] | None, list[int]]:
+    """The names of a matrix's rows and columns, where it has any, and the positions of its entries."""
     width, rows, headers = len(table.names), row_names(table), table.given_names
     if rows is None and width > 1:
         first = one_array(table.columns[0])
@@ -65,9 +60,9 @@ def grid_of(table: Table) -> Grid:
         are_keys = len(np.unique(numbers)) == len(numbers) and np.all(numbers == np.floor(numbers))
         has_room = width == table.n_rows + 1 or (table.named and width != table.n_rows)
         if are_words or (table.named and (not headers[0] or names_id(headers[0]))) or (are_keys and has_room):
-            return Grid(first, headers[1:] if table.named else None, list(range(1, width)))
+            return first, headers[1:] if table.named else None, list(range(1, width))
     is_labelled = all(map(str.isdecimal, headers)) and headers != list(map(str, range(width)))
-    return Grid(rows, headers if table.named or is_labelled else None, list(range(width)))
+    return rows, headers if table.named or is_labelled else None, list(range(width))
 
 
 def same_names(rows: pa.Array, columns: Sequence[str]) -> bool:
@@ -77,9 +72,9 @@ def same_names(rows: pa.Array, columns: Sequence[str]) -> bool:
 
 
 def unfold_matrix(table: Table, options: Options) -> Unfolded:
-    ignored = {position for name in options.ignore for _, position in columns_named([table], name)}
     unnamed = [at for at, name in enumerate(table.given_names) if table.named and not name]
-    ignored |= {at for at in unnamed if table.columns[at].null_count == table.n_rows}
+    ignored = {at for at in unnamed if table.columns[at].null_count == table.n_rows}
+    ignored |= ignored_positions(table, options)
     table = replace(
         table,
         names=[name for at, name in enumerate(table.given_names) if at not in ignored],
@@ -97,13 +92,10 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
         raise InputError(f"{table.origin} has no entries ({table.description}). Give a matrix of numbers.")
     is_square = n_rows == len(body) and not options.bipartite
     columns = pa.array(np.arange(len(body))) if headers is None else pa.array(headers)
-    is_counted = (
-        rows is not None
-        and not table.given_names[0]
-        and as_keys(rows).equals(as_keys(pa.array(np.arange(n_rows))))
-    )
+    counter = pa.array(np.arange(n_rows))
+    is_counted = rows is not None and not table.given_names[0] and as_keys(rows).equals(as_keys(counter))
     if rows is None or (is_square and is_counted and headers and not any(map(is_numeric, headers))):
-        rows, is_one_kind = columns if is_square else pa.array(np.arange(n_rows)), is_square
+        rows, is_one_kind = columns if is_square else counter, is_square
     elif is_square and (headers is None or same_names(rows, headers)):
         columns, is_one_kind = rows, True
     else:
@@ -119,38 +111,35 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
     cells = [rows.take(at), columns.take(to), *([weights] if options.signed or np.any(weights != 1) else [])]
     edges = _edges(table, "a matrix", cells)
     edges.place = lambda row: f"{table.place(int(at[row]))}, under {table.title(body[to[row]])}"
-    return Unfolded(
-        edges, [rows, columns], None if is_one_kind and not options.bipartite else ("row", "column")
-    )
+    sides = None if is_one_kind and not options.bipartite else ("row", "column")
+    return Unfolded(edges, [rows, columns], sides)
 
 
 def _entries(table: Table, position: int, n_rows: int, options: Options) -> tuple[Any, Any]:
     """The rows at which a column is neither zero nor a gap, and its numbers there."""
-    cells, decimal = (
-        one_array(table.columns[position][:n_rows]),
-        options.decimal or table.decimals.get(position),
-    )
+    cells = one_array(table.columns[position][:n_rows])
+    decimal = options.decimal or table.decimals.get(position)
     numbers = parse_numbers(cells, decimal)
     if numbers.null_count > cells.null_count:
         if is_text(cells):
             ticks = pc.replace_substring_regex(cells, "(?i)^(true|x)$", "1")
             numbers = parse_numbers(pc.replace_substring_regex(ticks, "(?i)^false$", "0"), decimal)
-        if (
-            row := pc.index(pc.and_not(numbers.is_null(), is_missing(cells, gaps=options.gaps)), True).as_py()
-        ) >= 0:
+        is_word = pc.and_not(numbers.is_null(), is_missing(cells, gaps=options.gaps))
+        if (row := pc.index(is_word, True).as_py()) >= 0:
             raise InputError(
                 f"{table.at(row)}: {table.title(position)} holds {shown(cells[row].as_py())}, but a matrix "
                 f"holds numbers. Correct it, or leave the column out with {option('ignore')}. If the row "
                 f"is a header, pass {option('header', True)}."
             )
     values = numbers.fill_null(0).to_numpy()
+    values = np.where(filled(cells, options.gaps), values, 0) if options.gaps else values
     return np.flatnonzero(values), values[values != 0]
 
 
 def unfold_lists(table: Table, options: Options) -> Unfolded:
     """A basket is a list without a name, and is named by its row."""
-    is_basket, ignored = options.layout == "baskets", [columns_named([table], n) for n in options.ignore]
-    positions = [at for at in range(len(table.names)) if not any((0, at) in found for found in ignored)]
+    is_basket = options.layout == "baskets"
+    positions = sorted(set(range(len(table.names))) - ignored_positions(table, options))
     if options.target is not None:
         first = [0 if options.source is None else find_column(table, options.source, "source")]
         positions = [*([] if is_basket else first), find_column(table, options.target, "target")]
@@ -163,18 +152,15 @@ def unfold_lists(table: Table, options: Options) -> Unfolded:
         is_head = np.diff(rows, prepend=-1) > 0
         starts = np.full(table.n_rows, -1)
         starts[rows[is_head]] = np.flatnonzero(is_head)
-        heads, rows, cells = (
-            cells.take(pa.array(starts, mask=starts < 0)),
-            rows[~is_head],
-            cells.filter(~is_head),
-        )
+        heads = cells.take(pa.array(starts, mask=starts < 0))
+        rows, cells = rows[~is_head], cells.filter(~is_head)
     if is_text(cells) and len(cells) and np.bincount(rows).max() == 1:
         # With one cell to a row, the list is within the cell.
         has_marks = pc.any(pc.match_substring_regex(cells, "[,;|]")).as_py()
         lists = pc.split_pattern_regex(pc.utf8_trim(cells, "[]{}"), "[,;|]" if has_marks else r"\s+")
         rows, cells = rows[pc.list_parent_indices(lists)], trimmed(pc.utf8_trim(lists.flatten(), " '\""))
     # Rows are padded with blanks, with words such as NaN, or with what `gaps` names, such as -1.
-    is_filled = ~is_missing(as_keys(cells), True, options.gaps).to_numpy(zero_copy_only=False)
+    is_filled = ~np.asarray(is_missing(as_keys(cells), True, options.gaps))
     rows, cells = rows[is_filled], cells.filter(is_filled)
     edges = _edges(table, "baskets" if is_basket else "adjacency lists", [heads.take(rows), cells])
     edges.place = lambda row: table.place(int(rows[row]))

@@ -17,7 +17,7 @@ from canonode.files.npz_archive import Archive, read_archive
 from canonode.files.unpacking import read_content
 from canonode.graph.arrays import checked_features, summed
 from canonode.graph.record import Graph, Split
-from canonode.reading.assembly import assemble
+from canonode.reading.assembly import Assembly
 from canonode.reading.labels import encode_labels
 from canonode.reading.parsed_graph import ParsedGraph, parse_matrix
 from canonode.tables.numbers import Gaps
@@ -28,7 +28,7 @@ def read_npz(path: str | os.PathLike[str]) -> Graph:
     """Read an npz graph in the file's own node order, with its labels and public split."""
     parsed = parse_npz(os.fspath(path), read_content(path).data, Options())
     parsed.keeps_order = True
-    return assemble(parsed, [], Options())
+    return Assembly(parsed, [], Options()).graph()
 
 
 def parse_npz(origin: str, data: bytes, options: Options) -> ParsedGraph:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from canonode.graph.record import ArrowNodes
-from canonode.reading.assembly import arrange, merged_in_memory, nodes_of
+from canonode.reading.assembly import Assembly
 from canonode.reading.formats.recognition import load, load_file
 from canonode.reading.graph_reader import input_options, read_inputs
 from canonode.reading.parsed_graph import ParsedGraph
@@ -53,20 +53,20 @@ def stream_graph(
         return table
 
     edges = SortedEdges(scratch, engine_memory)
-    arranged = arrange(*read_inputs(arguments, partial(load, load_file=spool), edges.read_nodes))
+    assembly = Assembly(*read_inputs(arguments, partial(load, load_file=spool), edges.read_nodes))
     pa.default_memory_pool().release_unused()
     if edges.table is not None:
-        counts = edges.write_adjacency(folder, arranged.rank)
+        counts = edges.write_adjacency(folder, assembly.rank)
         # Edge columns stay in the copy until the store is finished.
         if not input_options(arguments)[0].edge_columns:
             for file in scratch.glob("edges.*.arrow"):
                 file.unlink()
     else:
-        adjacency, counts = merged_in_memory(arranged)
+        adjacency, counts = assembly.merged_in_memory()
         write_adjacency(folder, adjacency)
-    for number, part in enumerate(arranged.parts):
+    for number, part in enumerate(assembly.parts):
         # A copy with the table's own columns, none of them unwanted, need not be written again.
         for file, table in copies.items():
             if keep_columns and part.kept and not part.ignored and table is part.table:
                 file.rename(columns_file(folder, number))
-    return nodes_of(arranged, counts, edges.spool)
+    return assembly.nodes(counts, edges.spool)
