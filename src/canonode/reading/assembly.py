@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -80,7 +81,7 @@ class Assembly:
                 f"{parsed.origin} {state} ({parsed.description}). Give a graph of at least 2 nodes."
             )
         self.order = _order(parsed, self.n_own)
-        self.rank = np.empty(len(ids), np.int32 if len(ids) < 2**31 else np.int64)
+        self.rank: NDArray[Any] = np.empty(len(ids), np.int32 if len(ids) < 2**31 else np.int64)
         self.rank[self.order] = np.arange(len(ids))
 
     def merged_in_memory(self) -> tuple[sparse.csr_array, MergeCounts]:
@@ -138,8 +139,12 @@ class Assembly:
 
 def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:
     read_ids(part, parsed.nodes, parsed.end_names, options)
-    if parsed.numbered_from_one:
-        _count_from_zero_if_needed(parsed, part)
+    # Matrix Market counts from 1, but the table beside a matrix from SciPy counts from 0.
+    ids = as_integers(as_keys(part.ids)) if parsed.numbered_from_one else None
+    if ids is not None and pc.min(ids).as_py() == 0 and pc.max(ids).as_py() < parsed.nodes.n_nodes:
+        parsed.update_nodes(ids=pc.subtract(parsed.nodes.ids, 1))
+        parsed.note(f"{parsed.origin}: numbered its nodes from 0, as {part.table.origin} does.")
+    parsed.numbered_from_one = False
     known, parsed.nodes = parsed.nodes, join(part, parsed.nodes)
     if 0 < known.n_nodes <= part.nodes.min():
         raise InputError(
@@ -151,23 +156,13 @@ def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:
     check_repeats(part)
 
 
-def _count_from_zero_if_needed(parsed: ParsedGraph, part: Joined) -> None:
-    """Matrix Market counts from 1, but the table beside a matrix from SciPy counts from 0."""
-    ids = as_integers(as_keys(part.ids))
-    if ids is not None and pc.min(ids).as_py() == 0 and pc.max(ids).as_py() < parsed.nodes.n_nodes:
-        parsed.update_nodes(ids=pc.subtract(parsed.nodes.ids, 1))
-        parsed.note(f"{parsed.origin}: numbered its nodes from 0, as {part.table.origin} does.")
-    parsed.numbered_from_one = False
-
-
 def _order(parsed: ParsedGraph, n_own: int) -> NDArray[np.int64]:
     if parsed.keeps_order:
         return np.concatenate([np.arange(n_own), n_own + canonical_order(as_keys(parsed.nodes.ids[n_own:]))])
     if pa.types.is_integer(parsed.nodes.ids.type):
         order = np.argsort(parsed.nodes.ids.to_numpy())
     else:
-        keys = as_keys(parsed.nodes.ids)
-        order = canonical_order(keys)
+        order = canonical_order(keys := as_keys(parsed.nodes.ids))
         if has_zero_fractions(keys) and pc.all(pc.match_substring_regex(keys, r"^-?\d+([.,]0+)?$")).as_py():
             # `12.0` sorts as 12 does; the first sort breaks ties between the two.
             order = order[canonical_order(without_zero_fractions(keys).take(order))]

@@ -54,8 +54,8 @@ def without_edges(
     """A table's nodes, from the distinct ids of each side. Its edges have their columns, but no rows."""
     source, target = ends
     _refuse_gap_words(table, ends, all_ids := pa.concat_arrays(ids), options)
-    first, second = (table.names[end].lower() for end in ends) if table.named else ("source", "target")
-    names = first, second
+    headers = table.names[source].lower(), table.names[target].lower()
+    names = headers if table.named else ("source", "target")
     sides = side_column(names, list(map(len, ids))) if options.bipartite else None
     no_rows = np.zeros(0, np.int32)
     chosen: dict[str, Any] = {"source": table.names[source], "target": table.names[target]}

@@ -45,11 +45,9 @@ def find_ends(table: Table, options: Options) -> tuple[int, int]:
     source = None if options.source is None else find_column(table, options.source, "source")
     target = None if options.target is None else find_column(table, options.target, "target")
     if source is None or target is None:
-        guess = _guess_ends(table, options)
-        if source is None:
-            source = guess[0] if guess[0] != target else guess[1]
-        if target is None:
-            target = guess[1] if guess[1] != source else guess[0]
+        first, second = _guess_ends(table, options)
+        source = (first if first != target else second) if source is None else source
+        target = (second if second != source else first) if target is None else target
     if source == target:
         raise InputError(
             f"{table.origin}: the source and the target are both {table.title(source)}. Name two columns."

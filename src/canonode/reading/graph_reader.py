@@ -184,8 +184,12 @@ def _database(given: Any, keys: Mapping[str, str] | None, options: Options) -> G
 
 
 def node_inputs(arguments: Mapping[str, Any]) -> list[Any]:
-    nodes = arguments.get("nodes")
-    return [] if nodes is None else list(nodes) if _is_several(nodes) else [nodes]
+    """A list may be several inputs, or one table given as its rows."""
+    if not isinstance(nodes := arguments.get("nodes"), list | tuple):
+        return [] if nodes is None else [nodes]
+    rows = [item for item in nodes if isinstance(item, list | tuple | dict)]
+    is_columns = any(isinstance(row, dict) and all(isinstance(c, list) for c in row.values()) for row in rows)
+    return list(nodes) if len(rows) < len(nodes) or is_columns or not nodes else [nodes]
 
 
 def input_options(arguments: Mapping[str, Any]) -> tuple[Options, list[Options]]:
@@ -298,15 +302,6 @@ def converted_object(given: Any, reading: Remembered | None = None) -> Graph | N
         advice = "To choose how it is read, or to read it without this warning, use canonode.read_graph."
         warn(" ".join([*changes, advice]))
     return graph_of(assembly.nodes(counts), adjacency)
-
-
-def _is_several(nodes: Any) -> bool:
-    """A list of inputs, as opposed to one table given as a list of rows."""
-    if not isinstance(nodes, list | tuple):
-        return False
-    rows = [item for item in nodes if isinstance(item, list | tuple | dict)]
-    is_columns = any(isinstance(row, dict) and all(isinstance(c, list) for c in row.values()) for row in rows)
-    return len(rows) < len(nodes) or is_columns or not nodes
 
 
 def _several(columns: Any) -> Any:

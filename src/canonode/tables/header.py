@@ -40,10 +40,9 @@ def count_titles(records: Sequence[Record], spaced: bool = False) -> int:
     for number, row in enumerate(rows[: min(_MAX_TITLE_ROWS, len(rows) - 1)]):
         filled = [cell for cell in row if cell]
         below = rows[number + 1 :]
-        if is_plain_header(row) and (len(row) == width or not any(map(is_plain_header, below[:3]))):
-            is_sentence = spaced and len(row) > width + 1
-            if not is_sentence:
-                return number
+        may_head = is_plain_header(row) and not (spaced and len(row) > width + 1)
+        if may_head and (len(row) == width or not any(map(is_plain_header, below[:3]))):
+            return number
         if all(map(is_numeric, filled)) or any(row[0] in later[:2] for later in below if row[0]):
             break
         if spaced and 2 * len(set(row).intersection(cell for later in below for cell in later)) > len(row):
@@ -179,8 +178,9 @@ def _has_edge_header(sheet: Sheet, options: Options, known: Known) -> bool | Non
         return None if re.fullmatch(r"(\D+)1\|(\1)2", "|".join(ends)) else False
     if is_plain_header(first):
         return True
-    below = filter(is_text, sheet.build(True).columns[:2])
-    if known(ends) or any(pc.any(pc.is_in(column, pa.array(ends))).as_py() for column in below):
+    if known(ends):
+        return False
+    if any(pc.any(pc.is_in(c, pa.array(ends))).as_py() for c in sheet.build(True).columns[:2] if is_text(c)):
         return False
     are_headers = names_node(first[0]) and any(map(names_node, first[1:3]))
     if are_headers and sum(map(names_node, others)) * 2 <= len(others):

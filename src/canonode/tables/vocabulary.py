@@ -40,7 +40,7 @@ _TYPE = re.compile(r"(?i)(?<=\w):(token|float|double|int|integer|long|short|stri
 
 def words(header: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE.sub("", header))
-    found = []
+    found: list[str] = []
     for word in re.findall(r"[^\W\d_]+", spaced.casefold()):
         # In an upper- or lower-case header nothing marks where "fromnodeid" splits.
         stem = re.sub(r"(node)?(id)?$", "", word, count=1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +22,8 @@ from canonode.tables.table import Table, find_column
 from canonode.tables.vocabulary import names_id
 from canonode.wording import shown
 
-
-class Unfolded(NamedTuple):
-    """An edge table, and the ids on each of its `sides`, since some may have no edge."""
-
-    table: Table
-    ids: Sequence[pa.Array]
-    sides: tuple[str, str] | None = None
+# An edge table; the ids of each end, since some may have no edge; and the names of two sides, if there are.
+Unfolded = tuple[Table, Sequence[pa.Array], tuple[str, str] | None]
 
 
 def as_rows(given: Any, layout: str | None) -> Any:
@@ -111,8 +106,7 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
     cells = [rows.take(at), columns.take(to), *([weights] if options.signed or np.any(weights != 1) else [])]
     edges = _edges(table, "a matrix", cells)
     edges.place = lambda row: f"{table.place(int(at[row]))}, under {table.title(body[to[row]])}"
-    sides = None if is_one_kind and not options.bipartite else ("row", "column")
-    return Unfolded(edges, [rows, columns], sides)
+    return edges, [rows, columns], None if is_one_kind and not options.bipartite else ("row", "column")
 
 
 def _entries(table: Table, position: int, n_rows: int, options: Options) -> tuple[Any, Any]:
@@ -165,7 +159,7 @@ def unfold_lists(table: Table, options: Options) -> Unfolded:
     edges = _edges(table, "baskets" if is_basket else "adjacency lists", [heads.take(rows), cells])
     edges.place = lambda row: table.place(int(rows[row]))
     sides = ("basket", "item") if is_basket else ("source", "target") if options.bipartite else None
-    return Unfolded(edges, [heads.drop_null()], sides)
+    return edges, [heads.drop_null()], sides
 
 
 def _cells(columns: list[pa.Array], n_rows: int) -> tuple[Any, pa.Array]:
