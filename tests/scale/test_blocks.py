@@ -13,6 +13,7 @@ from canonode.kernels.smoothing import Operator
 from canonode.methods.link_cca.estimator import LinkCCA
 from canonode.methods.on_stores import fit_store, transform_store, write_store_vectors
 from canonode.scale import edge_share as edges
+from canonode.scale import space as spaces
 from canonode.scale.blocks import BlockLayout
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
@@ -72,6 +73,37 @@ def test_blocks_give_the_vectors_of_one_piece(graph_with, job_for, features, dev
     model = cn.GraphCCA(n_components=16, device=device, random_state=3)
     np.testing.assert_allclose(whole(job, fit_store(model, job)), reference.fit_transform(graph), atol=5e-3)
     assert model.summary_ == reference.summary_
+
+
+@pytest.fixture
+def counts_as_large(monkeypatch):
+    monkeypatch.setattr(spaces, "_SAMPLED_ROWS", 300)
+    monkeypatch.setattr(spaces, "_ROWS_IN_A_RUN", 50)
+    monkeypatch.setattr(spaces, "gathers_bfloat16", lambda _: True)
+
+
+def test_a_coarse_space_samples_the_same_rows_and_only_rounds(graph_with, job_for, counts_as_large):
+    graph = graph_with("dense")
+    (job := job_for(graph)).open_space(1.0)
+    exact, rows = spaces.WholeSpace(graph.adjacency, torch.device("cpu")), torch.tensor(graph.features)
+    expected = exact.whole(exact.smooth(Operator.with_loops(), exact.rows_of(rows), 3, 0.2))
+    for space in (exact.coarse(), job.space.coarse()):
+        moment = space.covariance(space.rows_of(rows))[1]
+        sample = graph.features[np.arange(N_NODES) % 100 < 50]
+        np.testing.assert_allclose(moment, np.cov(sample.T, bias=True), atol=1e-5)
+        found = space.smooth(Operator.with_loops(), space.rows_of(rows), 3, 0.2).block(space.rows)
+        assert 1e-4 < (found - expected).norm() / expected.norm() < 1e-2
+
+
+@pytest.mark.parametrize("features", ["dense", "sparse", "none"])
+def test_a_coarse_fit_gives_nearly_the_vectors_of_its_exact_transform(
+    graph_with, job_for, counts_as_large, features
+):
+    graph, model = graph_with(features), cn.GraphCCA(n_components=16, random_state=0)
+    job = job_for(graph, layout=CRAMPED._replace(is_ample=True))
+    for fit in (lambda: whole(job, fit_store(model, job)), lambda: model.fit_transform(graph)):
+        fitted, exact = torch.tensor(fit()), torch.tensor(model.transform(graph))
+        assert torch.cosine_similarity(fitted, exact).min() > 0.999
 
 
 @pytest.mark.filterwarnings("ignore:2 nodes, such as")

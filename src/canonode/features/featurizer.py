@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, get_args
@@ -17,13 +18,16 @@ from canonode.features.feature_plan import Part, make_plan
 from canonode.features.matrices import divide_rows, row_sums, side_by_side, stacked, stored_values
 from canonode.features.samples import NodeData, NodeRows
 from canonode.features.scalers import Scaler, Unscaled
-from canonode.features.sources import DateSource, MatrixSource, NumberSource, Source
+from canonode.features.sources import DateSource, MatrixSource, NumberSource, Source, TextModelSource
 from canonode.graph.record import Graph, Matrix
 from canonode.tables.numbers import Gaps
 from canonode.tables.options import option
+from canonode.threads import in_order
 
 SCALINGS = ("auto", "none", "row-sum")
 
+# Each holds a block and its temporaries, which a memory plan allows for this many.
+_WORKERS = 2
 # A kind's share grows with the logarithm of its width, up to this multiple of a lone number's.
 _LARGEST_SHARE = 4.0
 # Each of these blocks is one table column, however wide it is.
@@ -179,9 +183,14 @@ class Featurizer:
     def _row_blocks(self, data: NodeData, of_sample: Matrix | None, gather_bytes: int) -> Iterator[Matrix]:
         """The sample's density settles the layout of all blocks."""
         if of_sample is None or not data.is_sampled:
-            return iter([] if of_sample is None else [of_sample])
+            yield from [] if of_sample is None else [of_sample]
+            return
         apply = partial(self._apply, as_sparse=sparse.issparse(of_sample))
-        return (block for block in map(apply, data.blocks(gather_bytes)) if block is not None)
+        # A text model has threads of its own, and a tokenizer that threads cannot share.
+        is_shared = not any(isinstance(block.source, TextModelSource) for block in self._blocks)
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            made = in_order(pool, apply, data.blocks(gather_bytes), _WORKERS * is_shared)
+            yield from (block for block in made if block is not None)
 
     def _apply(self, rows: NodeRows, as_sparse: bool | None = None) -> Matrix | None:
         matrices = [

@@ -132,7 +132,9 @@ class Embedding:
             scaled = dense(raw) - self.centres
             scaled /= self.spread
         np.clip(scaled, -self.limit, self.limit, out=scaled)
-        return np.nan_to_num(scaled.astype(np.float32), copy=False)
+        narrow = scaled.astype(np.float32)
+        narrow[np.isnan(narrow)] = 0
+        return narrow
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from torch.autograd.function import once_differentiable
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import new_matrix, row_blocks
 
-# Torch sends float32 to MKL, which leaves AVX-512 unused on AMD processors. Without it, MKL is the faster.
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
+# Torch sends float32 to MKL, which leaves AVX-512 unused on AMD processors. Elsewhere MKL is the faster.
+_HAS_ONEDNN = (
+    torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and "Intel" not in str(getattr(torch.cpu, "get_capabilities", dict)())
 )
 _ONEDNN_MIN_WORK = 1 << 22
 _GRAM_PANEL = 128

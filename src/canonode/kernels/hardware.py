@@ -37,6 +37,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(probe and probe() and torch.backends.mkldnn.is_available())
 
 
+def gathers_bfloat16(device: torch.device) -> bool:
+    """Whether sparse products gain by it. They wait for memory, so they need no bfloat16 arithmetic."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
 def accumulator_dtype(dtype: torch.dtype) -> torch.dtype:
     """The type for sums over many rows, and for the small matrices made from them."""
     return torch.promote_types(dtype, torch.float32)

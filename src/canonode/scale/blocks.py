@@ -23,7 +23,7 @@ from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.edge_share import EdgeShare
-from canonode.scale.panels import Kept, Panel, Shelf, column_runs, spooled
+from canonode.scale.panels import Form, Kept, Panel, Shelf, column_runs, spooled
 from canonode.scale.space import RowMatrix, Space
 from canonode.scale.workers import in_parallel
 from canonode.store.stored_graph import Store
@@ -32,12 +32,16 @@ _ZEROS_AT_ONCE = 2**20
 
 
 class BlockLayout(NamedTuple):
-    """`room` is the bytes of panels that may stay in memory. Each worker has one block at a time."""
+    """`room` is the bytes of panels that may stay in memory. Each worker has one block at a time.
+
+    Where memory `is_ample`, that of dead panels waits for the next ones, which saves its page faults.
+    """
 
     block_rows: int
     panel_width: int
     room: int
     n_workers: int = 1
+    is_ample: bool = False
 
 
 class BlockSpace(Space):
@@ -63,7 +67,7 @@ class BlockSpace(Space):
         self.edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
         self.rows, self.halo = self.edges.rows, self.edges.halo
         self.blocks = list(self.edges.blocks(layout.block_rows))
-        self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank)
+        self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank, layout.is_ample)
         self.degrees = self._degrees_in(self.edges)
 
     def for_links(self, hidden: NDArray[np.int64]) -> BlockSpace:
@@ -91,7 +95,7 @@ class BlockSpace(Space):
 
         skip(self.rows.start)
         blocks = (draw(rows.stop - rows.start) for rows in self.blocks)
-        panels = self._shelf.panels(self._panel_widths(lambda: draw(0)), fill)
+        panels = self._panels(self._panel_widths(lambda: draw(0)), fill)
         # A resumed run has drawn none of them, and must leave the generator where the first did.
         for _ in blocks:
             pass
@@ -109,7 +113,7 @@ class BlockSpace(Space):
             self._for_each_block(lambda rows: self._write(panels, rows, matrix.block(rows)))
 
         widths = self._panel_widths(partial(self._first_row, matrix))
-        return Kept(self._shelf.panels(widths, fill), self.rows.start, self.device)
+        return Kept(self._panels(widths, fill), self.rows.start, self.device)
 
     def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         def add_up() -> Any:
@@ -141,9 +145,14 @@ class BlockSpace(Space):
             # Each block is centred on its own mean, which keeps float32 exact enough in a single pass.
             mean, moment = covariance(block)
             wide = mean.double()
-            return torch.cat([wide[None], moment.addr_(wide, wide)]).mul_(len(block))
+            return torch.cat([wide[None], moment.addr_(wide, wide)]).mul_(len(block) * bool(runs))
 
-        moments = self.total(sums_above_products, matrix) / self.n_nodes
+        sample = copy.copy(self)
+        runs = [run for rows in self.blocks for run in self._sampled_runs(rows)]
+        # A rank without a row in the sample must still add zeros of the right shape.
+        sample.blocks = runs or self.blocks[:1]
+        n_sampled = sum(run.stop - run.start for run in self._sampled_runs(slice(0, self.n_nodes)))
+        moments = sample.total(sums_above_products, matrix) / n_sampled
         return moments[0].float(), moments[1:].addr(moments[0], moments[0], alpha=-1)
 
     def smooth(
@@ -157,7 +166,7 @@ class BlockSpace(Space):
         for columns in column_runs(self._panel_widths(partial(self._first_row, matrix))):
             start = RowMatrix(partial(matrix.part, columns=columns))
             fill = partial(self._smooth_panel, operator, start, steps, teleport)
-            panels += self._shelf.panels([columns.stop - columns.start], fill)
+            panels += self._panels([columns.stop - columns.start], fill)
         return Kept(panels, self.rows.start, self.device)
 
     def gathered(self, matrix: RowMatrix, *, everywhere: bool = False) -> Iterator[Tensor]:
@@ -182,6 +191,9 @@ class BlockSpace(Space):
                 if everywhere or not ranks.rank:
                     yield block
 
+    def _panels(self, widths: list[int], fill: Callable[[list[Panel]], None]) -> list[Panel]:
+        return self._shelf.panels([Form(width, self._panel_dtype(width)) for width in widths], fill)
+
     def _with(self, edges: EdgeShare) -> BlockSpace:
         other = copy.copy(self)
         other.edges, other.halo, other.degrees = edges, edges.halo, self._degrees_in(edges)
@@ -197,29 +209,36 @@ class BlockSpace(Space):
     ) -> None:
         """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
         by_row, by_column = operator.scales(self.degrees.block(self.rows))
+        width, dtype = panels[0].form
 
         def new_panel() -> Tensor:
-            return new_matrix(self.halo.n_rows, panels[0].width, by_row, pooled=False)
+            like = by_row.new_empty(0, dtype=dtype)
+            return new_matrix(self.halo.n_rows, width, like, pooled=self._layout.is_ample)
 
-        def scale_into(target: Tensor, rows: slice, block: Tensor) -> None:
-            torch.mul(block, by_column[self._own(rows)], out=target[self._own(rows)])
+        def begin(rows: slice) -> None:
+            torch.mul(start.block(rows), by_column[self._own(rows)], out=current[self._own(rows)])
 
-        def stepped(rows: slice) -> Tensor:
-            block = self.edges.times(rows, current)
+        def step(rows: slice, is_last: bool) -> None:
+            own = self._own(rows)
+            block, scale = self.edges.times(rows, current), 1.0 if is_last else by_column[own]
             if operator.loops:
-                block += current[self._own(rows)]
-            block *= by_row[self._own(rows)]
-            return block.lerp_(start.block(rows), teleport) if teleport else block
+                block += current[own]
+            factor = (by_row[own] * scale * (1 - teleport)).to(dtype)
+            block = torch.mul(block, factor, out=block if is_last else spare[0][own])
+            if teleport:
+                block += (start.block(rows) * (scale * teleport)).to(dtype)
+            if is_last:
+                self._write(panels, rows, block)
 
         current, spare = new_panel(), [new_panel()] if steps > 1 else []
-        self._for_each_block(lambda rows: scale_into(current, rows, start.block(rows)))
+        self._for_each_block(begin)
         for _ in range(steps - 1):
             self.halo.fill_(current)
-            self._for_each_block(lambda rows: scale_into(spare[0], rows, stepped(rows)))
+            self._for_each_block(partial(step, is_last=False))
             current, spare[0] = spare[0], current
         spare.clear()
         self.halo.fill_(current)
-        self._for_each_block(lambda rows: self._write(panels, rows, stepped(rows)))
+        self._for_each_block(partial(step, is_last=True))
 
     def _results(self, work: Callable[[slice], Any]) -> Iterator[Any]:
         return in_parallel(work, self.blocks, self._layout.n_workers)
@@ -229,7 +248,7 @@ class BlockSpace(Space):
             pass
 
     def _write(self, panels: list[Panel], rows: slice, block: Tensor) -> None:
-        for panel, part in zip(panels, block.split([panel.width for panel in panels], 1), strict=True):
+        for panel, part in zip(panels, block.split([panel.form.width for panel in panels], 1), strict=True):
             panel.write(self._own(rows), part)
 
     def _own(self, rows: slice) -> slice:

@@ -72,7 +72,7 @@ class EdgeShare:
         starts = self._starts[rows.start : rows.stop + 1] - self._first
         entries = slice(starts[0], starts[-1])
         columns = as_tensor(self._neighbours[entries], local.device)
-        weights = None if self._weights is None else as_tensor(self._weights[entries], local.device)
+        weights = None if self._weights is None else as_tensor(self._weights[entries], local.device).to(local)
         return bag_sums(torch.from_numpy(starts - starts[0]).to(columns), columns, weights, local)
 
     def edge_list(self, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -152,7 +152,7 @@ class MemoryPlan:
         kept = 4 * n_own * (needs.kept + needs.output * (n_ranks > 1) + needs.propagated * durable)
         spilled = 0 if kept <= room else kept - max(room - 4 * n_own * width, 0)
         return cls(
-            BlockLayout(block_rows, width, room, n_workers),
+            BlockLayout(block_rows, width, room, n_workers, is_ample=room > 2 * kept + 2 * width * column),
             n_ranks * spilled + 8 * size.n_edges * (n_ranks > 1),
         )
 

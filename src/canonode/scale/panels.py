@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from functools import cache
 from itertools import accumulate, count, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,14 +27,26 @@ from canonode.kernels.memory import new_matrix
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.space import RowMatrix
 
-_FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
 _FILE_POSITION = threading.Lock()
 
 
+class Form(NamedTuple):
+    """A panel's columns, and the type that they wait in."""
+
+    width: int
+    dtype: torch.dtype
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.dtype.itemsize
+
+    def empty(self, n_rows: int, *, pooled: bool = True) -> Tensor:
+        return new_matrix(n_rows, self.width, torch.empty(0, dtype=self.dtype, device="cpu"), pooled=pooled)
+
+
 class MemoryPanel:
-    def __init__(self, n_rows: int, width: int) -> None:
-        self.width = width
-        self._values = new_matrix(n_rows, width, _FLOAT, pooled=False)
+    def __init__(self, n_rows: int, form: Form, pooled: bool) -> None:
+        self.form, self._values = form, form.empty(n_rows, pooled=pooled)
 
     def read(self, rows: slice) -> Tensor:
         return self._values[rows]
@@ -49,19 +61,20 @@ class FilePanel:
     `file` gives an unbuffered file, the same at each call.
     """
 
-    def __init__(self, width: int, file: Callable[[], io.FileIO]) -> None:
-        self.width, self._file = width, file
+    def __init__(self, form: Form, file: Callable[[], io.FileIO]) -> None:
+        self.form, self._file = form, file
 
     def read(self, rows: slice) -> Tensor:
-        block = new_matrix(rows.stop - rows.start, self.width, _FLOAT)
+        block = self.form.empty(rows.stop - rows.start)
         self._transfer(rows.start, block, is_read=True)
         return block
 
     def write(self, rows: slice, block: Tensor) -> None:
-        self._transfer(rows.start, block.cpu().contiguous(), is_read=False)
+        self._transfer(rows.start, block.to("cpu", self.form.dtype).contiguous(), is_read=False)
 
     def _transfer(self, row: int, block: Tensor, *, is_read: bool) -> None:
-        file, offset, rest = self._file(), 4 * row * self.width, block.numpy().data.cast("B")
+        file, offset = self._file(), row * self.form.row_bytes
+        rest = block.view(-1).view(torch.uint8).numpy().data
         while rest:
             if hasattr(os, "preadv"):
                 done = (os.preadv if is_read else os.pwritev)(file.fileno(), [rest], offset)
@@ -82,7 +95,7 @@ class Kept(RowMatrix):
 
     def __init__(self, panels: Sequence[Panel], first_row: int, device: torch.device) -> None:
         self._panels, self._first_row, self._device = panels, first_row, device
-        self._columns = column_runs([panel.width for panel in panels])
+        self._columns = column_runs([panel.form.width for panel in panels])
 
     def block(self, rows: slice) -> Tensor:
         return self.part(rows, slice(0, self._columns[-1].stop))
@@ -94,7 +107,7 @@ class Kept(RowMatrix):
             for panel, held in zip(self._panels, self._columns, strict=True)
             if held.start < columns.stop and columns.start < held.stop
         ]
-        return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).to(self._device)
+        return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).to(self._device, torch.float32)
 
 
 class Shelf:
@@ -104,10 +117,10 @@ class Shelf:
     """
 
     def __init__(
-        self, n_rows: int, room: int, folder: Path, checkpoint: Checkpoint | None, rank: int
+        self, n_rows: int, room: int, folder: Path, checkpoint: Checkpoint | None, rank: int, pooled: bool
     ) -> None:
         self._n_rows, self._room, self._folder = n_rows, room, folder
-        self._checkpoint, self._rank = checkpoint, rank
+        self._checkpoint, self._rank, self._pooled = checkpoint, rank, pooled
         self._steps = count()
         self._unwanted: list[Path] = []
         self._spent: list[io.FileIO] = []
@@ -118,24 +131,28 @@ class Shelf:
         """A result that all ranks share."""
         return self._step(next(self._steps), compute)
 
-    def panels(self, widths: Sequence[int], fill: Callable[[list[Panel]], None]) -> list[Panel]:
+    def panels(self, forms: Sequence[Form], fill: Callable[[list[Panel]], None]) -> list[Panel]:
         if self._checkpoint is None:
-            panels = [self._new_panel(width) for width in widths]
+            panels = [self._new_panel(form) for form in forms]
             fill(panels)
             return panels
         step = next(self._steps)
-        paths = [self._checkpoint.folder / f"{step}-{at}-{self._rank}.panel" for at in range(len(widths))]
+        paths = [self._checkpoint.folder / f"{step}-{at}-{self._rank}.panel" for at in range(len(forms))]
 
         def write() -> NDArray[Any]:
             with ExitStack() as stack:
                 files = [stack.enter_context(io.FileIO(path, "w")) for path in paths]
-                fill([_open_panel(*pair) for pair in zip(widths, files, strict=True)])
+                fill([_open_panel(*pair) for pair in zip(forms, files, strict=True)])
                 for file in files:
                     os.fsync(file.fileno())
-            return np.array(widths)
+            return np.array([form.dtype.itemsize for form in forms])
 
-        self._step(step, write)
-        return [self._saved_panel(path, width) for path, width in zip(paths, widths, strict=True)]
+        # The first attempt may have run on a processor that prefers another type.
+        dtypes = [torch.float32 if size == 4 else torch.bfloat16 for size in self._step(step, write)]
+        return [
+            self._saved_panel(path, form._replace(dtype=dtype))
+            for path, form, dtype in zip(paths, forms, dtypes, strict=True)
+        ]
 
     def _step(self, step: int, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         if self._checkpoint is None:
@@ -150,11 +167,11 @@ class Shelf:
                 path.unlink(missing_ok=True)
         return np.asarray(state["result"])
 
-    def _new_panel(self, width: int) -> Panel:
-        size = 4 * self._n_rows * width
+    def _new_panel(self, form: Form) -> Panel:
+        size = self._n_rows * form.row_bytes
         if size > self._room:
-            return self._scratch_panel(width)
-        panel = MemoryPanel(self._n_rows, width)
+            return self._scratch_panel(form)
+        panel = MemoryPanel(self._n_rows, form, self._pooled)
         self._make_room(-size)
         weakref.finalize(panel, self._make_room, size)
         return panel
@@ -162,24 +179,24 @@ class Shelf:
     def _make_room(self, size: int) -> None:
         self._room += size
 
-    def _scratch_panel(self, width: int) -> Panel:
+    def _scratch_panel(self, form: Form) -> Panel:
         """Writing over a spent file is much faster than freeing its pages and taking new ones."""
         if self._spent:
             file = self._spent.pop()
-            file.truncate(4 * self._n_rows * width)
+            file.truncate(self._n_rows * form.row_bytes)
         else:
             # A file without a name goes with the process, however that ends.
             file = self._files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self._folder))  # noqa: SIM115
-        panel = _open_panel(width, file)
+        panel = _open_panel(form, file)
         weakref.finalize(panel, self._spend, file)
         return panel
 
     def _spend(self, file: io.FileIO) -> None:
         self._spent.append(file)
 
-    def _saved_panel(self, path: Path, width: int) -> Panel:
+    def _saved_panel(self, path: Path, form: Form) -> Panel:
         """A resumed run also gets panels that are spent and gone, so only reading opens the file."""
-        checkpoint, size, opened = self._checkpoint, 4 * self._n_rows * width, ExitStack()
+        checkpoint, size, opened = self._checkpoint, self._n_rows * form.row_bytes, ExitStack()
 
         @cache
         def whole_file() -> io.FileIO:
@@ -188,14 +205,14 @@ class Shelf:
                 raise checkpoint.damaged(path)
             return opened.enter_context(io.FileIO(path))
 
-        panel = FilePanel(width, whole_file)
+        panel = FilePanel(form, whole_file)
         weakref.finalize(panel, self._unwanted.append, path)
         weakref.finalize(panel, opened.close)
         return panel
 
 
-def _open_panel(width: int, file: io.FileIO) -> FilePanel:
-    return FilePanel(width, lambda: file)
+def _open_panel(form: Form, file: io.FileIO) -> FilePanel:
+    return FilePanel(form, lambda: file)
 
 
 def column_runs(widths: Sequence[int]) -> list[slice]:

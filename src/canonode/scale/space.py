@@ -5,9 +5,10 @@ A method written with these runs unchanged in memory, in row blocks and across r
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,7 +19,15 @@ from torch import Tensor
 from canonode.graph.edges import Entries, without_pairs
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
+from canonode.kernels.hardware import gathers_bfloat16
+from canonode.kernels.memory import converted
 from canonode.kernels.smoothing import Operator, Smoother, damped
+
+# From twice this many nodes on, a fit works coarsely, and takes at least this many rows for a covariance.
+_SAMPLED_ROWS = 2**17
+_ROWS_IN_A_RUN = 2048
+# Narrower rows fill one cache line in either type.
+_WIDEST_EXACT = 16
 
 
 class RowMatrix:
@@ -48,6 +57,16 @@ class Space(ABC):
     degrees: RowMatrix
     starts: NDArray[Any]
     neighbours: NDArray[Any]
+    _stride = 1
+
+    def coarse(self) -> Self:
+        """The same space, which on a large graph smooths in bfloat16 and takes covariances from a sample.
+
+        A matrix of either space serves in the other.
+        """
+        other = copy.copy(self)
+        other._stride = max(self.n_nodes // _SAMPLED_ROWS, 1)
+        return other
 
     @abstractmethod
     def rows_of(self, matrix: Matrix) -> RowMatrix:
@@ -108,6 +127,20 @@ class Space(ABC):
     def mean(self, matrix: RowMatrix) -> Tensor:
         return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
 
+    def _sampled_runs(self, rows: slice) -> list[slice]:
+        """The parts of these rows that a covariance is taken from, however the graph's rows are cut."""
+        if self._stride == 1:
+            return [rows]
+        period = self._stride * _ROWS_IN_A_RUN
+        starts = range(rows.start - rows.start % period, rows.stop, period)
+        runs = (slice(max(start, rows.start), min(start + _ROWS_IN_A_RUN, rows.stop)) for start in starts)
+        return [run for run in runs if run.start < run.stop]
+
+    def _panel_dtype(self, width: int) -> torch.dtype:
+        """The type that rows wait in, and that smoothing reads. Their sums are float32 in any case."""
+        is_narrowed = self._stride > 1 and width > _WIDEST_EXACT and gathers_bfloat16(self.device)
+        return torch.bfloat16 if is_narrowed else torch.float32
+
 
 class WholeSpace(Space):
     """A graph in memory: one block, and everything computed at once."""
@@ -145,14 +178,16 @@ class WholeSpace(Space):
         return choice
 
     def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
-        return covariance(self.whole(matrix))
+        runs = [self.whole(matrix)[run] for run in self._sampled_runs(self.rows)]
+        return covariance(runs[0] if len(runs) == 1 else torch.cat(runs))
 
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
     ) -> RowMatrix:
         current = start = self.whole(matrix)
+        dtype = self._panel_dtype(start.shape[1])
         for _ in range(steps):
-            current = self._smoother.matrix(operator) @ current
+            current = converted(self._smoother.matrix(operator) @ converted(current, dtype), start.dtype)
             if teleport:
                 current.lerp_(start, teleport)
         return _held(current)

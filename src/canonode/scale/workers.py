@@ -1,12 +1,13 @@
 """Blocks side by side on threads."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+
+from canonode.threads import in_order
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -25,15 +26,9 @@ def in_parallel(
     if min(n_workers, len(items)) < 2:
         yield from map(work, items)
         return
-    waiting = deque[Future[_Result]]()
     with ThreadPoolExecutor(n_workers) as pool:
         _share_threads(pool, n_workers)
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * n_workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from in_order(pool, work, items, 2 * n_workers)
 
 
 def _share_threads(pool: ThreadPoolExecutor, n_workers: int) -> None:

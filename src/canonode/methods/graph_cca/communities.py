@@ -8,7 +8,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from canonode.kernels.algebra import Projection, unit_rows, unit_rows_
+from canonode.kernels.algebra import Projection, row_lengths, unit_rows, unit_rows_
 from canonode.kernels.smoothing import Operator
 from canonode.methods.graph_cca.mix import NARROW, Mix
 from canonode.scale.space import RowMatrix, Space
@@ -18,6 +18,8 @@ _RIDGE = 0.1
 # The share of the rows' length that wide smoothing leaves in a graph that mixes fast, and in a slow one.
 _FAST, _SLOW = 0.15, 0.4
 _MOST_ROUNDS = 4
+# Of a unit row, after several steps in bfloat16.
+_ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Communities:
             if mix.settling:
                 rows, far = _with_wide_means(space, rows, mix)
                 share = _recentring(space, rows, far)
-                rows = space.map(partial(torch.sub, alpha=share), rows, far)
+                rows = space.map(partial(_recentred, share), rows, far)
                 if space.agreed(share == 0 and mix.trust < 0.5):
                     # The marks alone must find the communities, and have far to go.
                     fitted, n_rounds = replace(fitted, settling=2 * mix.settling), _MOST_ROUNDS
@@ -74,9 +76,7 @@ class Communities:
         for one in self.rounds:
             rows = space.map(one.whitening, self._smoothed(space, rows, mix))
             if self.settling:
-                rows = space.map(
-                    partial(torch.sub, alpha=one.recentring), *_with_wide_means(space, rows, mix)
-                )
+                rows = space.map(partial(_recentred, one.recentring), *_with_wide_means(space, rows, mix))
         return self._settled(space, rows)
 
     def _start(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None, mix: Mix) -> RowMatrix:
@@ -103,6 +103,12 @@ class Communities:
 def _with_wide_means(space: Space, whitened: RowMatrix, mix: Mix) -> tuple[RowMatrix, RowMatrix]:
     rows = space.keep(space.map(unit_rows, whitened))
     return rows, space.smooth(Operator(loops=True, is_symmetric=False), rows, mix.steps)
+
+
+def _recentred(share: float, rows: Tensor, far: Tensor) -> Tensor:
+    """In a tiny component a row equals its wide mean, and the rounding must not become a direction."""
+    rest = torch.sub(rows, far, alpha=share)
+    return rest.mul_((row_lengths(rest) / _ROUNDING - 1).clamp_(0, 1))
 
 
 def _recentring(space: Space, rows: RowMatrix, far: RowMatrix) -> float:
