@@ -1,6 +1,6 @@
 """Time, memory and recovery of planted groups on large generated graphs. Linux only.
 
-python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--cleora]
+python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--cleora] [--release FOLDER]
 python benchmarks/large.py ranks [--nodes N...] [--method NAME]
 """
 
@@ -56,8 +56,9 @@ class Usage(NamedTuple):
     resident_bytes: int
 
 
-def measure(*arguments: object, threads: int | None = None) -> Usage:
+def measure(*arguments: object, threads: int | None = None, checkout: Path | None = None) -> Usage:
     environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    environment |= {"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {}
     start, own, resident = time.perf_counter(), 0, 0
     process = subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, stdout=sys.stderr)
     while process.poll() is None:
@@ -89,11 +90,13 @@ def growth(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
     runs = {"default": ours}
     if options.memory:
         runs = {f"--memory {options.memory}": [*ours, "--memory", options.memory]}
+    if options.release:
+        runs["the release"] = next(iter(runs.values()))
     if options.cleora:
         runs["pycleora, its defaults"] = ["-c", CLEORA, edges, output, "default"]
         runs["pycleora, 4 steps without whitening"] = ["-c", CLEORA, edges, output, 4]
     for name, command in runs.items():
-        usage = measure(*command)
+        usage = measure(*command, checkout=options.release if name == "the release" else None)
         sizes = (f"{size / 1e9:.2f}" for size in usage[1:])
         print_row(f"{n_nodes:,}", name, f"{usage.seconds:.1f}", *sizes, recovery(output, n_nodes))
         output.unlink()
@@ -126,6 +129,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, nargs="+", default=[10**6])
     parser.add_argument("--memory")
     parser.add_argument("--cleora", action="store_true", help="also run pycleora, which must be installed")
+    parser.add_argument("--release", type=Path, help="also run the earlier checkout in this folder")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--folder", default=tempfile.gettempdir(), help="on a disk, not in memory")
     options = parser.parse_args()

@@ -21,7 +21,7 @@ from pyarrow import csv
 
 from canonode.bench.peak_memory import peak_bytes
 
-MAX_RATIO = 3.0
+MAX_RATIO = 1.5
 MAX_GIGABYTES = 1.5
 MAX_WIDE_RATIO = 2.0
 WIDE_ROWS = 300
