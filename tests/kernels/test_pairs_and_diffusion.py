@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import normalize
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from canonode.kernels import contrast, dense
@@ -24,12 +25,12 @@ def test_tiled_partitions_match_the_whole_matrix(monkeypatch, kept_tiles, onednn
     monkeypatch.setattr(contrast, "_KEPT_BYTES", kept_tiles * 32 * 32 * 4)
     monkeypatch.setattr(dense, "_HAS_ONEDNN", onednn and hasattr(torch.ops.mkldnn, "_linear_pointwise"))
     monkeypatch.setattr(dense, "_ONEDNN_MIN_WORK", 0)
-    rows = torch.nn.functional.normalize(random_matrix(129, 7)).float().requires_grad_()
+    rows = random_matrix(129, 7).float().requires_grad_()
     exact, weights = rows.detach().double().requires_grad_(), random_matrix(129)
-    expected = (exact @ exact.T / 0.3).fill_diagonal_(-torch.inf).logsumexp(1)
+    expected = (normalize(exact) @ normalize(exact).T / 0.3).fill_diagonal_(-torch.inf).logsumexp(1)
     (expected @ weights).backward()
 
-    actual = contrast.log_partitions(rows, 0.3)
+    actual = contrast.log_partitions(normalize(rows), 0.3)
     for _ in range(2):
         (gradient,) = torch.autograd.grad(actual.double() @ weights, rows, retain_graph=True)
         assert error(gradient, exact.grad) < 1e-5
@@ -55,7 +56,7 @@ def test_neither_pass_forms_the_matrix_of_pairs(monkeypatch):
             sizes.append(result.nbytes if isinstance(result, torch.Tensor) else 0)
             return result
 
-    rows = torch.nn.functional.normalize(random_matrix(4000, 4, dtype=torch.float32)).requires_grad_()
+    rows = normalize(random_matrix(4000, 4, dtype=torch.float32)).requires_grad_()
     with Sizes():
         contrast.log_partitions(rows, 0.5).sum().backward()
     assert 0 < max(sizes) < 4 * 4000**2 / 10

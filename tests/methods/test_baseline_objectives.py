@@ -210,3 +210,16 @@ def test_bfloat16_keeps_the_first_gradient_on_tiny_features(planted, method):
         gradients.append([parameter.grad for parameter in parameters if parameter.dim() == 2])
     for exact, rounded in zip(*gradients, strict=True):
         assert (rounded - exact).norm() < 0.2 * exact.norm()
+
+
+def test_graces_gradient_is_accurate_when_the_projectors_bias_dwarfs_the_features():
+    graph = weighted_graph()
+    graph = cn.Graph.from_arrays(graph.adjacency, graph.features / 200)
+    model, setup = set_up("grace", {}, graph)
+    objective = model._objective(setup)
+    modules = torch.nn.ModuleList(objective.modules)
+    exact = copy.deepcopy(modules).double()
+    grace_loss(Dense(model, graph, setup.generator.clone_state()), *exact).backward()
+    objective.draw_loss().backward()
+    for (name, actual), wanted in zip(modules.named_parameters(), exact.parameters(), strict=True):
+        assert (actual.grad - wanted.grad).norm() < 2e-3 * wanted.grad.norm(), name

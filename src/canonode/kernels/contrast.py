@@ -19,7 +19,11 @@ _KEPT_BYTES = 512 << 20
 
 
 def log_partitions(rows: Tensor, temperature: float) -> Tensor:
-    """log Σ_{k≠i} exp(z_i·z_k / τ) for each of some rows z of length at most 1, with gradients."""
+    """log Σ_{k≠i} exp(z_i·z_k / τ) for each of some rows z of length 1, with gradients.
+
+    A row's gradient lacks a multiple of that row, which scaling to length 1 would cancel. When the rows
+    are nearly alike, that multiple is so large that its rounding would drown the rest.
+    """
     result: Tensor = _LogPartitions.apply(rows, temperature)
     return result
 
@@ -74,10 +78,12 @@ class _LogPartitions(torch.autograd.Function):
         # The graph outlives this pass, and must not hold the tiles into the next epoch.
         tiles, context.tiles = context.tiles or _Tiles(rows, context.temperature), None
         shares = gradient / (sums * context.temperature)
-        total = torch.zeros_like(rows)
+        total, pulls, centred = torch.zeros_like(rows), torch.zeros_like(sums), rows - rows.mean(0)
         for down, across, tile in tiles:
             pull = torch.add(shares[down, None], shares[across], out=tiles.scratch_like(tile)).mul_(tile)
-            add_product_(total[down], pull, rows[across])
+            add_product_(total[down], pull, centred[across])
+            pulls[down] += pull.sum(1)
             if down != across:
-                add_product_(total[across], pull.T, rows[down])
-        return total, None
+                add_product_(total[across], pull.T, centred[down])
+                pulls[across] += pull.sum(0)
+        return total.addcmul_(pulls[:, None], centred, value=-1), None

@@ -65,8 +65,9 @@ class Discriminator(torch.nn.Module):
 def info_nce_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """GRACE's loss: each node against every other row of both views, by cosine."""
     rows = unit_length(torch.cat([first, second]))
-    matches = (rows[: len(first)] * rows[len(first) :]).sum(1).mean() / temperature
-    return log_partitions(rows, temperature).mean() - matches
+    # The cosine by way of the distance, whose gradient stays accurate when all rows are nearly alike.
+    matches = 1 - (rows[: len(first)] - rows[len(first) :]).square().sum(1).mean() / 2
+    return log_partitions(rows, temperature).mean() - matches / temperature
 
 
 def unit_length(rows: Tensor) -> Tensor:
