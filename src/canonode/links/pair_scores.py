@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.stats import rankdata
-from sklearn.metrics import average_precision_score
 
 from canonode.graph.record import Graph, Matrix
 from canonode.links.shortlists import blocks_of
@@ -35,6 +33,10 @@ class Ranking(NamedTuple):
     @classmethod
     def of(cls, scores: Scores, n_edges: int) -> Ranking:
         """The first `n_edges` scores are those of edges. A tie counts as half."""
+        # Slow to import, and most users of this module only need its types.
+        from scipy.stats import rankdata
+        from sklearn.metrics import average_precision_score
+
         ranks, n_others = rankdata(scores), len(scores) - n_edges
         edges = (ranks[:n_edges] - rankdata(scores[:n_edges])) / n_others
         non_edges = 1 - (ranks[n_edges:] - rankdata(scores[n_edges:])) / n_edges

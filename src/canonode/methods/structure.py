@@ -12,7 +12,6 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
 from canonode.errors import CanonodeWarning
 from canonode.graph.record import Graph, node_keys
@@ -117,6 +116,8 @@ def _nearest_known(adjacency: sparse.csr_array, known: NDArray[np.bool_]) -> NDA
     """For each node, the known node that is the fewest edges away, or a negative number."""
     if not known.any():
         return np.full(len(known), -1)
+    from scipy.sparse.csgraph import dijkstra  # Slow to import, and few runs get here.
+
     starts = np.flatnonzero(known)
     *_, nearest = dijkstra(
         adjacency, indices=starts, unweighted=True, min_only=True, return_predecessors=True

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from canonode.errors import InputError
@@ -60,6 +59,8 @@ class RawFeatures(Embedder):
         self._basis = None
         if self.n_components != "auto":
             width = int(self.n_components)
+            from sklearn.utils.extmath import randomized_svd  # Slow to import.
+
             # Scaled down, since the decomposition squares its input.
             small = features / max(abs(features).max(), np.float32(1))
             found = randomized_svd(small, min(width, *features.shape), n_iter=4, random_state=seed)[2]
