@@ -65,6 +65,20 @@ def write(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def flip():
+    """Changes one bit of a file in place. A second call changes it back."""
+
+    def flip(path, at, bit=0):
+        with path.open("r+b") as file:
+            file.seek(at)
+            byte = file.read(1)[0]
+            file.seek(at)
+            file.write(bytes([byte ^ 1 << bit]))
+
+    return flip
+
+
+@pytest.fixture(scope="session")
 def edges_of():
     """A graph's weights by pair of ids, the ids as text and in order."""
 

@@ -20,7 +20,7 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
     ending = checked_ending(path, TABLE_ENDINGS)
     with atomic_output(path) as temporary, temporary.open("wb") as file:
         if ending == ".parquet":
-            parquet.write_table(table, file)
+            parquet.write_table(table, file, write_page_checksum=True)
             return
         header = pa.table([[name] for name in table.column_names], names=table.column_names)
         for part in (header, table):

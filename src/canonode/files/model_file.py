@@ -34,6 +34,7 @@ FORMAT_VERSION = 2
 _SINCE_VERSION_2 = re.compile(r'"(rotation|listed_edges|whitenings|of_ends|kind": "cube-root)"|"gaps": ')
 
 _ENTRY = "canonode"
+_REMEDY = "Give a file written by `save` or by --save-model, or copy a damaged one again."
 _MAX_HEADER_BYTES = 100_000_000  # safetensors opens no file with a longer one
 _MAX_AXIS = 2**32
 _Tensors = dict[str, NDArray[Any]]
@@ -119,8 +120,7 @@ def _read_state(path: str | os.PathLike[str]) -> dict[str, Any]:
         ) from error
     except SafetensorError as error:
         raise InputError(
-            f"{path} is truncated, corrupted or not a Canonode model ({str(error)[:200]}). Give a whole file "
-            "written by `save` or by --save-model."
+            f"{path} is truncated, corrupted or not a Canonode model ({str(error)[:200]}). {_REMEDY}"
         ) from error
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise _damaged(path, f"{type(error).__name__}: {str(error)[:200]}") from error
@@ -176,7 +176,7 @@ def _checksum(tree: Any, arrays: list[dict[str, Any]], tensors: _Tensors) -> int
 def _read_document(path: str | os.PathLike[str], metadata: dict[str, str] | None) -> dict[str, Any]:
     entry = (metadata or {}).get(_ENTRY)
     if entry is None:
-        raise InputError(f"{path} is not a Canonode model. Give a file written by `save` or by --save-model.")
+        raise InputError(f"{path} is not a Canonode model. {_REMEDY}")
     document: dict[str, Any] = json.loads(entry)
     check_version(f"The model {path}", document, FORMAT_VERSION)
     return document
@@ -188,8 +188,10 @@ def check_version(subject: str, document: dict[str, Any], newest: int) -> None:
             f"{subject} is from a newer version of Canonode ({document.get('written_by')}, format "
             f"{document['format_version']}), and this is {__version__}, which reads up to format "
             f"{newest}. Upgrade Canonode."
+            + " If no newer one wrote it, it is damaged: copy it again."
+            * (document.get("written_by") == __version__)
         )
 
 
 def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:
-    return InputError(f"The model {path} is corrupted ({reason}). Save or copy it again.")
+    return InputError(f"The model {path} is corrupted ({reason}). Save or copy the damaged file again.")

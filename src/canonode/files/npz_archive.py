@@ -32,10 +32,11 @@ def read_archive(origin: str, file: Path | IO[bytes]) -> Archive:
         check_archive(origin, archive, growth=2)
         check_room(origin, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
-            if not member.filename.endswith(".npy"):
-                continue
             name = member.filename.removesuffix(".npy")
+            # Opening compares the member's two copies of its name.
             with archive.open(member) as stream:
+                if name == member.filename:
+                    continue
                 shape, dtype = _claim(stream)
                 if dtype.hasobject:
                     pickled.append(name)
@@ -47,6 +48,8 @@ def read_archive(origin: str, file: Path | IO[bytes]) -> Archive:
                     )
                 stream.seek(0)
                 array = np.lib.format.read_array(stream, allow_pickle=False)
+                # The CRC is compared at the member's end, which a damaged shape may stop short of.
+                stream.read()
             arrays[name] = array.astype(dtype.newbyteorder("="), copy=False)
         return Archive(arrays, pickled, archive.comment)
 

@@ -76,9 +76,20 @@ def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[A
     from pyarrow import parquet
 
     # Spark's old timestamps reach past the years that nanoseconds can count.
-    file = parquet.ParquetFile(source, coerce_int96_timestamp_unit="us", **settings)
+    file = parquet.ParquetFile(
+        source, coerce_int96_timestamp_unit="us", page_checksum_verification=True, **settings
+    )
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    # Some old writers leave the total at 0.
+    if file.metadata.num_rows not in (0, n_in_groups := sum(group.num_rows for group in groups)):
+        raise ValueError(f"it counts {file.metadata.num_rows:,} rows, but has {n_in_groups:,}")
+    # Arrow aborts if asked about a column whose statistics are damaged, so the schema answers where it can.
+    sizes = {field.name: getattr(field.type, "list_size", 0) for field in file.schema_arrow}
+    cells = 0
+    for at, column in enumerate(file.schema):
+        depth = column.max_repetition_level
+        size = sizes.get(column.path.partition(".")[0], 0) if depth == 1 else depth == 0
+        cells += size * n_in_groups or sum(group.column(at).num_values for group in groups)
     unpacked = max(cells, sum(group.total_byte_size for group in groups), file.metadata.num_rows)
     check_expansion(origin, source.size(), unpacked)
     # The metadata count a repeated text once. The first rows of a few groups show its length.

@@ -90,7 +90,9 @@ def _write_parquet(
     options = {"compression": dict.fromkeys(types, "snappy"), "write_statistics": list(types)}
     with (
         path.open("wb") as file,
-        parquet.ParquetWriter(file, schema, use_dictionary=["side"], **options) as writer,
+        parquet.ParquetWriter(
+            file, schema, use_dictionary=["side"], write_page_checksum=True, **options
+        ) as writer,
     ):
         for own, block in _keyed(keys, blocks):
             vector = pa.FixedSizeListArray.from_arrays(pa.array(block.ravel()), width)

@@ -162,7 +162,10 @@ def read_vectors(path: Any) -> Vectors:
         _check_version(origin, archive.comment.partition(VERSION_KEY)[2])
         arrays = archive.arrays
         if "ids" not in arrays or "vectors" not in arrays:
-            raise InputError(f"{origin} lacks the plain arrays 'ids' and 'vectors'. Give a file of vectors.")
+            raise InputError(
+                f"{origin} lacks the plain arrays 'ids' and 'vectors'. Give a file of vectors, or copy a "
+                "damaged one again."
+            )
         keys = [plain(pa.array(arrays[name].ravel())) for name in ("ids", "sides") if name in arrays]
         table = Table(origin=origin, description="npz", names=["id", "side"][: len(keys)], columns=keys)
         return _vectors(table, 0, 1 if "sides" in arrays else None, arrays["vectors"])
@@ -189,7 +192,7 @@ def _check_version(origin: str, version: bytes) -> None:
     if version.strip() not in (b"", b"%d" % FORMAT_VERSION):
         raise InputError(
             f"{origin} has the format version {version.decode(errors='replace').strip()}, from a newer "
-            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade Canonode."
+            f"Canonode; this one reads {FORMAT_VERSION}. Upgrade Canonode, or copy a damaged file again."
         )
 
 
