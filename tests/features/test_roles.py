@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from canonode import CanonodeWarning, InputError
-from canonode.features import Featurizer, describe_columns, terms
+from canonode.features import Featurizer, describe_columns, roles, terms
 from canonode.reading.graph_reader import read_graph
 from canonode.tables.cells import one_array
 from canonode.tables.dates import read_dates
@@ -102,6 +102,32 @@ def test_a_column_gets_its_role_and_fit_agrees(graph_of, role, name, cells):
         assert abs(featurizer.transform(graph) - matrix).max() == 0
         assert featurizer.notes == ()
         assert featurizer.transform(graph_of({name: [None, None]})).sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "read_as"),
+    [
+        ("x", ["0", "1", None, "1"], {}),
+        ("x", ["1", "1"], {}),
+        ("x", ["-2.5", "1e3", "+4", ".5"], {}),
+        ("x", ["1", "2", "nan", "inf", "3", "4", "5"], {}),
+        ("x", ["1.250", "2.500"], {"decimal": ","}),
+        ("x", ["1", "2", "2"], {"role": "category"}),
+        ("x", ["1", "-999", "2"], {"gaps": ("-999",)}),
+        ("x", ["02134", "10001", "02134"], {}),
+        ("team id", ["17", "4", "17", "4"], {}),
+        ("row", [str(n) for n in range(30)], {}),
+    ],
+)
+def test_the_short_way_for_plain_numbers_reads_as_the_long_way(monkeypatch, name, cells, read_as):
+    def read():
+        column = ParsedColumn(name, pa.array(cells, pa.large_string()), **{"decimal": None, **read_as})
+        reading = roles.detect_role(column)
+        return reading._replace(values=str(getattr(reading.values, "terms", reading.values)))
+
+    short = read()
+    monkeypatch.setattr(roles, "_plain_numbers", lambda _: None)
+    assert short == read()
 
 
 def test_a_stray_word_among_numbers_is_a_gap_with_a_note(graph_of):

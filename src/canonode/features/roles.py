@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ UNUSABLE = "unusable"
 _MOSTLY = 0.8
 _PROBE_ROWS = 300
 _NUMBER_LIST = r"^\d+(?:\s*[,;|]\s*\d+)+$"
+_SHORT_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _CODE_NAME = re.compile(
     r"^id |(?:^| )(?:id|uid|uuid|guid|key|idx|code|zip|zipcode|postcode|phone|isbn|pmid)(?: \d+)?$"
     r"|(?:^| )(?:postal|plz|ean|upc|sku|category|cluster|community|modularity class)$"
@@ -65,6 +67,8 @@ _IDENTIFIER = Reading("identifier", remark="only identifies its row")
 
 
 def detect_role(column: ParsedColumn) -> Reading:
+    if (values := _plain_numbers(column)) is not None:
+        return _numbers_or_codes(column, values, None)._replace(gaps=column.cells.null_count)
     present = filled(column.cells, column.gaps)
     if has_na := column.gaps is None and _has_the_code_na(column, present):
         column = column._replace(gaps=tuple(word for word in USUAL_GAPS if word != "na"))
@@ -74,6 +78,18 @@ def detect_role(column: ParsedColumn) -> Reading:
         remark = f"has NA among two-letter codes, so that is a value too. If not, pass {option('gaps', 'NA')}"
         reading = reading._replace(remark=remark)
     return reading._replace(gaps=int((~present).sum()), gap_words=column.gaps)
+
+
+def _plain_numbers(column: ParsedColumn) -> NDArray[np.float64] | None:
+    """Text that Arrow reads whole as finite numbers needs no other look. Wide tables are mostly that."""
+    cells, is_usual = column.cells, not (column.role or column.gaps is not None or column.decimal == ",")
+    # A cast fails slowly, so the first cell has to promise well.
+    if is_usual and column.is_text and len(cells) and _SHORT_NUMBER.fullmatch(cells[0].as_py() or ""):
+        with suppress(pa.ArrowInvalid):
+            values: NDArray[np.float64] = cells.cast(pa.float64()).to_numpy(False, writable=True)
+            if np.count_nonzero(np.isfinite(values)) == len(cells) - cells.null_count:
+                return values
+    return None
 
 
 def _has_the_code_na(column: ParsedColumn, present: NDArray[np.bool_]) -> bool:
