@@ -1,16 +1,39 @@
 """Parameter values: their spelling as text, and checks with errors that give the value and its range."""
 
+import copy
 import difflib
+import inspect
 import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from canonode.errors import InputError
 
 # "none" stays a word, because it is one of the choices of feature_scaling.
 _WORDS = {"true": True, "false": False, "null": None}
+
+
+class PlainEstimator:
+    """The part of scikit-learn's `BaseEstimator` that Canonode itself calls.
+
+    Importing the real one takes almost as long as importing torch. A process that runs only a command, and so
+    hands no estimator to anyone, sets `is_enough` first. Everywhere else the estimators get the real base.
+    """
+
+    is_enough: ClassVar[bool] = False
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(inspect.signature(type(self)).parameters)}
+
+    def set_params(self, **parameters: Any) -> Self:
+        check_names(type(self).__name__, parameters, self.get_params())
+        vars(self).update(parameters)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**copy.deepcopy(self.get_params()))
 
 
 def check_integer(name: str, value: Any, low: int, high: int) -> int:

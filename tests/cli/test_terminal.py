@@ -1,12 +1,19 @@
+import gc
 import os
 import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
+from sklearn.base import BaseEstimator
 
 import canonode as cn
+from canonode.methods.registry import METHODS
+from canonode.parameters import PlainEstimator
 
 LIST_IMPORTS = """
 import sys
@@ -16,6 +23,9 @@ print(*sys.modules, file=sys.stderr)
 sys.exit(code)
 """
 HEAVY = {"torch", "sklearn", "scipy", "pyarrow", "numpy"}
+UNUSED_BY_EMBED = {"sklearn", "pandas", "duckdb", "jinja2", "chardet", "torch._dynamo"}
+UNUSED_BY_EMBED |= {f"scipy.{name}" for name in ("stats", "linalg", "special")}
+UNUSED_BY_EMBED |= {f"canonode.{name}" for name in ("bench", "evaluation", "report.page")}
 
 
 @pytest.mark.parametrize(
@@ -33,6 +43,40 @@ def test_a_command_imports_only_what_it_needs(start, tables, arguments, shown, u
     assert process.returncode == 0, err
     assert shown in out
     assert not unwanted & set(err.split())
+
+
+def test_the_program_embeds_as_python_does_without_the_libraries_that_it_does_not_use(start, run, tables):
+    command = ["embed", *tables, "--dim", "8", "--seed", "3"]
+    process = start(*command, "-o", "own.npz", "--save-model", "own", script=LIST_IMPORTS)
+    run(*command, "-o", "guest.npz", "--save-model", "guest")
+    err = process.communicate()[1]
+    assert process.returncode == 0, err
+    assert "torch" in err.split()
+    assert not UNUSED_BY_EMBED & set(err.split())
+    np.testing.assert_allclose(*(cn.read_vectors(f"{n}.npz").vectors for n in ("own", "guest")), atol=1e-5)
+    assert cn.load("own").get_params() == cn.load("guest").get_params()
+
+
+def test_the_program_reads_nanoseconds_from_a_typed_file(start, tables):
+    times = pa.array(1_700_000_000_000_000_001 + 10**15 * np.arange(60), pa.timestamp("ns"))
+    parquet.write_table(pa.table({"id": [f"n{i}" for i in range(60)], "seen": times}), "typed.csv")
+    process = start("embed", "edges.csv", "--nodes", "typed.csv", "-o", "out.npz")
+    out, err = process.communicate()
+    assert "1 date" in out, err
+
+
+def test_a_command_that_python_calls_leaves_the_interpreter_as_it_was(run, tables):
+    frozen = gc.get_freeze_count()
+    run("embed", *tables, "-o", "out.npz")
+    assert (gc.isenabled(), gc.get_freeze_count(), PlainEstimator.is_enough) == (True, frozen, False)
+    assert isinstance(cn.GraphCCA(), BaseEstimator)
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys([*METHODS.values(), cn.Recommender]))
+def test_the_programs_plain_base_handles_parameters_as_scikit_learns_does(kind):
+    plain = type("Plain", (PlainEstimator,), {"__init__": kind.__init__})
+    twin = plain().set_params(random_state=7).__sklearn_clone__()
+    assert list(twin.get_params().items()) == list(kind(random_state=7).get_params().items())
 
 
 @pytest.mark.parametrize("command", ["", "check", "similar", "bench"])

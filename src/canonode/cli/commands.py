@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from canonode._version import __version__
-from canonode.cli import answering, benchmarking, demo, embedding, inspection, judging, recommending
+from canonode.cli import answering, benchmarking, demo, embedding, judging, recommending
 from canonode.cli.lines import result
 from canonode.errors import InputError
 
@@ -63,5 +63,5 @@ def _program(
     """Turn a graph's tables into one vector for each node, without labels. Start with: canonode demo"""
 
 
-for _family in (demo, embedding, inspection, judging, answering, recommending, benchmarking):
+for _family in (demo, embedding, judging, answering, recommending, benchmarking):
     app.add_typer(_family.app)

@@ -10,6 +10,7 @@ from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark_on_reading, result
 from canonode.cli.model_options import Device, ModelOptions, TextModel
+from canonode.cli.process import importing
 from canonode.cli.progress import callbacks, stage
 from canonode.files.atomic import check_output
 from canonode.scale.distributed.launch import rank_and_count
@@ -60,9 +61,11 @@ def embed(
 ) -> None:
     """Fit a model to a graph, and write a vector for each node."""
     with callbacks("Starting") as showing:
-        cn.embed_to(
+        with importing(graph.files):
+            method, embed_to = model.build(), cn.embed_to
+        embed_to(
             to=output,
-            method=model.build(),
+            method=method,
             save_model=save_model,
             report=report,
             align_to=align_to,
@@ -85,7 +88,7 @@ def transform(
     scratch: Scratch = None,
 ) -> None:
     """Put a grown or different graph into a saved model's space, without refitting."""
-    _apply(model, device, output, to=output, memory=memory, scratch=scratch, **graph.arguments())
+    _apply(model, graph, device, output, to=output, memory=memory, scratch=scratch)
 
 
 @app.command(epilog="Example: canonode prepare edges.parquet --nodes nodes.parquet -o graph.store")
@@ -102,7 +105,9 @@ def prepare(
     """Stream tables of any size into a store, which every command takes as EDGES."""
     start = time.perf_counter()
     with stage("Preparing"):
-        store = cn.prepare(
+        with importing():
+            prepare_store = cn.prepare
+        store = prepare_store(
             to=output,
             memory=memory,
             feature_scaling=feature_scaling,
@@ -128,14 +133,15 @@ def report(
     scratch: Scratch = None,
 ) -> None:
     """Write an HTML page on a saved model and a graph: the verdict, a map to explore, and the scores."""
-    _apply(model, device, output, to=None, report=output, memory=memory, scratch=scratch, **graph.arguments())
+    _apply(model, graph, device, output, to=None, report=output, memory=memory, scratch=scratch)
 
 
-def _apply(model: str, device: str | None, output: str, **arguments: Any) -> None:
+def _apply(model: str, graph: GraphOptions, device: str | None, output: str, **arguments: Any) -> None:
+    arguments |= graph.arguments()
     # `embed_to` guards the other inputs, but never learns of this file.
     if rank_and_count()[0] == 0:
         check_output(output, [model])
     with callbacks("Loading the model") as showing:
-        cn.embed_to(
-            method=cn.load(model), device="auto" if device is None else device, **arguments, **showing
-        )
+        with importing(graph.files):
+            embed_to = cn.embed_to
+        embed_to(method=cn.load(model), device="auto" if device is None else device, **arguments, **showing)

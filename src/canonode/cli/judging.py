@@ -1,4 +1,4 @@
-"""`evaluate` and `check`: the commands that judge vectors, in a table or as JSON."""
+"""`inspect`, `evaluate` and `check`: the commands that examine files or vectors, and print what they find."""
 
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark_on_reading, result, result_json, results_table
 from canonode.cli.model_options import ModelOptions
 from canonode.cli.next_steps import print_prose, print_uses_of_check
+from canonode.cli.process import importing
 from canonode.cli.progress import stage
 from canonode.parameters import check_number
 
@@ -19,6 +20,20 @@ app = typer.Typer()
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _LABELS = "Reading the labels"
+
+
+@app.command()
+@takes_groups
+def inspect(files: GraphOptions) -> None:
+    """Show how the files are understood, and what is dropped or merged."""
+    graph = files.read()
+    with stage("Inspecting"):
+        sections = cn.inspect_graph(graph)
+    for number, (title, rows) in enumerate(sections.items()):
+        if number:
+            result()
+        result(title)
+        results_table(rows)
 
 
 @app.command(epilog="Example: canonode evaluate vectors.parquet --labels nodes.csv --label topic")
@@ -64,7 +79,8 @@ def evaluate(
     }
     given |= {"decimal": decimal, "sheet": sheet, "gaps": gaps or None}
     with stage("Scoring"):
-        from canonode.evaluation.scores import metric_rows, protocol_lines
+        with importing():
+            from canonode.evaluation.scores import metric_rows, protocol_lines
 
         evaluation = cn.evaluation.evaluate(
             vectors, labels, label=label, task=task, n_splits=splits, random_state=seed, **given
@@ -91,9 +107,10 @@ def check(
     """Say what a method's vectors are good for: hide edges, fit, and see if they find them."""
     check_number("--hidden", hidden, positive=True, below=1)
     with stage("Starting"):
-        from canonode.evaluation.verdict import score_rows
-        from canonode.pipeline.graph_input import GraphInput
-        from canonode.pipeline.planning import require_memory_to_check
+        with importing():
+            from canonode.evaluation.verdict import score_rows
+            from canonode.pipeline.graph_input import GraphInput
+            from canonode.pipeline.planning import require_memory_to_check
 
         model = options.build()
         require_memory_to_check(model, GraphInput(files.arguments()))

@@ -20,6 +20,7 @@ from canonode.cli.flags import flag, takes_groups
 from canonode.cli.graph_options import GraphOptions
 from canonode.cli.lines import remark, remark_on_reading, result, result_json, results_table
 from canonode.cli.model_options import TextModel
+from canonode.cli.process import importing
 from canonode.cli.progress import stage
 from canonode.errors import InputError
 from canonode.files.atomic import check_output, real_path
@@ -78,9 +79,10 @@ def recommend(
         raise InputError("--json prints only the figures. Pass -o FILE for the suggestions, or drop one.")
     _check_outputs(output, save_model, files, [path for path in (model, test) if path is not None])
     with stage("Starting"):
-        from canonode.links.one_relation import one_relation
-        from canonode.links.questions import check_questions, read_test
-        from canonode.methods.introspection import fitted_graph
+        with importing():
+            from canonode.links.one_relation import one_relation
+            from canonode.links.questions import check_questions, read_test
+            from canonode.methods.introspection import fitted_graph
 
         recommender = cn.Recommender(text_model=text_model, random_state=seed or 0)
         if model is not None:

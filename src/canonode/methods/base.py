@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from os import PathLike
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from canonode.errors import InputError
 from canonode.files.model_file import write_model
@@ -22,12 +20,17 @@ from canonode.methods.alignment import Alignment, Earlier, align
 from canonode.methods.continuity import FINGERPRINT_ROWS, Continuity
 from canonode.methods.soundness import VectorArray as VectorArray
 from canonode.methods.soundness import finite_vectors, warn_if_collapsed
-from canonode.parameters import check_choice, check_integer, check_names
+from canonode.parameters import PlainEstimator, check_choice, check_integer, check_names
 from canonode.reading.graph_reader import READING_OPTIONS, as_graph, graph_from
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
 from canonode.scale.space import RowMatrix, Space, WholeSpace
 from canonode.store.stored_graph import Store, is_store
+
+if TYPE_CHECKING or not PlainEstimator.is_enough:
+    from sklearn.base import BaseEstimator
+else:
+    BaseEstimator = PlainEstimator
 
 EpochCallback: TypeAlias = Callable[[int, int, float], None]
 
@@ -68,6 +71,8 @@ class Model(Method):
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(graph) first.")
 
     def _common_state(self) -> dict[str, Any]:

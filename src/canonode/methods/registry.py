@@ -4,7 +4,6 @@ from os import PathLike
 from typing import Any
 
 import torch
-from sklearn.base import clone
 
 from canonode.errors import CanonodeError, InputError
 from canonode.files.model_file import read_model
@@ -110,5 +109,5 @@ def unfitted_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedd
             "as canonode.load(path)."
         )
     check_names(method._method, parameters, method.get_params())
-    model: Embedder = clone(method).set_params(**parameters)
+    model: Embedder = method.__sklearn_clone__().set_params(**parameters)
     return model
