@@ -1,7 +1,6 @@
 """The paper's graphs, and the timing and printing that the benchmarks share."""
 
 import argparse
-import platform
 import time
 from collections.abc import Callable, Iterable, Sequence
 
@@ -25,7 +24,9 @@ def parser_for(description: str | None, datasets: Iterable[str]) -> argparse.Arg
 
 
 def print_header(*cells: str) -> None:
-    print(f"{platform.machine()}, torch {torch.__version__} on {torch.get_num_threads()} threads\n")
+    # A virtual machine may name only the brand, and then the instruction set tells the generations apart.
+    processor = f"{torch.cpu.get_capabilities()['cpu_name']} with {torch.backends.cpu.get_cpu_capability()}"
+    print(f"{processor}, torch {torch.__version__} on {torch.get_num_threads()} threads\n")
     print_row(*cells)
     print_row(*["---"] * len(cells))
 
