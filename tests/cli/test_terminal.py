@@ -26,6 +26,7 @@ HEAVY = {"torch", "sklearn", "scipy", "pyarrow", "numpy"}
 UNUSED_BY_EMBED = {"sklearn", "pandas", "duckdb", "jinja2", "chardet", "torch._dynamo"}
 UNUSED_BY_EMBED |= {f"scipy.{name}" for name in ("stats", "linalg", "special")}
 UNUSED_BY_EMBED |= {f"canonode.{name}" for name in ("bench", "evaluation", "report.page")}
+UNUSED_BY_EMBED |= {f"canonode.methods.{name}" for name in ("baselines", "cca_ssg", "recommender")}
 
 
 @pytest.mark.parametrize(

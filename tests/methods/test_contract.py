@@ -78,6 +78,10 @@ def test_no_method_escapes_the_contract():
     assert {type(make(name)) for name in SETTINGS} == set(METHODS.values())
 
 
+def test_a_method_is_registered_under_the_name_that_it_saves():
+    assert {name for name, kind in METHODS.items() if kind._method != name} == {"auto"}
+
+
 @on_both_kinds_of_graph
 def test_transform_and_a_saved_model_repeat_the_fit(name, graph, tmp_path):
     model = make(name)

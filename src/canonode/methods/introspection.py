@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from canonode.errors import MissingExtraError
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, EpochCallback, Method, VectorArray, draw_seed
-from canonode.methods.recommender.estimator import Recommender
-from canonode.methods.training.trained import Trained, Traits
 from canonode.scale.memory_plan import Size
 from canonode.tables.options import option
 from canonode.tables.remembered import Remembered
+
+if TYPE_CHECKING:
+    from canonode.methods.recommender.estimator import Recommender
+    from canonode.methods.training.trained import Trained, Traits
 
 
 def method_name(model: Embedder | type[Embedder]) -> str:

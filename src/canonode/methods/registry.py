@@ -1,6 +1,8 @@
 """Method names, and the functions that turn one into a model."""
 
+from collections.abc import Iterator, Mapping
 from os import PathLike
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -9,35 +11,40 @@ from canonode.errors import CanonodeError, InputError
 from canonode.files.model_file import read_model
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, Model, VectorArray
-from canonode.methods.baselines.bgrl import BGRL
-from canonode.methods.baselines.deepwalk import DeepWalk, DeepWalkWithFeatures
-from canonode.methods.baselines.dgi import DGI
-from canonode.methods.baselines.gae import GAE
-from canonode.methods.baselines.gca import GCA
-from canonode.methods.baselines.grace import GRACE
-from canonode.methods.baselines.mvgrl import MVGRL
-from canonode.methods.baselines.raw import RawFeatures
-from canonode.methods.cca_ssg.estimator import CCASSG
-from canonode.methods.graph_cca.estimator import GraphCCA
-from canonode.methods.link_cca.estimator import LinkCCA
-from canonode.methods.recommender.estimator import Recommender
 from canonode.parameters import check_choice, check_names
 
-_ESTIMATORS = (
-    CCASSG,
-    GraphCCA,
-    LinkCCA,
-    DGI,
-    MVGRL,
-    GRACE,
-    GCA,
-    BGRL,
-    GAE,
-    DeepWalk,
-    DeepWalkWithFeatures,
-    RawFeatures,
-)
-METHODS: dict[str, type[Embedder]] = {"auto": GraphCCA} | {kind._method: kind for kind in _ESTIMATORS}
+_HOMES = {
+    "auto": "graph_cca.estimator:GraphCCA",
+    "cca-ssg": "cca_ssg.estimator:CCASSG",
+    "graph-cca": "graph_cca.estimator:GraphCCA",
+    "link-cca": "link_cca.estimator:LinkCCA",
+    "dgi": "baselines.dgi:DGI",
+    "mvgrl": "baselines.mvgrl:MVGRL",
+    "grace": "baselines.grace:GRACE",
+    "gca": "baselines.gca:GCA",
+    "bgrl": "baselines.bgrl:BGRL",
+    "gae": "baselines.gae:GAE",
+    "deepwalk": "baselines.deepwalk:DeepWalk",
+    "deepwalk+features": "baselines.deepwalk:DeepWalkWithFeatures",
+    "raw": "baselines.raw:RawFeatures",
+}
+
+
+class _Methods(Mapping[str, type[Embedder]]):
+    """Imports a method when it is asked for, so that a run waits only for its own."""
+
+    def __getitem__(self, name: str) -> type[Embedder]:
+        kind: type[Embedder] = resolve_name(f"canonode.methods.{_HOMES[name]}")
+        return kind
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_HOMES)
+
+    def __len__(self) -> int:
+        return len(_HOMES)
+
+
+METHODS = _Methods()
 
 
 def make_model(method: str = "auto", *, recipe: str | None = None, **parameters: Any) -> Embedder:
@@ -90,15 +97,18 @@ def _unfitted(state: dict[str, Any], encoder: torch.nn.Module | None) -> Model:
         parameters["encoder"] = encoder
     elif encoder is not None:
         raise InputError("This model was not trained with a user's module. Leave the encoder argument out.")
-    kind = Recommender if state["method"] == Recommender._method else METHODS[state["method"]]
-    return kind(**parameters)
+    if state["method"] in METHODS:
+        return METHODS[state["method"]](**parameters)
+    from canonode.methods.recommender.estimator import Recommender
+
+    return {Recommender._method: Recommender}[state["method"]](**parameters)
 
 
 def unfitted_model(method: str | Embedder, parameters: dict[str, Any]) -> Embedder:
     """The model behind a name, or an unfitted copy of an estimator, with these parameters."""
     if isinstance(method, str):
         return make_model(method, **parameters)
-    if isinstance(method, Recommender):
+    if isinstance(method, Model) and not isinstance(method, Embedder):
         raise InputError(
             "This model is a recommender, which gives no vectors. Ask it with canonode recommend --model "
             "FILE, or its recommend method. For vectors that rank links, use the method 'link-cca'."

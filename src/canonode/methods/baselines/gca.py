@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
 from canonode.methods.baselines.grace import GCA_RECIPES, GRACE
@@ -65,8 +66,6 @@ def centrality_of(adjacency: sparse.csr_array, kind: str, steps: int) -> NDArray
         return degrees
     scores = np.ones(len(degrees))
     if kind == "eigenvector":
-        from scipy.sparse.linalg import eigsh  # Slow to import.
-
         leading: NDArray[np.float64] = eigsh(adjacency, 1, which="LA", v0=scores, tol=1e-8)[1][:, 0]
         return np.abs(leading) + _LEAST_CENTRALITY
     for _ in range(steps):
