@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -6,8 +8,39 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import sparse
 
+import canonode as cn
 from canonode.cli import main
+
+PROCESS = """
+import os, signal, sys
+from canonode.cli import main
+from canonode.scale import checkpoint
+from canonode.scale.distributed import halo
+from canonode.scale.distributed import heartbeat
+
+os.chdir(folder)
+os.environ.update(environment)
+os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
+os.dup2(1, 2)
+checkpoint.SECONDS_BETWEEN_SAVES = 0
+halo._MESSAGE_BYTES = 50_000
+heartbeat.LONGEST_SILENCE = silence
+if fate:
+    owner, name = {"save": (checkpoint.Checkpoint, "save"), "exchange": (halo.Halo, "fill_")}[fate[0]]
+    original, calls = getattr(owner, name), []
+
+    def doomed(*values):
+        calls.append(None)
+        if len(calls) == fate[1]:
+            os.kill(os.getpid(), getattr(signal, fate[2]))
+        return original(*values)
+
+    setattr(owner, name, doomed)
+exec(prelude)
+sys.exit(main(arguments))
+"""
 
 
 class Outcome(NamedTuple):
@@ -94,3 +127,56 @@ def trained():
 def snapshot(tmp_path):
     """Gives the bytes of every file in the test's folder, hidden ones too."""
     return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def launch(tmp_path_factory):
+    """Runs a command on some ranks, and gives their exit codes and outputs. Forking saves the imports.
+
+    `fate` has the last rank send itself a signal: at which kind of call, the how-manieth, and which signal.
+    `prelude` is code that each runs first, and which finds its number in `rank`.
+    """
+    context, started = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(["canonode.pipeline.to_file"])
+    logs = tmp_path_factory.mktemp("logs")
+
+    def launch(*arguments, n_ranks=1, fate=None, silence=50, prelude="", port=None):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = port or free.getsockname()[1]
+        for rank in range(n_ranks):
+            environment = {
+                "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": port,
+                "RANK": rank,
+                "WORLD_SIZE": n_ranks,
+            }
+            values = {
+                "arguments": list(arguments),
+                "environment": {name: str(value) for name, value in environment.items()},
+                "fate": fate if rank == n_ranks - 1 else None,
+                "folder": Path.cwd(),
+                "log": logs / str(rank),
+                "prelude": prelude,
+                "rank": rank,
+                "silence": silence,
+            }
+            started.append(context.Process(target=exec, args=(PROCESS, values)))
+            started[-1].start()
+        ranks = started[-n_ranks:]
+        for process in ranks[:-1] if fate and fate[2] == "SIGSTOP" else ranks:
+            process.join(120)
+        return [process.exitcode for process in ranks], [(logs / str(n)).read_text() for n in range(n_ranks)]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.join()
+
+
+@pytest.fixture
+def store(planted):
+    """A store whose first nodes are hubs, so that the ranks get shares of unequal length."""
+    graph = planted()
+    hubs = sparse.coo_array(np.vstack([np.ones((3, 400)), np.zeros((397, 400))]))
+    cn.prepare(cn.Graph.from_arrays(graph.adjacency + 2 * hubs, graph.features), to="store")
+    return "store"

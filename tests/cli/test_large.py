@@ -1,11 +1,9 @@
 """`embed` and `transform` in row blocks: plans, checkpoints and ranks, with real processes."""
 
-import multiprocessing
 import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy import sparse
 
 import canonode as cn
 from canonode.methods.cca_ssg import estimator as cca_ssg
@@ -24,84 +21,6 @@ from canonode.scale.checkpoint import sole_use
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 TRAINED = ["--method", "cca-ssg", "--dim", "8", "--set", "epochs=6", "--set", "precision=float32"]
 METHODS = {"auto": ["--dim", "8"], "cca-ssg": TRAINED}
-
-PROCESS = """
-import os, signal, sys
-from canonode.cli import main
-from canonode.scale import checkpoint
-from canonode.scale.distributed import halo
-from canonode.scale.distributed import heartbeat
-
-os.chdir(folder)
-os.environ.update(environment)
-os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
-os.dup2(1, 2)
-checkpoint.SECONDS_BETWEEN_SAVES = 0
-halo._MESSAGE_BYTES = 50_000
-heartbeat.LONGEST_SILENCE = silence
-if fate:
-    owner, name = {"save": (checkpoint.Checkpoint, "save"), "exchange": (halo.Halo, "fill_")}[fate[0]]
-    original, calls = getattr(owner, name), []
-
-    def doomed(*values):
-        calls.append(None)
-        if len(calls) == fate[1]:
-            os.kill(os.getpid(), getattr(signal, fate[2]))
-        return original(*values)
-
-    setattr(owner, name, doomed)
-sys.exit(main(arguments))
-"""
-
-
-@pytest.fixture
-def launch(tmp_path_factory):
-    """Runs a command on some ranks, and gives their exit codes and outputs. Forking saves the imports.
-
-    `fate` has the last rank send itself a signal: at which kind of call, the how-manieth, and which signal.
-    """
-    context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["canonode.pipeline.to_file"])
-    logs = tmp_path_factory.mktemp("logs")
-
-    def launch(*arguments, n_ranks=1, fate=None, silence=50):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        for rank in range(n_ranks):
-            environment = {
-                "MASTER_ADDR": "127.0.0.1",
-                "MASTER_PORT": port,
-                "RANK": rank,
-                "WORLD_SIZE": n_ranks,
-            }
-            values = {
-                "arguments": list(arguments),
-                "environment": {name: str(value) for name, value in environment.items()},
-                "fate": fate if rank == n_ranks - 1 else None,
-                "folder": Path.cwd(),
-                "log": logs / str(rank),
-                "silence": silence,
-            }
-            started.append(context.Process(target=exec, args=(PROCESS, values)))
-            started[-1].start()
-        ranks = started[-n_ranks:]
-        for process in ranks[:-1] if fate and fate[2] == "SIGSTOP" else ranks:
-            process.join(120)
-        return [process.exitcode for process in ranks], [(logs / str(n)).read_text() for n in range(n_ranks)]
-
-    yield launch
-    for process in started:
-        process.kill()
-        process.join()
-
-
-@pytest.fixture
-def store(planted):
-    """A store whose first nodes are hubs, so that the ranks get shares of unequal length."""
-    graph = planted()
-    hubs = sparse.coo_array(np.vstack([np.ones((3, 400)), np.zeros((397, 400))]))
-    cn.prepare(cn.Graph.from_arrays(graph.adjacency + 2 * hubs, graph.features), to="store")
-    return "store"
 
 
 def vectors_in(path):

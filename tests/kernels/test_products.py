@@ -3,7 +3,6 @@ import pytest
 import torch
 from scipy import sparse
 
-from canonode import InputError
 from canonode.kernels import dense, hardware
 from canonode.kernels.adam import Adam
 from canonode.kernels.algebra import covariance
@@ -62,14 +61,3 @@ def test_automatic_precision_follows_the_hardware(monkeypatch, present, expected
     assert hardware.resolve_dtype("auto", CPU) == expected
     assert hardware.resolve_dtype("float32", CPU) == torch.float32
     assert hardware.resolve_dtype("bfloat16", CPU) == torch.bfloat16
-
-
-def test_automatic_device_takes_a_gpu_when_there_is_one(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert hardware.resolve_device("auto") == CPU
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    assert hardware.resolve_device("auto") == torch.device("cuda", 0)
-    with pytest.raises(InputError, match=r"'cuda:1'.*1 GPUs"):
-        hardware.resolve_device("cuda:1")

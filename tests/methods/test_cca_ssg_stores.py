@@ -123,7 +123,7 @@ def fitted_unevenly(model, job):
 
 
 def be_a_rank(folder):
-    with joined(torch.device("cpu")) as ranks:
+    with joined("cpu") as ranks:
         for case in CASES:
             found = fitted_unevenly(model_for(case), job_for(case, folder, ranks))
             np.savez(folder / f"{case} {ranks.rank}.npz", **found)

@@ -13,7 +13,7 @@ from canonode.links.pair_scores import Closeness, Ranking, common_neighbours
 from canonode.links.recall import Asked, Recall
 from canonode.methods.base import Embedder, VectorArray
 from canonode.methods.cca_ssg.estimator import CCASSG
-from canonode.methods.introspection import fit_quietly
+from canonode.methods.introspection import device_of, fit_quietly
 from canonode.methods.link_cca.estimator import LinkCCA
 
 VECTORS, FEATURES, UNTRAINED, NEIGHBOURS = "vectors", "features", "untrained encoder", "common neighbours"
@@ -66,7 +66,7 @@ def find_hidden(
     if features is None:
         # A random projection of one column for each node. The encoder's own stand-in would be fitted.
         features = np.random.default_rng(seed).standard_normal((graph.n_nodes, _RANDOM_FEATURES), np.float32)
-    device = model.get_params(deep=False).get("device", "auto")
+    device = device_of(model)
     encoder = CCASSG(epochs=0, feature_scaling="none", device=device, random_state=seed)
     baselines[UNTRAINED] = finding(fit_quietly(encoder, replace(graph, features=features, columns=None)))
     rules, counts = asked.by_rules(), common_neighbours(graph, held.pairs)

@@ -17,11 +17,12 @@ from canonode.evaluation.uses import Use, for_a_relation, link_uses
 from canonode.features.featurizer import Featurizer
 from canonode.graph.edges import without_pairs
 from canonode.graph.record import Graph, graph_of, listed_edges, with_listed_edges
+from canonode.kernels.hardware import auto_meaning
 from canonode.links.hiding import HeldOut, hide_edges
 from canonode.links.one_relation import OneRelation, one_relation
 from canonode.links.pair_scores import LinkScore
 from canonode.methods.base import Embedder, EpochCallback, draw_seed
-from canonode.methods.introspection import fit_quietly, method_name
+from canonode.methods.introspection import device_of, fit_quietly, method_name
 from canonode.methods.registry import unfitted_model
 from canonode.methods.soundness import warn_if_collapsed
 from canonode.parameters import check_number
@@ -161,7 +162,8 @@ def _judge(
         warn_if_collapsed(tested)
     collapse, text_model = measure_collapse(tested), model.get_params(deep=False).get("text_model")
     del tested
-    features, found = Featurizer.fit(visible, "auto", text_model and str(text_model))[1], None
+    with auto_meaning(device_of(model)):
+        features, found = Featurizer.fit(visible, "auto", text_model and str(text_model))[1], None
     if len(held.edges) and part.name is None:
         found = find_hidden(held, model, vectors, features, seed)
     elif len(held.edges):

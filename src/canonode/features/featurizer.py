@@ -186,10 +186,11 @@ class Featurizer:
             yield from [] if of_sample is None else [of_sample]
             return
         apply = partial(self._apply, as_sparse=sparse.issparse(of_sample))
-        # A text model has threads of its own, and a tokenizer that threads cannot share.
+        # A text model has its own threads, a tokenizer that threads cannot share, and this thread's device.
         is_shared = not any(isinstance(block.source, TextModelSource) for block in self._blocks)
         with ThreadPoolExecutor(_WORKERS) as pool:
-            made = in_order(pool, apply, data.blocks(gather_bytes), _WORKERS * is_shared)
+            blocks = data.blocks(gather_bytes)
+            made = in_order(pool, apply, blocks, _WORKERS) if is_shared else map(apply, blocks)
             yield from (block for block in made if block is not None)
 
     def _apply(self, rows: NodeRows, as_sparse: bool | None = None) -> Matrix | None:

@@ -21,14 +21,21 @@ def encode_text(column: ParsedColumn, name: str) -> NDArray[np.float32]:
     encoded = as_text(column.cells, column.gaps).dictionary_encode()
     # A first text to stand for the gaps, which also gives the width when there is no other.
     texts = ["", *encoded.dictionary.to_pylist()]
-    vectors = _load(name).encode(texts, normalize_embeddings=True, show_progress_bar=False)
+    vectors = _load(name, _device()).encode(texts, normalize_embeddings=True, show_progress_bar=False)
     vectors = np.array(vectors, dtype=np.float32)
     vectors[0] = np.nan
     return np.asarray(vectors[encoded.indices.fill_null(-1).to_numpy() + 1])
 
 
+def _device() -> str:
+    """That of the model which is at work. Nothing else in this package needs torch."""
+    from canonode.kernels.hardware import resolve_device
+
+    return str(resolve_device("auto"))
+
+
 @lru_cache(maxsize=1)
-def _load(name: str) -> Any:
+def _load(name: str, device: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
@@ -36,7 +43,9 @@ def _load(name: str) -> Any:
     try:
         # The name can come from someone else's model file, so no code and no pickle may come with it.
         _check_modules(name)
-        return SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
+        return SentenceTransformer(
+            name, device=device, trust_remote_code=False, model_kwargs={"use_safetensors": True}
+        )
     except (KeyError, OSError, TypeError, ValueError) as error:
         reason = str(error).partition("\n")[0].rstrip(". ")
         raise InputError(

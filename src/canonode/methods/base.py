@@ -16,6 +16,7 @@ import torch
 from canonode.errors import InputError
 from canonode.files.model_file import write_model
 from canonode.graph.record import Graph, Nodes, listed_edges
+from canonode.kernels.hardware import auto_meaning, device_notes
 from canonode.methods.alignment import Alignment, Earlier, align
 from canonode.methods.continuity import FINGERPRINT_ROWS, Continuity
 from canonode.methods.soundness import VectorArray as VectorArray
@@ -110,6 +111,10 @@ class Embedder(Model):
     def space_(self) -> str:
         return self._continuity.space
 
+    @property
+    def _device(self) -> str:
+        return str(getattr(self, "device", "auto"))
+
     @classmethod
     def from_recipe(cls, name: str, **overrides: Any) -> Self:
         """The method with the settings that were published for a data set, such as "cora"."""
@@ -149,7 +154,7 @@ class Embedder(Model):
         """
         self._require_fit()
         graph = as_graph(graph, self._continuity.reading)
-        with own_torch_modes():
+        with own_torch_modes(self._device):
             vectors = finite_vectors(self._continuity.rotated(self._transform(graph)))
         if self._uses_edges:
             self._continuity.warn_if_unlike(graph)
@@ -172,7 +177,8 @@ class Embedder(Model):
             # It opens models of every method, and so imports this module.
             from canonode.methods.earlier import earlier_in_memory
 
-            earlier = self._checked_earlier(earlier_in_memory(align_to, graph))
+            with auto_meaning(self._device):
+                earlier = self._checked_earlier(earlier_in_memory(align_to, graph))
         return self._fit_through(
             self._unfitted_copy(), graph, draw_seed(self.random_state), on_epoch, earlier
         )
@@ -186,7 +192,7 @@ class Embedder(Model):
         earlier: Earlier | None = None,
     ) -> VectorArray:
         """Fit a copy and take its state, so that a failed or stopped fit leaves an earlier one whole."""
-        with own_torch_modes():
+        with own_torch_modes(self._device):
             vectors = finite_vectors(fresh._fit(graph, seed, on_epoch))
             fresh._finish_fit(graph, seed, vectors[:FINGERPRINT_ROWS])
             if earlier is not None:
@@ -198,6 +204,7 @@ class Embedder(Model):
 
     def _finish_fit(self, graph: Graph | Store, seed: int, first_vectors: VectorArray) -> None:
         self._note_unused_details(graph)
+        self.notes_ = tuple(dict.fromkeys((*self.notes_, *device_notes(self._device))))
         self._fitted_parameters = self.get_params(deep=False)
         self._continuity, self.alignment_ = Continuity.of_fit(graph, self._method, seed, first_vectors), None
 
@@ -284,9 +291,13 @@ def draw_seed(state: int | np.random.RandomState | np.random.Generator | None) -
 
 
 @contextmanager
-def own_torch_modes() -> Iterator[None]:
-    """Shields the work from an inference mode, an autocast or a default device that the caller has set."""
+def own_torch_modes(device: str = "auto") -> Iterator[None]:
+    """Shields the work from an inference mode, an autocast or a default device that the caller has set.
+
+    A text model runs on `device`.
+    """
     with ExitStack() as stack:
+        stack.enter_context(auto_meaning(device))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):

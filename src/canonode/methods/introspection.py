@@ -23,6 +23,10 @@ def method_name(model: Embedder | type[Embedder]) -> str:
     return model._method
 
 
+def device_of(model: Embedder) -> str:
+    return model._device
+
+
 def recipes_of(kind: type[Method]) -> dict[str, dict[str, Any]]:
     return kind._recipes
 

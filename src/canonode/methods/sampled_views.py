@@ -82,7 +82,7 @@ class _Sampler:
             name: check_number(name, rate, below=1) for name, rate in given.items() if rate is not None
         }
         self._seed, self._masks = seed, []
-        with own_torch_modes():
+        with own_torch_modes(model.device):
             self.features, self.adjacency = model._inputs.transform(graph), model._inputs.adjacency(graph)
             kinds = cycle(replace(kind, **rates) for kind in self._augmentations(model))
             for _, kind in zip(range(n_views), kinds, strict=False):

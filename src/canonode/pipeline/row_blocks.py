@@ -12,15 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from canonode._version import __version__
 from canonode.errors import InputError, LostRankError
 from canonode.files.atomic import real_path
-from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Scalable, VectorArray
 from canonode.methods.earlier import earlier_on_store
-from canonode.methods.introspection import method_name
+from canonode.methods.introspection import device_of, method_name
 from canonode.methods.on_stores import (
     adapt_to_budget,
     fit_store,
@@ -45,7 +42,7 @@ from canonode.tables.options import option
 def run_in_blocks(model: Scalable, run: Run) -> None:
     """Only rank 0 tells its progress and writes."""
     with _claimed_checkpoint(run), _scratch(run) as folder, _naming_folders(run):
-        with _own_device(model) as device, joined(device, partial(_leave, run, folder)) as ranks:
+        with joined(device_of(model), partial(_leave, run, folder), partial(_note, run)) as ranks:
             subject = _embed(model, run, ranks, folder)
         # By now the blocks' memory is free, and no other rank waits.
         if subject is not None:
@@ -165,17 +162,6 @@ def _naming_folders(run: Run) -> Iterator[None]:
 
 
 @contextmanager
-def _own_device(model: Scalable) -> Iterator[torch.device]:
-    """Ranks on one machine take a GPU each."""
-    name = model.get_params()["device"]
-    if name in ("auto", "cuda") and torch.cuda.is_available() and rank_and_count()[1] > 1:
-        name = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
-    device = resolve_device(name)
-    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        yield device
-
-
-@contextmanager
 def _scratch(run: Run) -> Iterator[Path]:
     # In a checkpoint the name is fixed, so that resuming clears what a killed run left.
     is_fixed = run.checkpoint is not None and run.scratch is None
@@ -198,6 +184,11 @@ def _make_folder(folder: Path) -> None:
             f"Cannot make the folder {folder}: {error.strerror}. Give one that you can write to in "
             f"{option('scratch')} or {option('checkpoint')}."
         ) from error
+
+
+def _note(run: Run, note: str) -> None:
+    if rank_and_count()[0] == 0:
+        run.tell("remark", f"Note: {note}")
 
 
 def _leave(run: Run, scratch: Path, error: LostRankError) -> None:

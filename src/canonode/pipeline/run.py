@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from canonode.graph.record import Graph
+from canonode.kernels.hardware import device_notes
 from canonode.methods.base import Embedder, EpochCallback
+from canonode.methods.introspection import device_of
 from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.outputs import Outputs
 from canonode.pipeline.progress_events import ProgressCallback
@@ -49,7 +51,7 @@ class Run:
 
     def write(self, model: Embedder, graph: Graph | Store, write_vectors: Callable[[], int]) -> None:
         """Write the model and the vectors, as far as they are wanted. `write_vectors` gives their width."""
-        for note in model.notes_ if self.fits else ():
+        for note in model.notes_ if self.fits else device_notes(device_of(model)):
             self.tell("remark", f"Note: {note}")
         self.tell("stage", "Writing")
         with self.outputs.saving(model):

@@ -9,8 +9,14 @@ from typing import Any
 
 from canonode.errors import InputError
 from canonode.files.atomic import expanded
+from canonode.kernels.hardware import auto_meaning
 from canonode.methods.base import Embedder, EpochCallback, Scalable
-from canonode.methods.introspection import check_before_fitting, check_parameters, remembered_reading
+from canonode.methods.introspection import (
+    check_before_fitting,
+    check_parameters,
+    device_of,
+    remembered_reading,
+)
 from canonode.methods.registry import unfitted_model
 from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.outputs import Outputs
@@ -91,11 +97,12 @@ def embed_to(
         raise InputError(f"The model is fitted already, and keeps its own space. Drop {option('align_to')}.")
     if rank_and_count()[0] == 0:
         outputs.check([*graph.files, *([align_to] if isinstance(align_to, str | os.PathLike) else [])])
-    if (plan := plan_in_memory(model, run)) is not None:
-        _run_in_memory(model, run, plan)
-    else:
-        assert isinstance(model, Scalable)
-        run_in_blocks(model, run)
+    with auto_meaning(device_of(model)):
+        if (plan := plan_in_memory(model, run)) is not None:
+            _run_in_memory(model, run, plan)
+        else:
+            assert isinstance(model, Scalable)
+            run_in_blocks(model, run)
     return model
 
 

@@ -16,7 +16,7 @@ from canonode.features import describe_columns
 from canonode.files.atomic import atomic_output, check_output
 from canonode.graph.record import Graph
 from canonode.methods.base import Embedder, own_torch_modes
-from canonode.methods.introspection import method_name
+from canonode.methods.introspection import device_of, method_name
 from canonode.reading.graph_reader import as_graph
 from canonode.report.curves import learning_curve, spectrum_curve
 from canonode.report.label_scores import score_labels
@@ -50,7 +50,7 @@ def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) ->
 
 def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
     """Write the report, and give its headline."""
-    with own_torch_modes():
+    with own_torch_modes(device_of(subject.model)):
         content = _content(subject)
     style = "\n".join(map(_asset, _STYLES))
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])

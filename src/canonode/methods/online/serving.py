@@ -13,6 +13,7 @@ from scipy import sparse
 
 from canonode.errors import InputError
 from canonode.graph.record import Graph
+from canonode.kernels.hardware import auto_meaning
 from canonode.kernels.memory import reusing_memory
 from canonode.methods.base import Embedder, Model, VectorArray, own_torch_modes
 from canonode.methods.graph_cca.estimator import GraphCCA
@@ -49,7 +50,7 @@ class Online:
         is_path = isinstance(graph, str | PathLike)
         graph = self._model.read_graph(graph) if is_path else as_graph(graph, self._continuity.reading)
         self._continuity.warn_if_unlike(graph)
-        with own_torch_modes(), reusing_memory():
+        with own_torch_modes(self._model._device), reusing_memory():
             self._local: LocalTransform = (
                 LocalGraphCCA(self._model, graph)
                 if isinstance(self._model, GraphCCA)
@@ -105,7 +106,8 @@ class Online:
 
     def _vectors(self, nodes: list[NewNode]) -> VectorArray:
         new = self._index.attach(nodes)
-        features, has_data = self._features.read(nodes, new.old)
+        with auto_meaning(self._model._device):
+            features, has_data = self._features.read(nodes, new.old)
         names = np.array([name or f"new node {at}" for at, name in enumerate(new.ids)], object)
         for name, n_edges, is_described in zip(names, np.diff(new.edges.starts), has_data, strict=False):
             if not (n_edges or is_described):

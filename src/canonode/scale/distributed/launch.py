@@ -13,6 +13,10 @@ def ranks_on_this_machine() -> int:
     return max(_number("LOCAL_WORLD_SIZE", 1), 1) if rank_and_count()[1] > 1 else 1
 
 
+def local_rank() -> int | None:
+    return None if (rank := _number("LOCAL_RANK", -1)) < 0 else rank
+
+
 def _number(name: str, default: int) -> int:
     text = os.environ.get(name, "")
     return int(text) if text.isdecimal() else default

@@ -6,11 +6,9 @@ import os
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cache
-from itertools import count
 from typing import Any
 
 import torch
@@ -19,12 +17,14 @@ from torch import Tensor
 from torch import distributed as dist
 
 from canonode.errors import InputError, LostRankError
+from canonode.kernels.hardware import auto_meaning, resolve_device
 from canonode.scale.distributed.heartbeat import watching
 from canonode.scale.distributed.launch import rank_and_count
+from canonode.scale.distributed.meeting import Meeting, Offer, meet
+from canonode.wording import listed
 
 # A rank may rightly wait this long for a busy one. The heartbeat is what finds a dead one.
 _LONGEST_WAIT = timedelta(hours=24)
-_LONGEST_START = timedelta(minutes=10)
 # The dense work on a row costs about as much as propagating over this many edges.
 _ROW_COST = 8
 
@@ -91,58 +91,91 @@ class Ranks:
 
 @contextmanager
 def joined(
-    device: torch.device, on_silence: Callable[[LostRankError], None] | None = None
+    device: str,
+    on_silence: Callable[[LostRankError], None] | None = None,
+    on_note: Callable[[str], None] | None = None,
 ) -> Iterator[Ranks]:
     """Join the ranks that torchrun's environment names, if it names any.
+
+    They work on a GPU each, or else all on the CPU, and meanwhile "auto" means this rank's device.
 
     `on_silence` is called from another thread when a rank has stopped answering. It must end the
     process, since the main thread may be in a wait that nothing interrupts.
     """
-    if rank_and_count()[1] == 1:
-        yield Ranks(device=device)
+    rank, size = rank_and_count()
+    if size == 1:
+        with _made_current(own := resolve_device(device)):
+            yield Ranks(device=own)
         return
     if dist.is_initialized():
         raise InputError(
             "This process is in a process group already, and Canonode makes its own. Call "
             "torch.distributed.destroy_process_group() first, or unset WORLD_SIZE to work alone."
         )
-    (rank, size), excepthook = rank_and_count(), sys.excepthook
-    try:
-        meeting, calls = _meeting(os.environ["MASTER_ADDR"], os.environ.get("MASTER_PORT"))
-        # The table of keys outlives a call, and torchrun keeps it when it restarts the ranks.
-        prefix = f"canonode/{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}/{next(calls)}"
-        dist.init_process_group(
-            "nccl" if device.type == "cuda" else "gloo",
-            store=dist.PrefixStore(prefix, meeting),  # type: ignore[attr-defined]
-            rank=rank,
-            world_size=size,
-            timeout=_LONGEST_WAIT,
-            device_id=device if device.type == "cuda" else None,
-        )
-    except (RuntimeError, ValueError) as error:
-        raise InputError(
-            f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, but the ranks could not meet ({_gist(error)}). "
-            "Start them all with torchrun, or unset WORLD_SIZE."
-        ) from error
+    offer = Offer.of(device)
+    with _coming_together():
+        meeting = meet(rank, size, offer)
+    gpus = meeting.gpus()
+    lacking = [other for other, gpu in enumerate(gpus) if gpu is None]
+    ranks = Ranks(rank, size, torch.device("cpu" if lacking else f"cuda:{gpus[rank]}"))
 
     def report(symptom: str) -> None:
         if on_silence is not None:
             on_silence(LostRankError(symptom))
 
-    ranks = Ranks(rank, size, device)
-    try:
-        with watching(f"{prefix}/pulse", rank, size, report):
-            yield ranks
+    # Forming the group has the long wait too, so the heartbeat begins first.
+    with (
+        watching(f"{meeting.prefix}/pulse", rank, size, report),
+        _made_current(ranks.device),
+        auto_meaning(str(ranks.device)),
+        _process_group(meeting, ranks),
+    ):
+        lack = f"No GPU is left for rank {listed(lacking)}"
+        if lacking and any(offer.insists for offer in meeting.offers):
+            # Only now may rank 0 leave, and take the table with it.
             ranks.barrier()
+            raise InputError(
+                f"{lack}, and each rank needs its own. Start one rank for each GPU, or give all the device "
+                "'auto' or 'cpu'."
+            )
+        if 0 < len(lacking) < size and on_note is not None:
+            on_note(f"{lack}, so all ranks work on the CPU.")
+        yield ranks
+        ranks.barrier()
+
+
+def _made_current(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+@contextmanager
+def _process_group(meeting: Meeting, ranks: Ranks) -> Iterator[None]:
+    excepthook, is_gpu = sys.excepthook, ranks.device.type == "cuda"
+    with _coming_together():
+        dist.init_process_group(
+            "nccl" if is_gpu else "gloo",
+            store=dist.PrefixStore(meeting.prefix, meeting.table),  # type: ignore[attr-defined]
+            rank=ranks.rank,
+            world_size=ranks.size,
+            timeout=_LONGEST_WAIT,
+            device_id=ranks.device if is_gpu else None,
+        )
+    try:
+        yield
     finally:
         dist.destroy_process_group()
         sys.excepthook = excepthook  # Torch has put its own there.
 
 
-@cache
-def _meeting(*address: str | None) -> tuple[Any, Iterator[int]]:
-    """The ranks' table of keys, and a counter of its uses. Rank 0 must not close it between two calls."""
-    return next(dist.rendezvous("env://", timeout=_LONGEST_START))[0], count()  # type: ignore[attr-defined]
+@contextmanager
+def _coming_together() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TimeoutError, ValueError) as error:
+        raise InputError(
+            f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, but the ranks could not meet ({_gist(error)}). "
+            "The output of the others may say why. Start them all with torchrun, or unset WORLD_SIZE."
+        ) from error
 
 
 @contextmanager
