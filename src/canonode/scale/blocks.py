@@ -117,8 +117,11 @@ class BlockSpace(Space):
 
     def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
         def add_up() -> Any:
-            terms = self._results(self.map(function, *matrices).block)
-            total = next(terms).to(torch.float64, copy=True)
+            # A rank without a row in the sample must still add zeros of the right shape.
+            runs = [run for rows in self.blocks for run in self._counted(rows)]
+            term_of = self.map(function, *matrices).block
+            terms = in_parallel(term_of, runs or self.blocks[:1], self._layout.n_workers)
+            total = next(terms).double() * bool(runs)
             for term in terms:
                 total += term
             return self._ranks.sum_(total).cpu().numpy()
@@ -145,14 +148,10 @@ class BlockSpace(Space):
             # Each block is centred on its own mean, which keeps float32 exact enough in a single pass.
             mean, moment = covariance(block)
             wide = mean.double()
-            return torch.cat([wide[None], moment.addr_(wide, wide)]).mul_(len(block) * bool(runs))
+            return torch.cat([wide[None], moment.addr_(wide, wide)]).mul_(len(block))
 
-        sample = copy.copy(self)
-        runs = [run for rows in self.blocks for run in self._sampled_runs(rows)]
-        # A rank without a row in the sample must still add zeros of the right shape.
-        sample.blocks = runs or self.blocks[:1]
-        n_sampled = sum(run.stop - run.start for run in self._sampled_runs(slice(0, self.n_nodes)))
-        moments = sample.total(sums_above_products, matrix) / n_sampled
+        sample = self.sample()
+        moments = sample.total(sums_above_products, matrix) / sample.n_counted
         return moments[0].float(), moments[1:].addr(moments[0], moments[0], alpha=-1)
 
     def smooth(
@@ -220,6 +219,8 @@ class BlockSpace(Space):
 
         def step(rows: slice, is_last: bool) -> None:
             own = self._own(rows)
+            if is_last and not self._counted(rows):
+                return self._write(panels, rows, torch.zeros_like(current[own]))
             block, scale = self.edges.times(rows, current), 1.0 if is_last else by_column[own]
             if operator.loops:
                 block += current[own]

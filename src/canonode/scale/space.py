@@ -58,6 +58,7 @@ class Space(ABC):
     starts: NDArray[Any]
     neighbours: NDArray[Any]
     _stride = 1
+    _is_sample = False
 
     def coarse(self) -> Self:
         """The same space, which on a large graph smooths in bfloat16 and takes covariances from a sample.
@@ -67,6 +68,20 @@ class Space(ABC):
         other = copy.copy(self)
         other._stride = max(self.n_nodes // _SAMPLED_ROWS, 1)
         return other
+
+    @property
+    def is_coarse(self) -> bool:
+        return self._stride > 1
+
+    def sample(self) -> Self:
+        """The same space for statistics. If it is coarse, only `n_counted` rows are summed or smoothed."""
+        other = copy.copy(self)
+        other._is_sample = self.is_coarse
+        return other
+
+    @property
+    def n_counted(self) -> int:
+        return sum(run.stop - run.start for run in self._counted(slice(0, self.n_nodes)))
 
     @abstractmethod
     def rows_of(self, matrix: Matrix) -> RowMatrix:
@@ -125,11 +140,11 @@ class Space(ABC):
         """Zeros for this process alone, which are on disk where the graph is."""
 
     def mean(self, matrix: RowMatrix) -> Tensor:
-        return (self.total(lambda block: block.sum(0), matrix) / self.n_nodes).float()
+        return (self.total(lambda block: block.sum(0), matrix) / self.n_counted).float()
 
-    def _sampled_runs(self, rows: slice) -> list[slice]:
-        """The parts of these rows that a covariance is taken from, however the graph's rows are cut."""
-        if self._stride == 1:
+    def _counted(self, rows: slice) -> list[slice]:
+        """The parts of these rows that are summed, however the graph's rows are cut."""
+        if not self._is_sample:
             return [rows]
         period = self._stride * _ROWS_IN_A_RUN
         starts = range(rows.start - rows.start % period, rows.stop, period)
@@ -138,7 +153,7 @@ class Space(ABC):
 
     def _panel_dtype(self, width: int) -> torch.dtype:
         """The type that rows wait in, and that smoothing reads. Their sums are float32 in any case."""
-        is_narrowed = self._stride > 1 and width > _WIDEST_EXACT and gathers_bfloat16(self.device)
+        is_narrowed = self.is_coarse and width > _WIDEST_EXACT and gathers_bfloat16(self.device)
         return torch.bfloat16 if is_narrowed else torch.float32
 
 
@@ -169,7 +184,7 @@ class WholeSpace(Space):
         return matrix
 
     def total(self, function: Callable[..., Tensor], *matrices: RowMatrix) -> Tensor:
-        return function(*map(self.whole, matrices)).double()
+        return function(*map(self._summed, matrices)).double()
 
     def take(self, matrix: RowMatrix, wanted: NDArray[np.int64]) -> Tensor:
         return self.whole(matrix)[wanted]
@@ -178,8 +193,7 @@ class WholeSpace(Space):
         return choice
 
     def covariance(self, matrix: RowMatrix) -> tuple[Tensor, Tensor]:
-        runs = [self.whole(matrix)[run] for run in self._sampled_runs(self.rows)]
-        return covariance(runs[0] if len(runs) == 1 else torch.cat(runs))
+        return covariance(self.sample()._summed(matrix))
 
     def smooth(
         self, operator: Operator, matrix: RowMatrix, steps: int = 1, teleport: float = 0.0
@@ -202,6 +216,10 @@ class WholeSpace(Space):
 
     def new_array(self, length: int, dtype: DTypeLike) -> NDArray[Any]:
         return np.zeros(length, dtype)
+
+    def _summed(self, matrix: RowMatrix) -> Tensor:
+        whole = self.whole(matrix)
+        return torch.cat([whole[run] for run in self._counted(self.rows)]) if self._is_sample else whole
 
 
 def _held(whole: Any) -> RowMatrix:

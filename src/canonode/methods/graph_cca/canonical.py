@@ -92,7 +92,10 @@ class CanonicalMap:
                 basis = _lift_basis(space, features, mean, n_features)
             else:
                 basis = _smooth_basis(space, features, mean, width, generator)
-            own = _centred_in(space, features, mean, basis)
+            if kinks is None and len(mean) <= width:
+                own = space.keep(space.map(lambda block: block.dense() - mean, features))
+            else:
+                own = _centred_in(space, features, mean, basis)
             directions, correlations, signal = _solve(space, own, ridge, generator)
             weight = matmul(basis, directions) if solve else basis
             return cls(kinks, Projection(mean, weight), correlations), signal
@@ -134,13 +137,16 @@ def _solve(
     """Solve S w = ρ (C + r I) w, and weigh each w by its ρ. Where ρ is chance, take the principal axes."""
     moment = space.covariance(own)[1]
 
-    def across_edges(rows: RowMatrix) -> Tensor:
+    def across_edges(space: Space, rows: RowMatrix) -> Tensor:
         product = space.total(cross_product, rows, space.smooth(Operator.neighbour_sum(), rows))
         return (product + product.T) / (2 * space.n_nodes)
 
     # A random sign on each row keeps C and breaks all true agreement, which shows what chance gives.
     signs = space.drawn(lambda n_rows: 2 * torch.randint(2, (n_rows, 1), generator=generator).float() - 1)
-    shared, by_chance = across_edges(own), across_edges(space.map(torch.mul, own, signs))
+    shared, sample = across_edges(space, own), space.sample()
+    # A sample counts each edge twice, once or never. The factor gives its noise the variance of all rows.
+    share = sample.n_counted / space.n_nodes
+    by_chance = across_edges(sample, space.map(torch.mul, own, signs)) * (2 / (share * (1 + share))) ** 0.5
     correlations, signal = _measure_signal(moment, shared, by_chance, space.n_edges)
     if space.agreed(signal.trust < 0.5):
         variances, axes = leading_eigenpairs(moment)

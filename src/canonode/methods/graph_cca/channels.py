@@ -49,11 +49,12 @@ class Channels:
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
         # The neighbours' weak directions are worth raising only if their strong ones say little.
         ridges = {"sketch": _SKETCH_RIDGE, "neighbours": 0.1 + 10 * (1 - mix.weakness) ** 2}
-        near = _near(space, _first_columns(space, coordinates, _NEIGHBOUR_WIDTH), sketched)
-        whitenings = {
-            name: Projection.whitening(*space.covariance(rows), ridges[name]) for name, rows in near.items()
-        }
+        near, whitenings = _near(space, _first_columns(space, coordinates, _NEIGHBOUR_WIDTH), sketched), {}
+        for name in near:
+            whitenings[name] = Projection.whitening(*space.covariance(near[name]), ridges[name])
+            near[name] = space.keep(space.map(whitenings[name], near[name]))
         communities, community = Communities.fit(space, coordinates, sketched, mix)
+        del sketched
         channels = cls(mix, communities, whitenings, degree)
         parts = channels._parts(space, coordinates, near, degrees) | {"community": community}
         channels = replace(channels, mix=checked_mix(space, mix, parts, generator))
@@ -62,7 +63,11 @@ class Channels:
     def __call__(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None) -> RowMatrix:
         sketched = sketched and space.keep(sketched)
         narrow = _first_columns(space, coordinates, len(self.whitenings["neighbours"].mean))
-        parts = self._parts(space, coordinates, _near(space, narrow, sketched), _log_degrees(space))
+        near = {
+            name: space.map(self.whitenings[name], rows)
+            for name, rows in _near(space, narrow, sketched).items()
+        }
+        parts = self._parts(space, coordinates, near, _log_degrees(space))
         parts["community"] = self.communities(space, coordinates, sketched, self.mix)
         return self._joined(space, parts)
 
@@ -71,8 +76,7 @@ class Channels:
     ) -> dict[str, RowMatrix]:
         """Each channel but the community, before it is weighed."""
         mix = self.mix
-        parts = {name: space.map(self.whitenings[name], rows) for name, rows in near.items()}
-        parts |= {"own": coordinates, "degree": space.map(self.degree, degrees)}
+        parts = near | {"own": coordinates, "degree": space.map(self.degree, degrees)}
         if "diffusion" in mix.weights:
             strongest = _first_columns(space, coordinates, mix.diffusion_width)
             parts["diffusion"] = space.smooth(Operator.with_loops(), strongest, mix.steps, mix.teleport)

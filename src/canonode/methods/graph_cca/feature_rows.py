@@ -26,6 +26,9 @@ class FeatureRows:
     def times(self, weight: Tensor) -> Tensor:
         return self._rows @ weight if isinstance(self._rows, Csr) else matmul(self._rows, weight)
 
+    def dense(self) -> Tensor:
+        return as_tensor(self._matrix.toarray(), self._device) if isinstance(self._rows, Csr) else self._rows
+
     @cached_property
     def _columns(self) -> Csr:
         return Csr.from_scipy(self._matrix.T, self._device, torch.float32)

@@ -98,7 +98,7 @@ def checked_mix(space: Space, mix: Mix, channels: dict[str, RowMatrix], generato
     """The same mix, with less weight on the channels that turned out to hold noise."""
     # The last columns are the most whitened, so they hold the finest detail.
     finest = space.map(lambda block: unit_rows(block[:, -_DETAIL_WIDTH:]), channels["sketch"])
-    detail = _agreement(space, space.keep(finest))
+    detail = _agreement(space, finest)
     factors = {"sketch": min(max(0.5 + 1.25 * detail, 0.3), 1.0)}
     # If the edges follow neither the features nor any groups, they are noise themselves.
     order = 1.0
@@ -118,8 +118,9 @@ def _agreement(space: Space, matrix: RowMatrix) -> float:
         products = (own * neighbours).sum(1)
         return torch.stack([products.sum().double(), (products != 0).sum().double()])
 
-    neighbours = space.smooth(Operator.neighbour_mean(), matrix)
-    total, count = space.total(sum_and_count, matrix, neighbours).tolist()
+    sample = space.sample()
+    neighbours = sample.smooth(Operator.neighbour_mean(), matrix)
+    total, count = sample.total(sum_and_count, matrix, neighbours).tolist()
     return float(total / max(count, 1))
 
 

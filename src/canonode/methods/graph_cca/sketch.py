@@ -65,7 +65,8 @@ class Sketch:
         sketch = cls(seed, mean, _SHARPNESS, width)
         marks = space.map(sketch._marks, space.map(sketch._projection(space.device, _TRIAL_WIDTH), features))
         # The mean of unit rows has this squared length, and each node collides with itself.
-        collisions = float(space.mean(marks).square().sum()) - 2 / space.n_nodes
+        sample = space.sample()
+        collisions = float(sample.mean(marks).square().sum()) - 2 / sample.n_counted
         return replace(sketch, sharpness=0.0) if space.agreed(collisions > _MOST_COLLISIONS) else sketch
 
     def __call__(self, space: Space, features: RowMatrix, keys: Keys) -> RowMatrix:

@@ -78,7 +78,7 @@ def restored(state: dict[str, Any], n_features: int) -> Stages:
 
 
 def _communities(rounds: list[dict[str, Any]], **others: Any) -> Communities:
-    fitted = tuple(Round(Projection(**saved["whitening"]), saved["recentring"]) for saved in rounds)
+    fitted = tuple(Round(**saved | {"whitening": Projection(**saved["whitening"])}) for saved in rounds)
     return Communities(rounds=fitted, **others)
 
 
@@ -103,6 +103,7 @@ def _check_numbers(channels: Channels, sketch: Sketch | None) -> None:
         check_integer("The saved number of steps", steps, 0, _MOST_STEPS)
     for one in communities.rounds:
         check_number("The saved recentring", one.recentring)
+        check_integer("The saved reach", one.reach or 0, 0, _MOST_STEPS)
     for name in ("teleport", "extra_degree", "trust", "weakness"):
         check_number(f"The saved {name}", getattr(mix, name))
     for name, weight in mix.weights.items():
