@@ -7,7 +7,7 @@ import zipfile
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from canonode.errors import InputError
@@ -210,6 +210,7 @@ CELLS = st.text("ab ,;\t\"'\n#%é\\", min_size=1, max_size=5).filter(lambda cell
 
 
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=8), st.sampled_from(",;\t|"))
+@example([("\\", ";"), (";;", ";\\")], ",")
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, edges_of, pairs, delimiter):
     rows = [("source", "target"), ("x", "y"), *pairs]
     text = io.StringIO()

@@ -178,6 +178,7 @@ def refuse_listed_targets(table: Table, source: int, target: int) -> None:
     cells = set(map(str, table.columns[target][:2000].drop_null().to_pylist())) - sources
     mark = r"[,;|]|^\[|\]$" if any(re.search(r"[,;|]|^\[.*\]$", cell) for cell in cells) else " "
     lists = {cell: re.split(mark, cell) for cell in sorted(cells) if re.search(mark, cell)}
+    lists = {cell: split for cell, split in lists.items() if cell[:1] == "[" or sum(map(bool, split)) > 1}
     items = [item.strip(" '\"") for split in lists.values() for item in split if item]
     are_nodes = len(set(items) & sources) > min(len(set(items)), len(sources)) / 2
     are_shared = len(items) >= 2 * len(set(items)) or all(re.search(r"\d", item) for item in items)
