@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,13 +42,15 @@ def table_from_arrow(origin: str, description: str, arrow: pa.Table) -> Table:
     return table
 
 
-def load_parquet(origin: str, data: bytes) -> pa.Table:
-    """Parse a Parquet file, or an Arrow file or stream."""
-    is_parquet = not data.startswith((b"ARROW1", b"\xff\xff\xff\xff"))
-    with refusing_arrow_damage(origin, is_parquet):
-        source = pa.BufferReader(data)
+def load_parquet(origin: str, data: bytes | Path) -> pa.Table:
+    """Parse a Parquet file, or the bytes of one, or those of an Arrow file or stream."""
+    is_parquet = isinstance(data, Path) or not data.startswith((b"ARROW1", b"\xff\xff\xff\xff"))
+    with (
+        refusing_arrow_damage(origin, is_parquet),
+        pa.OSFile(os.fsencode(data)) if isinstance(data, Path) else pa.BufferReader(data) as source,
+    ):
         if is_parquet:
-            file, _, unpacked = open_parquet(origin, source)
+            file, _, unpacked = open_parquet(origin, source, pre_buffer=False)
             check_room(origin, unpacked)
             arrow = file.read()
             arrow.validate(full=True)

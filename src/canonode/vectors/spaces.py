@@ -12,9 +12,8 @@ import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.files.mapped import growing_array, map_array
-from canonode.files.unpacking import STANDARD_INPUT, read_blocks
 from canonode.graph.arrays import checked_vectors
-from canonode.reading.formats.recognition import format_of
+from canonode.reading.formats.recognition import plain_format
 from canonode.tables.frames import open_parquet, refusing_arrow_damage
 from canonode.tables.ids import as_numpy
 from canonode.vectors.vector_blocks import FORMAT_VERSION, SPACE_KEY, VERSION_KEY
@@ -28,7 +27,7 @@ def read_space(path: str | os.PathLike[str]) -> str | None:
 
     Vectors can be compared if their fingerprints are equal. A model has its own as `space_`.
     """
-    kind = _format(path)
+    kind = plain_format(path)
     if kind == "npz":
         try:
             with zipfile.ZipFile(Path(path).expanduser()) as archive:
@@ -43,7 +42,7 @@ def read_space(path: str | os.PathLike[str]) -> str | None:
 
 def mapped_vectors(path: str | os.PathLike[str], folder: Path) -> Vectors | None:
     """Copy the vectors of one of Canonode's own Parquet files into `folder`. None for any other file."""
-    if _format(path) != "Parquet" or _metadata(path).get(VERSION_KEY) != b"%d" % FORMAT_VERSION:
+    if plain_format(path) != "Parquet" or _metadata(path).get(VERSION_KEY) != b"%d" % FORMAT_VERSION:
         return None
     with refusing_arrow_damage(str(path), True), pa.OSFile(str(Path(path).expanduser())) as source:
         file = open_parquet(str(path), source, buffer_size=2**16, pre_buffer=False)[0]
@@ -57,14 +56,6 @@ def mapped_vectors(path: str | os.PathLike[str], folder: Path) -> Vectors | None
                 append(np.asarray(checked_vectors(block, f"The vectors of {path}")))
     ids, *sides = map(as_numpy, keys.columns)
     return Vectors(ids, map_array(folder / "earlier.npy"), *sides)
-
-
-def _format(path: str | os.PathLike[str]) -> str | None:
-    """None for a packed file too, whose metadata are out of reach."""
-    if path == STANDARD_INPUT or Path(path).expanduser().is_fifo():
-        return None
-    content = next(iter(read_blocks(path, 2**12)), [None])[0]
-    return None if content is None or content.compression else format_of(content)
 
 
 def _metadata(path: str | os.PathLike[str]) -> dict[bytes, bytes]:

@@ -8,12 +8,13 @@ import re
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
 from canonode.files.limits import blaming_memory
 from canonode.files.part_files import part_files
-from canonode.files.unpacking import ZIP_SIGNATURE, Unpacked, read_content
+from canonode.files.unpacking import STANDARD_INPUT, ZIP_SIGNATURE, Unpacked, read_blocks, read_content
 from canonode.reading.formats.json_files import adjacency_lists, read_json
 from canonode.reading.formats.matrix_market import read_matrix_market
 from canonode.reading.formats.npz import parse_npz
@@ -75,6 +76,8 @@ def load_file(given: Any, options: Options, name: str, as_edges: bool) -> Parsed
             kinds += ", a SciPy matrix, a NetworkX graph, PyTorch Geometric Data or AnnData" * as_edges
             raise InputError(f"Cannot read {type(given).__name__} as {name}. Give {kinds}.")
         return loaded
+    if os.path.isfile(origin := os.fspath(given)) and plain_format(given) == "Parquet":  # noqa: PTH113
+        return stored_table(origin, "Parquet", load_parquet(origin, Path(given)))
     content = read_content(given)
     origin, kind = content.origin, format_of(content)
     if kind in ("Parquet", "Arrow"):
@@ -123,6 +126,14 @@ def _lists_neighbours(given: Any) -> bool:
     is_table = len(lengths) == 1 and max(lengths) >= len(given)
     cells = (cell for cells in given.values() for cell in cells)
     return not is_table and any(isinstance(cell, str | int) and cell in given for cell in cells)
+
+
+def plain_format(path: str | os.PathLike[str]) -> str | None:
+    """None for a pipe or a packed file too, in which no reader can jump about."""
+    if path == STANDARD_INPUT or Path(path).expanduser().is_fifo():
+        return None
+    content = next(iter(read_blocks(path, 2**14)), [None])[0]
+    return None if content is None or content.compression else format_of(content)
 
 
 def format_of(content: Unpacked) -> str | None:
