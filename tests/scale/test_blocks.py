@@ -95,6 +95,29 @@ def test_a_coarse_space_samples_the_same_rows_and_only_rounds(graph_with, job_fo
         assert 1e-4 < (found - expected).norm() / expected.norm() < 1e-2
 
 
+@pytest.mark.parametrize("layout", [CRAMPED, CRAMPED._replace(room=10**9)], ids=["on disk", "in memory"])
+@pytest.mark.parametrize("steps", [1, 2, 3, 4])
+def test_a_sample_smooths_and_sums_its_own_rows(graph_with, job_for, counts_as_large, layout, steps):
+    graph = graph_with("few")
+    (job := job_for(graph, layout=layout)).open_space(1.0)
+    exact, rows = spaces.WholeSpace(graph.adjacency, torch.device("cpu")), torch.tensor(graph.features)
+    smoothed = exact.whole(exact.smooth(Operator.with_loops(), exact.rows_of(rows), steps, 0.2))
+    for space in (exact.coarse().sample(), job.space.coarse().sample()):
+        mean = space.mean(space.smooth(Operator.with_loops(), space.rows_of(rows), steps, 0.2))
+        np.testing.assert_allclose(mean, smoothed[np.arange(N_NODES) % 100 < 50].mean(0), atol=1e-6)
+
+
+def test_a_coarse_fit_shortens_its_wide_means_and_saves_that(counts_as_large, tmp_path):
+    rng = np.random.default_rng(0)
+    adjacency = sparse.random_array((N_NODES, N_NODES), density=0.02, random_state=rng)
+    graph = cn.Graph.from_arrays(adjacency + adjacency.T, rng.normal(size=(N_NODES, 130)))
+    model = cn.GraphCCA(n_components=16, random_state=0).fit(graph)
+    assert {one.reach for one in model._stages.channels.communities.rounds} == {2}
+    model.save(tmp_path / "model")
+    found = cn.load(tmp_path / "model").transform(graph)
+    np.testing.assert_allclose(found, model.transform(graph), atol=1e-6)
+
+
 @pytest.mark.parametrize("features", ["dense", "sparse", "none"])
 def test_a_coarse_fit_gives_nearly_the_vectors_of_its_exact_transform(
     graph_with, job_for, counts_as_large, features

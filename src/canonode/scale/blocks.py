@@ -23,7 +23,7 @@ from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.edge_share import EdgeShare
-from canonode.scale.panels import Form, Kept, Panel, Shelf, column_runs, spooled
+from canonode.scale.panels import Form, Kept, MemoryPanel, Panel, Shelf, column_runs, spooled
 from canonode.scale.space import RowMatrix, Space
 from canonode.scale.workers import in_parallel
 from canonode.store.stored_graph import Store
@@ -163,7 +163,8 @@ class BlockSpace(Space):
             return matrix
         panels: list[Panel] = []
         for columns in column_runs(self._panel_widths(partial(self._first_row, matrix))):
-            start = RowMatrix(partial(matrix.part, columns=columns))
+            # Rows that wait in bfloat16 need not be widened on their way.
+            start = partial(matrix.stored if isinstance(matrix, Kept) else matrix.part, columns=columns)
             fill = partial(self._smooth_panel, operator, start, steps, teleport)
             panels += self._panels([columns.stop - columns.start], fill)
         return Kept(panels, self.rows.start, self.device)
@@ -204,7 +205,12 @@ class BlockSpace(Space):
         return RowMatrix(lambda rows: degrees[rows.start - first : rows.stop - first])
 
     def _smooth_panel(
-        self, operator: Operator, start: RowMatrix, steps: int, teleport: float, panels: list[Panel]
+        self,
+        operator: Operator,
+        start: Callable[[slice], Tensor],
+        steps: int,
+        teleport: float,
+        panels: list[Panel],
     ) -> None:
         """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
         by_row, by_column = operator.scales(self.degrees.block(self.rows))
@@ -214,24 +220,32 @@ class BlockSpace(Space):
             like = by_row.new_empty(0, dtype=dtype)
             return new_matrix(self.halo.n_rows, width, like, pooled=self._layout.is_ample)
 
+        def second_panel() -> Tensor:
+            """The result's own memory will do, as the last step reads the other panel."""
+            is_alike = self._ranks.size == 1 and self.device.type == "cpu"
+            return panels[0].values if is_alike and isinstance(panels[0], MemoryPanel) else new_panel()
+
         def begin(rows: slice) -> None:
-            torch.mul(start.block(rows), by_column[self._own(rows)], out=current[self._own(rows)])
+            torch.mul(start(rows), by_column[self._own(rows)], out=current[self._own(rows)])
 
         def step(rows: slice, is_last: bool) -> None:
             own = self._own(rows)
             if is_last and not self._counted(rows):
                 return self._write(panels, rows, torch.zeros_like(current[own]))
-            block, scale = self.edges.times(rows, current), 1.0 if is_last else by_column[own]
+            block = self.edges.times(rows, current)
+            scale = by_column.new_ones(1) if is_last else by_column[own]
             if operator.loops:
                 block += current[own]
             factor = (by_row[own] * scale * (1 - teleport)).to(dtype)
             block = torch.mul(block, factor, out=block if is_last else spare[0][own])
             if teleport:
-                block += (start.block(rows) * (scale * teleport)).to(dtype)
+                block.addcmul_(start(rows), (teleport * scale).to(dtype))
             if is_last:
                 self._write(panels, rows, block)
 
-        current, spare = new_panel(), [new_panel()] if steps > 1 else []
+        current, spare = new_panel(), [second_panel()] if steps > 1 else []
+        if steps % 2 == 0:
+            current, spare[0] = spare[0], current
         self._for_each_block(begin)
         for _ in range(steps - 1):
             self.halo.fill_(current)

@@ -46,13 +46,13 @@ class Form(NamedTuple):
 
 class MemoryPanel:
     def __init__(self, n_rows: int, form: Form, pooled: bool) -> None:
-        self.form, self._values = form, form.empty(n_rows, pooled=pooled)
+        self.form, self.values = form, form.empty(n_rows, pooled=pooled)
 
     def read(self, rows: slice) -> Tensor:
-        return self._values[rows]
+        return self.values[rows]
 
     def write(self, rows: slice, block: Tensor) -> None:
-        self._values[rows] = block
+        self.values[rows] = block
 
 
 class FilePanel:
@@ -101,13 +101,16 @@ class Kept(RowMatrix):
         return self.part(rows, slice(0, self._columns[-1].stop))
 
     def part(self, rows: slice, columns: slice) -> Tensor:
+        return self.stored(rows, columns).float()
+
+    def stored(self, rows: slice, columns: slice) -> Tensor:
         own = slice(rows.start - self._first_row, rows.stop - self._first_row)
         parts = [
             panel.read(own)[:, max(columns.start - held.start, 0) : columns.stop - held.start]
             for panel, held in zip(self._panels, self._columns, strict=True)
             if held.start < columns.stop and columns.start < held.stop
         ]
-        return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).to(self._device, torch.float32)
+        return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).to(self._device)
 
 
 class Shelf:

@@ -47,14 +47,19 @@ class Channels:
         mean, moment = space.covariance(degrees)
         spread = max(float(moment[0, 0].clamp_min(0).sqrt()), 0.1)
         degree = Projection(mean, torch.eye(2, dtype=mean.dtype, device=mean.device) / spread)
+        communities, community = Communities.fit(space, coordinates, sketched, mix)
+        if all(one.reach for one in communities.rounds):
+            # Where so few steps leave so little, more of them add nothing to the diffusion either.
+            mix = replace(mix, steps=communities.steps)
         # The neighbours' weak directions are worth raising only if their strong ones say little.
         ridges = {"sketch": _SKETCH_RIDGE, "neighbours": 0.1 + 10 * (1 - mix.weakness) ** 2}
+        # Each matrix takes the name of the one before it, whose memory is then free.
+        sketched = _smoothed_once(space, sketched)
         near, whitenings = _near(space, _first_columns(space, coordinates, _NEIGHBOUR_WIDTH), sketched), {}
+        del sketched
         for name in near:
             whitenings[name] = Projection.whitening(*space.covariance(near[name]), ridges[name])
             near[name] = space.keep(space.map(whitenings[name], near[name]))
-        communities, community = Communities.fit(space, coordinates, sketched, mix)
-        del sketched
         channels = cls(mix, communities, whitenings, degree)
         parts = channels._parts(space, coordinates, near, degrees) | {"community": community}
         channels = replace(channels, mix=checked_mix(space, mix, parts, generator))
@@ -62,14 +67,16 @@ class Channels:
 
     def __call__(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None) -> RowMatrix:
         sketched = sketched and space.keep(sketched)
+        community = self.communities(space, coordinates, sketched, self.mix)
+        sketched = sketched and _smoothed_once(space, sketched)
         narrow = _first_columns(space, coordinates, len(self.whitenings["neighbours"].mean))
         near = {
             name: space.map(self.whitenings[name], rows)
             for name, rows in _near(space, narrow, sketched).items()
         }
+        del sketched
         parts = self._parts(space, coordinates, near, _log_degrees(space))
-        parts["community"] = self.communities(space, coordinates, sketched, self.mix)
-        return self._joined(space, parts)
+        return self._joined(space, parts | {"community": community})
 
     def _parts(
         self, space: Space, coordinates: RowMatrix, near: dict[str, RowMatrix], degrees: RowMatrix
@@ -107,12 +114,15 @@ def joined_width(n_coordinates: int) -> int:
     return n_coordinates + narrower + NARROW + sketch_width(n_coordinates) + N_WAVES + 2
 
 
-def _near(space: Space, narrow: RowMatrix, sketched: RowMatrix | None) -> dict[str, RowMatrix]:
+def _smoothed_once(space: Space, sketched: RowMatrix) -> RowMatrix:
+    return space.keep(space.map(unit_rows, space.smooth(Operator.with_loops(), sketched)))
+
+
+def _near(space: Space, narrow: RowMatrix, once: RowMatrix | None) -> dict[str, RowMatrix]:
     """The channels that are whitened, before that."""
-    near, loops = {"neighbours": space.smooth(Operator.neighbour_sum(), narrow)}, Operator.with_loops()
-    if sketched is not None:
-        once = space.map(unit_rows, space.smooth(loops, sketched))
-        near["sketch"] = space.smooth(loops, once, teleport=_SKETCH_TELEPORT)
+    near = {"neighbours": space.smooth(Operator.neighbour_sum(), narrow)}
+    if once is not None:
+        near["sketch"] = space.smooth(Operator.with_loops(), once, teleport=_SKETCH_TELEPORT)
     return {name: space.map(unit_rows, rows) for name, rows in near.items()}
 
 

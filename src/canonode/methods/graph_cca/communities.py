@@ -66,7 +66,7 @@ class Communities:
             if mix.settling:
                 rows = space.keep(space.map(unit_rows, rows))
                 one, far = _with_recentring(space, one, rows, mix.steps)
-                rows = space.map(partial(_recentred, one.recentring), rows, far)
+                rows = space.keep(space.map(partial(_recentred, one.recentring), rows, far))
                 del far
                 if space.agreed(one.recentring == 0 and mix.trust < 0.5):
                     # The marks alone must find the communities, and have far to go.
@@ -83,7 +83,8 @@ class Communities:
             if self.settling:
                 rows = space.keep(space.map(unit_rows, rows))
                 far = space.smooth(_WIDE_MEAN, rows, one.reach or mix.steps)
-                rows = space.map(partial(_recentred, one.recentring), rows, far)
+                rows = space.keep(space.map(partial(_recentred, one.recentring), rows, far))
+                del far
         return self._settled(space, rows)
 
     def _start(self, space: Space, coordinates: RowMatrix, sketched: RowMatrix | None, mix: Mix) -> RowMatrix:

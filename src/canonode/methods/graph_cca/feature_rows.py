@@ -27,7 +27,8 @@ class FeatureRows:
         return self._rows @ weight if isinstance(self._rows, Csr) else matmul(self._rows, weight)
 
     def dense(self) -> Tensor:
-        return as_tensor(self._matrix.toarray(), self._device) if isinstance(self._rows, Csr) else self._rows
+        matrix = self._matrix
+        return as_tensor(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), self._device)
 
     @cached_property
     def _columns(self) -> Csr:
@@ -43,4 +44,7 @@ class FeatureRows:
 
     def present(self) -> Tensor:
         """Which rows have any feature at all."""
-        return self._rows.starts.diff() > 0 if isinstance(self._rows, Csr) else self._rows.any(1)
+        if isinstance(self._rows, Csr):
+            return self._rows.starts.diff() > 0
+        # Several times faster than `any`.
+        return (self._rows.amax(1) != 0) | (self._rows.amin(1) != 0)

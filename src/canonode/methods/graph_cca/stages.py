@@ -78,7 +78,9 @@ def restored(state: dict[str, Any], n_features: int) -> Stages:
 
 
 def _communities(rounds: list[dict[str, Any]], **others: Any) -> Communities:
-    fitted = tuple(Round(**saved | {"whitening": Projection(**saved["whitening"])}) for saved in rounds)
+    fitted = tuple(
+        Round(Projection(**saved["whitening"]), saved["recentring"], saved.get("reach")) for saved in rounds
+    )
     return Communities(rounds=fitted, **others)
 
 
