@@ -226,7 +226,8 @@ class BlockSpace(Space):
             return panels[0].values if is_alike and isinstance(panels[0], MemoryPanel) else new_panel()
 
         def begin(rows: slice) -> None:
-            torch.mul(start(rows), by_column[self._own(rows)], out=current[self._own(rows)])
+            block, own = start(rows), self._own(rows)
+            torch.mul(block, by_column[own].to(block.dtype), out=current[own])
 
         def step(rows: slice, is_last: bool) -> None:
             own = self._own(rows)
@@ -239,7 +240,7 @@ class BlockSpace(Space):
             factor = (by_row[own] * scale * (1 - teleport)).to(dtype)
             block = torch.mul(block, factor, out=block if is_last else spare[0][own])
             if teleport:
-                block.addcmul_(start(rows), (teleport * scale).to(dtype))
+                block.addcmul_(start(rows).to(dtype), (teleport * scale).to(dtype))
             if is_last:
                 self._write(panels, rows, block)
 
