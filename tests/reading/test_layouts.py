@@ -228,6 +228,10 @@ def test_a_node_table_keyed_by_row(first, header, write):
         read_graph(edges, write("0\n1\n0\n", "short.txt"), node_id="row")
 
 
+def test_numbered_baskets_cast_no_doubt_on_named_items(write):
+    assert read_graph(write("tea,jam\njam,ham,tea\n" * 30), layout="baskets").notes == ()
+
+
 def test_a_table_joins_the_side_whose_ids_it_lists(write):
     ratings = write("".join(f"{film % 4 + 1}\t{film}\n" for film in range(1, 9)), "u.data")
     graph = read_graph(

@@ -99,7 +99,9 @@ class Assembly:
             notes.append(f"{parsed.origin}: there are no edges.")
         notes += [note for part in self.joined for note in part.table.notes]
         if not parsed.keeps_order:
-            notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(nodes.ids)]
+            sides = () if nodes.sides is None else nodes.sides.unique().to_pylist()
+            for some in [nodes.ids.filter(pc.equal(nodes.sides, side)) for side in sides] or [nodes.ids]:
+                notes += [f"{note[0].upper()}{note[1:]}." for note in suspect_ids(some)]
         for part, own_rows in zip(self.joined, rows[len(self.own) :], strict=True):
             notes += self._coverage_notes(part, own_rows >= 0)
         gaps = gaps_of(with_reading(nodes, parsed.reading))

@@ -69,7 +69,7 @@ def _number_rows(table: Table, ids: pa.Array | None, options: Options) -> None:
             * table.named
         )
     table.index = pa.chunked_array([np.arange(table.n_rows) + first])
-    table.notes.append(f"{table.origin}: took its first row for the node {first}, and so on.")
+    table.notes.append(f"{table.origin}: numbered its rows from {first}. Blank rows get no number.")
 
 
 def among_ids(cells: list[str], ids: pa.Array | pa.ChunkedArray) -> set[str]:
