@@ -56,7 +56,9 @@ class Usage(NamedTuple):
     resident_bytes: int
 
 
-def measure(*arguments: object, threads: int | None = None, checkout: Path | None = None) -> Usage:
+def measure(
+    *arguments: object, threads: int | None = None, checkout: Path | None = None, may_refuse: bool = False
+) -> Usage:
     environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
     environment |= {"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {}
     start, own, resident = time.perf_counter(), 0, 0
@@ -67,7 +69,7 @@ def measure(*arguments: object, threads: int | None = None, checkout: Path | Non
             sizes = {line.split(":")[0]: 1024 * int(line.split()[1]) for line in lines if line.endswith("kB")}
             own, resident = max(own, sizes["RssAnon"] + sizes["RssShmem"]), sizes["VmHWM"]
         time.sleep(0.02)
-    if process.returncode:
+    if process.returncode not in (0, 2 * may_refuse):
         raise SystemExit(f"The run failed with exit code {process.returncode}.")
     return Usage(time.perf_counter() - start, own, resident)
 

@@ -17,7 +17,7 @@ from canonode import InputError, read_graph
 from canonode.cli import main
 from canonode.features import Featurizer, samples
 from canonode.graph import listed
-from canonode.pipeline import preparing
+from canonode.pipeline import estimating, preparing
 from canonode.pipeline.estimating import estimate
 from canonode.pipeline.graph_input import GraphInput
 from canonode.reading import edge_details, weights
@@ -41,7 +41,7 @@ def in_tmp_path(tmp_path, monkeypatch):
 def streaming():
     """Everything streams, in many small pieces."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(preparing, "_fits", lambda size, memory: False)
+        patch.setattr(preparing, "_fits", lambda size: False)
         patch.setattr(preparing, "_LARGEST_BATCH", 6000)
         patch.setattr(layout, "_SAMPLE_BYTES", 2000)
         patch.setattr(engine, "_BATCH_ROWS", 37)
@@ -133,7 +133,7 @@ def test_the_estimate_counts_what_edges_carry():
     options = {"signed": True, "time": "day", "relation": "kind", "edge_columns": "amount"}
     store = prepare("store", {"edges": "e.csv", **options}, memory=PLENTY)
     written = sum(file.stat().st_size for file in store.path.glob("listed.*"))
-    plain, detailed = estimate({"edges": "e.csv"}), estimate({"edges": "e.csv", **options})
+    plain, detailed = estimate({"edges": "e.csv"}, PLENTY), estimate({"edges": "e.csv", **options}, PLENTY)
     assert detailed.store_bytes - plain.store_bytes == pytest.approx(written, rel=0.1)
     assert detailed.reading_bytes - plain.reading_bytes > written
     assert detailed.scratch_bytes - plain.scratch_bytes > written
@@ -273,9 +273,9 @@ def test_what_cannot_stream_alike_is_refused():
 def test_too_little_memory_or_disk_is_refused_with_the_numbers(monkeypatch, tmp_path):
     edge_frame().to_json("e.json", orient="records")
     edge_frame().to_csv("e.csv", index=False)
-    with pytest.raises(InputError, match=r"e.json needs about \d+ MB of memory, but there is 10 kB"):
+    with pytest.raises(InputError, match=r"e.json needs at least \d+ MB of memory, more than the 10 kB"):
         prepare("store", {"edges": "e.json"}, memory=10_000)
-    with pytest.raises(InputError, match=r"needs about \d+ MB of memory for the ids.*there is 10 kB"):
+    with pytest.raises(InputError, match=r"the graph needs at least \d+ MB .* the 10 kB allowed"):
         prepare("store", {"edges": "e.csv"}, memory=10_000)
     usage = shutil.disk_usage(".")._replace(free=2000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
@@ -336,15 +336,19 @@ def test_the_command_says_what_it_read_and_wrote(capsys):
     assert open_store("store").features.tolist() == [[2], [3], [7]]
 
 
-def test_the_estimate_is_near_and_never_raises():
-    ends = np.random.default_rng(0).integers(20_000, size=(300_000, 2))
-    write("e.csv", "".join(f"n{source},n{target}\n" for source, target in ends.tolist()))
+@pytest.mark.parametrize("name", ["e.csv", "e.csv.gz", "e.parquet"])
+def test_rows_are_counted_though_the_first_are_unlike_the_rest(name, monkeypatch):
+    monkeypatch.setattr(estimating, "_BLOCK_BYTES", 2**12)
+    sources = [f"{'long' * 50}{row}" if row < 100 else "n" for row in range(20_000)]
+    frame = pd.DataFrame({"source": sources, "target": "m"})
+    frame.to_parquet(name) if name == "e.parquet" else frame.to_csv(name, index=False, header=False)
+    size = estimate({"edges": name}, 4 * 10**6)
+    assert size.n_edges == 20_000
+    assert 0.5 < size.store_bytes / (8 * 20_000) < 2
+
+
+def test_the_estimate_never_raises():
     node_frame().to_parquet("n.parquet")
-    size = estimate({"edges": "e.csv"})
-    assert (size.n_nodes, size.n_edges) == pytest.approx((20_000, 300_000), rel=0.1)
-    assert 0.5 < size.store_bytes / (8 * 300_000 + 25 * 20_000) < 2
-    np.savez("g.npz", edge_index=ends.T, x=np.zeros((20_000, 64), np.float32))
-    assert estimate({"edges": "g.npz"}).n_edges == 300_000
     odd = [
         write("a.parquet", "PAR1\0"),
         write("b.csv", b"\0\1\2"),
@@ -355,7 +359,7 @@ def test_the_estimate_is_near_and_never_raises():
         5,
     ]
     for given in odd:
-        estimate({"edges": given, "nodes": ["n.parquet", given], "source": "missing"})
+        estimate({"edges": given, "nodes": ["n.parquet", given], "source": "missing"}, PLENTY)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes")

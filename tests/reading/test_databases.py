@@ -489,8 +489,8 @@ def test_a_database_that_cannot_fit_is_refused_before_it_is_read(tmp_path, monke
         with closing(sqlite3.connect(path)) as database:
             for name, table in tables.items():
                 table.to_sql(name, database, index=False)
-    assert estimate({"edges": path})[:2] == (500, 30_000)
-    assert estimate({"edges": path, "ignore": ["follows"]})[:2] == (500, 0)
+    assert estimate({"edges": path}, 10**9).whole_bytes > 16 * 30_000
+    assert 0 < estimate({"edges": path, "ignore": ["follows"]}, 10**9).whole_bytes < 100 * 500
     monkeypatch.setattr("canonode.reading.graph_reader.database_graph", None)
-    with pytest.raises(cn.InputError, match=r"given needs about .* A database is read whole.*--ignore"):
+    with pytest.raises(cn.InputError, match=r"given needs at least .*--ignore.* a database is read whole"):
         cn.prepare(path, to=tmp_path / "store", memory="1MB")

@@ -92,7 +92,7 @@ def test_a_pattern_or_a_list_names_the_parts(tmp_path):
     folder_of(tmp_path, files)
     assert weights_of(cn.read_graph(f"{tmp_path}/*.csv")) == EDGES
     assert weights_of(cn.read_graph([tmp_path / name for name in files])) == EDGES
-    assert estimate({"edges": f"{tmp_path}/*.csv"}).n_edges == 3
+    assert estimate({"edges": f"{tmp_path}/*.csv"}, 10**9).n_edges == 6  # Lines, the headers too.
     with pytest.raises(InputError, match="No file matches"):
         cn.read_graph(f"{tmp_path}/*.tsv")
     with pytest.raises(InputError, match="same file as the input"):

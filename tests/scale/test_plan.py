@@ -38,6 +38,13 @@ def test_a_size_without_a_clear_meaning_is_refused(text):
     [
         ("0::/", {"memory.max": "max", "memory.current": "5"}, 8_192_000),
         ("0::/", {"memory.max": "900", "memory.current": "500"}, 430),
+        ("0::/", {"memory.max": "max", "memory.high": "800", "memory.current": "500"}, 330),
+        ("0::/", {"memory.max": "900", "memory.high": "max", "memory.current": "500"}, 430),
+        (
+            "0::/jobs/7",
+            {"jobs/memory.max": "900", "jobs/memory.high": "750", "jobs/memory.current": "700"},
+            80,
+        ),
         ("0::/jobs/7", {"jobs/memory.max": "900", "jobs/memory.current": "700"}, 230),
         (
             "5:cpu:/\n4:memory:/docker/abc",

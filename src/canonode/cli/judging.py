@@ -115,6 +115,7 @@ def check(
         model = options.build()
         require_memory_to_check(model, GraphInput(files.arguments()))
     graph = files.read_aloud()
+    require_memory_to_check(model, GraphInput({"edges": graph}))
     with stage("Fitting without the hidden edges") as show_epoch:
         verdict = cn.evaluation.check(
             graph,

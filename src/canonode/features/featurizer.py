@@ -6,9 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,7 @@ from canonode.features.matrices import divide_rows, row_sums, side_by_side, stac
 from canonode.features.samples import NodeData, NodeRows
 from canonode.features.scalers import Scaler, Unscaled
 from canonode.features.sources import DateSource, MatrixSource, NumberSource, Source, TextModelSource
+from canonode.files.allowance import require_room
 from canonode.graph.record import Graph, Matrix
 from canonode.tables.numbers import Gaps
 from canonode.tables.options import option
@@ -70,6 +73,8 @@ class Featurizer:
 
         A large graph is fitted on a fixed sample of its nodes.
         """
+        if (ahead := _ahead.get()) is not None and ahead[0] == (graph, scaling, text_model):
+            return ahead[1]
         featurizer, blocks = cls.fit_blocks(NodeData.of(graph), scaling, text_model)
         return featurizer, stacked(blocks, graph.n_nodes)
 
@@ -79,7 +84,7 @@ class Featurizer:
     ) -> tuple[Featurizer, Iterator[Matrix]]:
         """`fit`, with the matrix as blocks of rows that are made when they are asked for."""
         check_scaling(scaling)
-        plan = make_plan(data.sample(), scaled=scaling == "auto", text_model=text_model)
+        plan = make_plan(_sample(data), scaled=scaling == "auto", text_model=text_model)
         scalers = [part.scaler.fit(part.raw) for part in plan.parts]
         matrices = [scaler.apply(part.raw) for scaler, part in zip(scalers, plan.parts, strict=True)]
         blocks = tuple(
@@ -106,7 +111,7 @@ class Featurizer:
 
     def transform_blocks(self, data: NodeData, gather_bytes: int = 0) -> Iterator[Matrix]:
         """`transform`, as blocks of rows."""
-        return self._row_blocks(data, self._apply(data.sample()), gather_bytes)
+        return self._row_blocks(data, self._apply(_sample(data)), gather_bytes)
 
     def transform_rows(self, rows: NodeRows, *, as_sparse: bool) -> Matrix | None:
         """`transform` for nodes that are in no graph, in the layout of the matrix that they will join."""
@@ -213,6 +218,30 @@ class Featurizer:
             for matrix in unscaled:
                 divide_rows(matrix, sums)
         return side_by_side(matrices, as_sparse)
+
+
+Fitted: TypeAlias = "tuple[Featurizer, Matrix | None]"
+_ahead: ContextVar[tuple[tuple[Graph, str, str | None], Fitted] | None] = ContextVar("ahead", default=None)
+
+
+@contextmanager
+def fitted_ahead(graph: Graph, scaling: str, text_model: str | None) -> Iterator[Matrix | None]:
+    """Give the matrix, for a plan to count. Within this, `Featurizer.fit` need not make it again."""
+    fitted = Featurizer.fit(graph, scaling, text_model)
+    token = _ahead.set(((graph, scaling, text_model), fitted))
+    try:
+        yield fitted[1]
+    finally:
+        _ahead.reset(token)
+
+
+def _sample(data: NodeData) -> NodeRows:
+    require_room(
+        data.fitting_bytes,
+        f"Making the features of {data.n_nodes:,} rows",
+        f"leave wide columns out with {option('ignore')}",
+    )
+    return data.sample()
 
 
 def _beyond_the_sample(blocks: Iterator[Matrix]) -> Iterator[Matrix]:

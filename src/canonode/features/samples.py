@@ -11,19 +11,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from canonode.features.costs import CELL, ZERO, count_zeros, group_costs, runs_within
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import Graph, Matrix
 from canonode.tables.numbers import Gaps
 
-# Up to this many nodes, everything is fitted on all of them. It is also the largest sample.
+# Up to this many nodes, and this cost in memory, everything is fitted on all. They also bound a sample.
 WHOLE_NODES = 100_000
-_SMALLEST_SAMPLE = 10_000
-_SAMPLE_CELLS = 2**22
-_BLOCK_CELLS = 2**20
+WHOLE_BYTES = 350 * 10**6
+_SMALL_SAMPLE = 10_000
+_SAMPLE_BYTES = 2**27
+# The larger block is for wide tables, where each column takes its time however few the rows.
+_BLOCK_BYTES = (2**25, 2**26)
 _BLOCK_ROWS = (2**11, 2**16)
 # A column that few nodes fill adds this many of them to the sample.
 _RARE_ROWS = 200
-_PROBE_ROWS = 500
+_PROBE_ROWS = 200
+_MOST_GROUPS = 2**19
 
 
 class NodeRows(NamedTuple):
@@ -52,11 +56,23 @@ class NodeData:
 
     @property
     def is_sampled(self) -> bool:
-        return self.n_nodes > WHOLE_NODES and (self.features is not None or self.columns is not None)
+        return self._n_sampled < self.n_nodes
+
+    @property
+    def fitting_bytes(self) -> int:
+        """The most memory that fitting takes, and then the making of blocks."""
+        nodes = self.sampled_nodes if self.is_sampled else np.arange(self.n_nodes * bool(self._costs.any()))
+        cost = self._costs[nodes // self._group].sum() / self._group
+        return int(1.15 * (cost - len(nodes) * self._zeros_in_a_row * (CELL - ZERO)))
+
+    @property
+    def matrix_bytes(self) -> int:
+        """About the size of the result, unless a text model makes it."""
+        return int(self._costs.sum() - self.n_nodes * self._zeros_in_a_row * CELL) // 8
 
     @cached_property
     def sampled_nodes(self) -> NDArray[np.int64]:
-        chosen = [spread_rows(self.n_nodes, fitted_rows(self.n_nodes, self._cells_in_a_row))]
+        chosen = [spread_rows(self.n_nodes, self._n_sampled)]
         if self.columns is not None:
             for position, cells in enumerate(self.columns.take(chosen[0]).columns):
                 if len(cells) - cells.null_count < _RARE_ROWS:
@@ -72,15 +88,21 @@ class NodeData:
 
     def blocks(self, gather_bytes: int = 0) -> Iterator[NodeRows]:
         """All nodes in order. Tables in another order are visited once for each `gather_bytes` of rows."""
-        size = int(np.clip(_BLOCK_CELLS // self._cells_in_a_row, *_BLOCK_ROWS))
-        row_bytes = 32 + (0 if self._probe.columns is None else self._probe.columns.nbytes // _PROBE_ROWS)
-        step = size * max(1, gather_bytes // (row_bytes * size))
-        for first in range(0, self.n_nodes, step):
-            table = None if self.columns is None else self.columns.take(slice(first, first + step))
-            for start in range(first, min(first + step, self.n_nodes), size):
+        n_columns, (fewest, most) = len(self.columns.places) if self.columns else 0, _BLOCK_ROWS
+        size = int(np.clip(CELL * n_columns * fewest, *_BLOCK_BYTES))
+        runs = [
+            slice(run.start * self._group, min(run.stop * self._group, self.n_nodes))
+            for run in runs_within(np.maximum(self._costs, size // most * self._group), size)
+        ]
+        # A cell takes at most a quarter of its cost.
+        step = max(1, 4 * gather_bytes // size)
+        for gathered in (runs[at : at + step] for at in range(0, len(runs), step)):
+            first = gathered[0].start
+            table = None if self.columns is None else self.columns.take(slice(first, gathered[-1].stop))
+            for run in gathered:
                 yield NodeRows(
-                    None if self.features is None else self.features[start : start + size],
-                    None if table is None else table.slice(start - first, size),
+                    None if self.features is None else self.features[run],
+                    None if table is None else table.slice(run.start - first, run.stop - run.start),
                     quiet=True,
                 )
             del table
@@ -89,28 +111,36 @@ class NodeData:
         features = None if self.features is None else self.features[nodes]
         return NodeRows(features, self.columns and self.columns.take(nodes))
 
-    @cached_property
-    def _probe(self) -> NodeRows:
-        return self._take(spread_rows(self.n_nodes, _PROBE_ROWS))
+    @property
+    def _group(self) -> int:
+        return 1 + self.n_nodes // _MOST_GROUPS
 
     @cached_property
-    def _cells_in_a_row(self) -> int:
-        features, table, *_ = self._probe
-        # The size of a sparse matrix is the number of its entries.
-        cells = 0 if features is None else features.size
-        for column in () if table is None else table.columns:
-            chunks = (
-                chunk.flatten() if hasattr(chunk, "value_lengths") else chunk for chunk in column.chunks
-            )
-            cells += sum(map(len, chunks))
-        return max(1, cells // _PROBE_ROWS)
+    def _costs(self) -> NDArray[np.int64]:
+        return group_costs(self.n_nodes, self.features, self.columns, self._group)
 
+    @cached_property
+    def _zeros_in_a_row(self) -> float:
+        """Looked for only where they could make a difference."""
+        n_rows = _SMALL_SAMPLE if self.n_nodes > WHOLE_NODES else self.n_nodes
+        if n_rows * self._costs.sum() / self.n_nodes <= _SAMPLE_BYTES:
+            return 0
+        probe = spread_rows(self.n_nodes, _PROBE_ROWS)
+        return count_zeros(*self._take(probe)[:2]) / len(probe)
 
-def fitted_rows(n_nodes: int, cells_in_a_row: int) -> int:
-    """How many nodes the features are fitted on."""
-    if n_nodes <= WHOLE_NODES:
-        return n_nodes
-    return min(max(_SAMPLE_CELLS // max(cells_in_a_row, 1), _SMALLEST_SAMPLE), WHOLE_NODES)
+    @cached_property
+    def _n_sampled(self) -> int:
+        if self.features is None and self.columns is None:
+            return self.n_nodes
+        cost, wanted = max(self._costs.sum() / self.n_nodes, 1), self.n_nodes
+        if self.n_nodes > WHOLE_NODES:
+            wanted = min(max(int(_SAMPLE_BYTES // cost), _SMALL_SAMPLE), WHOLE_NODES)
+        if wanted * cost <= WHOLE_BYTES:
+            return wanted
+        # Zeros are no reason for fewer rows, which would lose the columns that are seldom anything else.
+        most = int(WHOLE_BYTES // max(cost - CELL * self._zeros_in_a_row, 1))
+        # A sample's rows are made twice, so one of nearly all rows would be slow.
+        return wanted if wanted <= most else min(wanted, max(2 * most // 3, _RARE_ROWS))
 
 
 def spread_rows(count: int, size: int) -> NDArray[np.int64]:

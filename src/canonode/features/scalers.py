@@ -195,6 +195,11 @@ def _tamed(
     values: NDArray[Any], centres: NDArray[np.float64], spreads: NDArray[np.float64], limit: float
 ) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
-        standard = np.clip((values / 2 - centres / 2) / spreads, -1e300, 1e300)
-    compressed = np.arcsinh(standard)
-    return np.asarray(compressed / np.sqrt(1 + (compressed / limit) ** 2))
+        tamed = values / 2 - centres / 2
+        tamed /= spreads
+    np.arcsinh(np.clip(tamed, -1e300, 1e300, out=tamed), out=tamed)
+    damping = tamed / limit
+    damping *= damping
+    damping += 1
+    tamed /= np.sqrt(damping, out=damping)
+    return np.asarray(tamed)

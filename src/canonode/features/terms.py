@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from canonode.features.costs import runs_within
 from canonode.tables.cells import is_text, one_array
 from canonode.tables.numbers import Gaps
 from canonode.tables.parsed_column import ParsedColumn, as_text, folded
@@ -34,6 +35,7 @@ _UNTIDY = re.compile(r"[^\S ]|  |\.$|[.,]00?$")
 _FEW_TERMS = 100
 # A binary search for one term takes about as long as hashing this many.
 _SEARCH_COST = 16
+_TEXT_AT_ONCE = 2**18
 _NOWHERE = pa.scalar(-1, pa.int32())
 
 
@@ -88,13 +90,35 @@ def count_tags(column: ParsedColumn, delimiter: str | None) -> TermCounts:
 
 def count_words(column: ParsedColumn) -> TermCounts:
     """Runs of letters, marks and digits. Unspaced scripts give each character and each pair of them."""
-    text, breaks = folded(as_text(column.cells, column.gaps)), "[^a-z0-9 ]+"
+    text = as_text(column.cells, column.gaps)
+    if text.nbytes <= _TEXT_AT_ONCE:
+        return _count_words(text)
+    # On the way, a text takes up to a hundred times its size.
+    runs = runs_within(pc.binary_length(text).fill_null(0).to_numpy(), _TEXT_AT_ONCE)
+    parts = [_count_words(text[run]) for run in runs]
+    terms = pa.chunked_array([part.terms for part in parts]).dictionary_encode()
+    # Every chunk carries the one dictionary. A chunk without terms is dropped.
+    distinct, chunks = (terms.chunks[-1].dictionary if len(terms) else parts[0].terms), iter(terms.chunks)
+    for counts, own in parts:
+        places = next(chunks).indices.to_numpy() if len(own) else np.zeros(0, np.int32)
+        counts.resize(counts.shape[0], len(distinct))
+        counts.indices[:] = places[counts.indices]
+    return TermCounts(sparse.vstack([part.counts for part in parts], format="csr"), distinct)
+
+
+def _count_words(text: pa.Array) -> TermCounts:
+    text, breaks = folded(text), "[^a-z0-9 ]+"
     # Compiling Unicode's classes takes longer than all else that one new node needs.
-    if pc.string_is_ascii(text).false_count:
+    if is_unicode := pc.string_is_ascii(text).false_count:
         text = pc.replace_substring_regex(text, r"[\x{ad}\x{200c}\x{200d}\p{Me}\x{fe0f}]", "")
         breaks = r"[^\pL\pM\pN ]+"
     lists = pc.split_pattern(pc.replace_substring_regex(text, breaks, " "), " ")
-    words = lists.flatten().dictionary_encode()
+    words = lists.flatten()
+    if not (is_unicode and pc.match_substring_regex(text, UNSPACED).true_count):
+        terms = pc.if_else(pc.equal(words, ""), None, words).dictionary_encode()
+        shape = len(lists), len(terms.dictionary)
+        return TermCounts(_tally(list_rows(lists), terms.indices, shape), terms.dictionary)
+    words = words.dictionary_encode()
     pieces = pa.array([_terms(word) for word in words.dictionary.to_pylist()], pa.list_(pa.large_string()))
     terms = pieces.flatten().dictionary_encode()
     by_word = _tally(list_rows(lists), words.indices, (len(lists), len(pieces)))
@@ -164,8 +188,11 @@ def _known_entries(
     values: NDArray[np.float32], columns: NDArray[Any], starts: NDArray[Any], width: int
 ) -> sparse.csr_array:
     """A matrix from CSR arrays, without the entries whose column is -1, and with repeats added up."""
-    known = np.flatnonzero(columns >= 0)
-    parts = values[known], columns[known], np.searchsorted(known, starts)
+    is_known = columns >= 0
+    # SciPy widens the columns to the type of the starts.
+    before = np.zeros(len(columns) + 1, np.int32 if len(columns) < 2**31 else np.int64)
+    np.cumsum(is_known, out=before[1:])
+    parts = values[is_known], columns[is_known], before[starts]
     counts = sparse.csr_array(parts, shape=(len(starts) - 1, width))
     counts.sum_duplicates()
     return counts

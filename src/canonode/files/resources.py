@@ -4,15 +4,17 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from canonode.errors import InputError
 
 _SIZE = re.compile(r"(\d+(?:\.\d*)?|\.\d+) *([kmgt])(i?)b?", re.IGNORECASE)
-# For each version of cgroups: the files of the limit and the usage, and the page cache's entries.
+# For each version of cgroups: the files of the limits and the usage, and the page cache's entries.
 _CGROUP_FILES = (
-    ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
+    # Past `memory.high` a process is not killed, but slowed to a crawl.
+    (("memory.max", "memory.high"), "memory.current", ("active_file", "inactive_file")),
+    (("memory.limit_in_bytes",), "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 )
 
 
@@ -39,6 +41,15 @@ def available_memory(root: Path = Path("/")) -> int:
     return max(min([int(psutil.virtual_memory().available), *_free_in_cgroups(root)]), 0)
 
 
+def own_memory() -> int:
+    """What this process holds, apart from mapped files. Only Linux tells, so elsewhere it is 0."""
+    try:
+        status = Path("/proc/self/status").read_bytes()
+    except OSError:
+        return 0
+    return 1024 * sum(map(int, re.findall(rb"Rss(?:Anon|Shmem):\s*(\d+)", status)))
+
+
 def _free_in_cgroups(root: Path) -> Iterator[int]:
     """A limit may sit on any ancestor, and a container sees its own group as the top one."""
     try:
@@ -48,9 +59,9 @@ def _free_in_cgroups(root: Path) -> Iterator[int]:
     for _, controllers, name in (line.split(":", 2) for line in memberships):
         if controllers and "memory" not in controllers.split(","):
             continue
-        limit, usage, cache = _CGROUP_FILES[bool(controllers)]
+        limits, usage, cache = _CGROUP_FILES[bool(controllers)]
         group = Path(name.lstrip("/"))
-        for ancestor in (group, *group.parents):
+        for ancestor, limit in product((group, *group.parents), limits):
             folder = root / "sys/fs/cgroup" / controllers / ancestor
             # The limit is the word "max" where there is none.
             with suppress(OSError, ValueError):

@@ -63,6 +63,12 @@ def columns_read(model: Embedder) -> list[str] | None:
     return [name for source in sources for name in source.get("names", [source.get("name", "")])]
 
 
+def feature_width(model: Embedder) -> int:
+    """How many features a fitted model reads. It is 0 for one that is not fitted."""
+    featurizer = getattr(getattr(model, "_inputs", model), "featurizer", getattr(model, "_featurizer", None))
+    return 0 if featurizer is None else int(featurizer.width)
+
+
 def check_parameters(model: Method) -> None:
     """Refuse any value that is out of range."""
     model._check_parameters()

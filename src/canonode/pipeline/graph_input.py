@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
 from canonode.files.limits import blaming_memory
 from canonode.files.part_files import with_parts
+from canonode.files.unpacking import STANDARD_INPUT
 from canonode.graph.record import Graph
 from canonode.pipeline.estimating import Estimate, estimate
 from canonode.reading.database.catalogue import is_database, table_files
@@ -44,6 +45,8 @@ class GraphInput:
             raise InputError(f"A Graph has been read already. Drop {given[0]}=, or give it to read_graph.")
         if reading is not None and not self.is_store:
             self.arguments["remembered"] = reading
+        self._estimate: Estimate | None = None
+        self._put_back: Graph | None = None
 
     @property
     def files(self) -> list[str | os.PathLike[str]]:
@@ -52,10 +55,29 @@ class GraphInput:
         given += [file for _, file in table_files(self.edges)] if self.is_database else []
         return with_parts(given)
 
-    @cached_property
-    def estimate(self) -> Estimate:
-        return estimate(self.arguments)
+    @property
+    def can_stream(self) -> bool:
+        return not (self.is_store or self.is_database or isinstance(self.edges, Graph))
+
+    @property
+    def can_start_again(self) -> bool:
+        """Whether it can stream after an attempt to read it whole."""
+        is_pipe = any(file == STANDARD_INPUT or Path(file).is_fifo() for file in self.files)
+        return self.can_stream and not (is_pipe or isinstance(self.edges, Iterator))
+
+    @property
+    def is_read(self) -> bool:
+        return self._put_back is not None or isinstance(self.edges, Graph)
+
+    def estimate(self, memory: int) -> Estimate:
+        self._estimate = self._estimate or estimate(self.arguments, memory)
+        return self._estimate
 
     def read(self) -> Graph:
+        graph, self._put_back = self._put_back, None
         with blaming_memory("the graph"):
-            return self.edges if isinstance(self.edges, Graph) else graph_from(self.arguments)
+            return graph or (self.edges if isinstance(self.edges, Graph) else graph_from(self.arguments))
+
+    def put_back(self, graph: Graph) -> None:
+        """The next `read` takes it over, and the estimate now has its counts."""
+        self._put_back, self._estimate = graph, estimate({"edges": graph}, 0)

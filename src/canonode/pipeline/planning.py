@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from canonode.errors import InputError
+from canonode.features.costs import matrix_bytes
+from canonode.features.featurizer import fitted_ahead
+from canonode.features.samples import NodeData
 from canonode.files.atomic import expanded
 from canonode.files.resources import shown_size
+from canonode.graph.record import Graph
 from canonode.kernels.hardware import resolve_device
 from canonode.methods.base import Embedder, Scalable
-from canonode.methods.introspection import bytes_in_memory, method_name
-from canonode.methods.on_stores import most_bytes_in_memory, needs_in_blocks
+from canonode.methods.introspection import bytes_in_memory, feature_width, method_name
+from canonode.methods.on_stores import most_bytes_in_memory, needs_in_blocks, plain_parameters
 from canonode.methods.structure import WIDTH
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
@@ -25,8 +31,8 @@ _PLACING_BYTES_AN_EDGE = 60
 _SCALABLE = "'auto', 'link-cca' or 'cca-ssg'"
 
 
-def plan_in_memory(model: Embedder, run: Run) -> str | None:
-    """The line that tells the plan, or None if the work is for row blocks."""
+def may_work_in_memory(model: Embedder, run: Run) -> bool:
+    """False if the files alone show that the work is for row blocks."""
     is_shared, name = rank_and_count()[1] > 1, method_name(model)
     if not isinstance(model, Scalable) and (is_shared or run.checkpoint is not None):
         raise InputError(
@@ -41,22 +47,52 @@ def plan_in_memory(model: Embedder, run: Run) -> str | None:
             "(canonode.prepare in Python)"
         )
     if isinstance(model, Scalable) and (run.graph.is_store or run.checkpoint is not None):
-        return None
-    budget, size = Budget.of(run.memory), guessed_size(run.graph.estimate)
-    need = run.graph.estimate.reading_bytes + bytes_in_memory(model, size)
+        return False
+    counted = run.graph.estimate(run.budget.size)
+    return _fits(model, run, run.budget, least_size(counted), counted.reading_bytes)
+
+
+@contextmanager
+def plan_in_memory(model: Embedder, run: Run, graph: Graph) -> Iterator[str | None]:
+    """Around the work. Gives the line that tells the plan, or None if the counts are those for row blocks."""
+    data, budget = NodeData.of(graph), run.budget.now()
+    has_data = graph.features is not None or graph.columns is not None
+    size = Size.of(graph)._replace(n_features=int(has_data), feature_bytes=data.matrix_bytes)
+    if not isinstance(model, Scalable):
+        _fits(model, run, budget, size)
+        name = method_name(model)
+        yield f"Plan: in memory, the only way for {name}; its own memory is not estimated or limited."
+        return
+    if data.fitting_bytes + 2 * data.matrix_bytes > budget.spare or not _fits(model, run, budget, size):
+        yield None
+        return
+    with ExitStack() as stack:
+        width = feature_width(model)
+        if run.fits:
+            settings = plain_parameters(model)
+            how = settings.get("feature_scaling", "auto"), settings.get("text_model")
+            matrix = stack.enter_context(fitted_ahead(graph, *how))
+            width = 0 if matrix is None else matrix.shape[1]
+            size, budget = size._replace(feature_bytes=matrix_bytes(matrix)), budget.now()
+        is_in_memory = _fits(model, run, budget, size._replace(n_features=width))
+        yield f"Plan: in memory, within {budget}." if is_in_memory else None
+
+
+def _fits(model: Embedder, run: Run, budget: Budget, size: Size, reading_bytes: int = 0) -> bool:
+    """Refuses a method that has no other plan."""
+    need = reading_bytes + bytes_in_memory(model, size)
     if isinstance(run.align_to, str | os.PathLike) and os.path.isfile(file := expanded(run.align_to)):  # noqa: PTH113
         # The earlier vectors as read and in today's order, and the new ones before and after their rotation.
         need += 4 * file.stat().st_size
-    if isinstance(model, Scalable) and need > min(budget.size - BASELINE_BYTES, most_bytes_in_memory(model)):
-        return None
+    if isinstance(model, Scalable):
+        fixed = needs_in_blocks(model, size).fixed_bytes
+        return need <= min(budget.spare - fixed, most_bytes_in_memory(model))
     budget.require(
         BASELINE_BYTES + need,
-        f"The method {name!r}, on about {size.n_nodes:,} nodes,",
+        f"The method {method_name(model)!r}, on this graph,",
         f"use {_SCALABLE}, which work in row blocks",
     )
-    if isinstance(model, Scalable):
-        return f"Plan: in memory, within {budget}."
-    return f"Plan: in memory, the only way for {name}; its own memory is not estimated or limited."
+    return True
 
 
 def plan_in_blocks(
@@ -66,13 +102,13 @@ def plan_in_blocks(
     (rank, n_ranks), needs, outputs = rank_and_count(), needs_in_blocks(model, size), run.outputs
     if (stored := needs.stored or WIDTH * (not size.n_features)) and (outputs.model or not run.fits):
         # The model holds each node's position and id, and is copied twice as it is written or applied.
+        held = (4 * stored + 80) * size.n_nodes
         budget.require(
-            BASELINE_BYTES
-            + 3 * (4 * stored + 80) * size.n_nodes
-            + _PLACING_BYTES_AN_EDGE * size.n_edges * (not run.fits),
+            BASELINE_BYTES + 3 * held + _PLACING_BYTES_AN_EDGE * size.n_edges * (not run.fits),
             f"A model of {size.n_nodes:,} nodes" + ("" if needs.stored else " without features"),
             "embed the graph without a saved model",
         )
+        budget = budget._replace(held=budget.held + 2 * held)
     device = resolve_device(model.get_params()["device"])
     plan = MemoryPlan.choose(size, needs, budget, n_ranks, device, durable=run.checkpoint is not None)
     demands = [
@@ -92,15 +128,18 @@ def plan_in_blocks(
 
 
 def require_memory_to_check(model: Embedder, graph: GraphInput) -> None:
-    """Refuse, before it is read, a graph that is too large for `check`."""
-    size = Size.of(open_store(graph.edges)) if graph.is_store else guessed_size(graph.estimate)
-    Budget.of(None).require(
+    """Refuse a graph that is too large for `check`. Before it is read, the files may already show that."""
+    budget = Budget.of(None)
+    size = Size.of(open_store(graph.edges)) if graph.is_store else least_size(graph.estimate(budget.size))
+    budget.require(
         BASELINE_BYTES + bytes_in_memory(model, size),
-        f"Checking about {size.n_nodes:,} nodes, which is done in memory,",
+        f"Checking {size.n_nodes:,} nodes or more, which is done in memory,",
         "check a part of the graph",
     )
 
 
-def guessed_size(guess: Estimate) -> Size:
-    n_nodes = max(guess.n_nodes, 2)
-    return Size(n_nodes, guess.n_edges, -(-guess.feature_bytes // (4 * n_nodes)), guess.feature_bytes)
+def least_size(counted: Estimate) -> Size:
+    """What is sure before reading. How wide the features are is not, so they count as positions would."""
+    n_nodes = max(counted.n_nodes, 2)
+    features = min(counted.feature_bytes, 4 * WIDTH * n_nodes)
+    return Size(n_nodes, counted.n_edges, WIDTH * bool(features), features, counted.has_listed_edges)

@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import shutil
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer, check_scaling
 from canonode.features.samples import NodeData
+from canonode.files.allowance import NoRoomError, keeping_to, require_room, room
 from canonode.files.resources import available_memory, parse_size, shown_size
-from canonode.graph.record import ArrowNodes, Graph, arrow_nodes
+from canonode.graph.record import ArrowNodes, arrow_nodes
 from canonode.parameters import check_number
 from canonode.pipeline.estimating import Estimate
 from canonode.pipeline.graph_input import GraphInput
 from canonode.reading.assembly import Assembly
+from canonode.reading.database.catalogue import LEAVE_TABLES_OUT
 from canonode.reading.graph_reader import read_inputs
+from canonode.reading.streamed.engine import LEAST_ROOM
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
 from canonode.store.store_writing import finish_store, new_store, write_adjacency
 from canonode.store.stored_graph import Store, open_store
 from canonode.tables.options import option
 
-# Python, its libraries and a batch.
-_BASE_BYTES = 150 * 10**6
-_SMALLEST_ENGINE = 100 * 10**6
 _LARGEST_BATCH = 2**26
-# The keys that the edges are sorted by have 31 bits for a node.
-_MOST_NODES = 2**31 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +79,10 @@ def prepare(
     Raises:
         InputError: For input that cannot be used, and for work that does not fit the memory or the disk.
     """
-    store = build_store(
-        to,
-        GraphInput({"edges": edges, "nodes": nodes, **options}),
-        memory=memory_limit(memory) or available_memory(),
-        scaling=feature_scaling,
-        text_model=None if text_model is None else os.fspath(text_model),
-    )
+    graph, limit = GraphInput({"edges": edges, "nodes": nodes, **options}), memory_limit(memory)
+    with keeping_to(size := limit or available_memory(), is_given=limit is not None):
+        model = None if text_model is None else os.fspath(text_model)
+        store = build_store(to, graph, memory=size, scaling=feature_scaling, text_model=model)
     featurizer = Featurizer.from_state(store.featurizer_state)
     return PreparedStore(
         path=store.path,
@@ -121,37 +114,46 @@ def build_store(
 ) -> Store:
     """Without `keep_columns` the store is a temporary one: it lacks the raw node data, and is not flushed."""
     check_scaling(scaling)
-    with new_store(output, graph.files, sync=keep_columns) as folder:
-        size = graph.estimate
-        streams = not (isinstance(graph.edges, Graph) or _fits(size, memory))
-        if streams:
-            _check_memory(size, memory, graph.is_database)
-        _check_disk(output, folder, size.store_bytes + streams * size.scratch_bytes)
-        scratch = folder / "scratch"
-        if streams:
-            scratch.mkdir()
-            nodes = stream_graph(
-                graph.arguments,
-                folder,
-                scratch,
-                batch_bytes=min(memory // 40, _LARGEST_BATCH),
-                engine_memory=partial(_engine_memory, size, memory),
-                keep_columns=keep_columns,
-            )
-        else:
-            nodes = _read_whole(graph, folder)
-        pa.default_memory_pool().release_unused()
-        data = NodeData(len(nodes.ids), nodes.features, nodes.columns)
-        featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes=memory // 16)
-        finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
-        del nodes, data, features
-        shutil.rmtree(scratch, ignore_errors=True)
-    pa.default_memory_pool().release_unused()
-    return open_store(output)
+
+    def build(streams: bool) -> Store:
+        with new_store(output, graph.files, sync=keep_columns) as folder:
+            _check_disk(output, folder, size.store_bytes + streams * size.scratch_bytes)
+            scratch = folder / "scratch"
+            if streams:
+                require_room(LEAST_ROOM, "Reading the graph in pieces")
+                scratch.mkdir()
+                batch_bytes = min(room() // 40, _LARGEST_BATCH)
+                nodes = stream_graph(graph.arguments, folder, scratch, batch_bytes, keep_columns)
+            else:
+                nodes = _read_whole(graph, folder)
+            data = NodeData(len(nodes.ids), nodes.features, nodes.columns)
+            gather_bytes = max(room() - data.fitting_bytes, 0) // 8
+            featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes)
+            finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
+            del nodes, data, features
+            shutil.rmtree(scratch, ignore_errors=True)
+        return open_store(output)
+
+    with keeping_to(memory):
+        size = graph.estimate(memory)
+        if size.whole_files:
+            require_room(size.whole_bytes, f"Reading {' and '.join(size.whole_files)}", _remedy(graph))
+        if not (graph.is_read or (graph.can_stream and room() >= LEAST_ROOM)):
+            require_room(min(size.reading_bytes, LEAST_ROOM), "Reading the graph")
+            return build(streams=False)
+        if graph.is_read or _fits(size):
+            try:
+                return build(streams=False)
+            except NoRoomError:
+                # What reading has counted is too much after all.
+                if not graph.can_start_again:
+                    raise
+            gc.collect()
+        return build(streams=True)
 
 
 def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
-    if given.is_store or isinstance(given.edges, Graph) or given.is_database:
+    if given.is_store or given.is_read or given.is_database:
         graph = given.read()
         write_adjacency(folder, graph.adjacency)
         return arrow_nodes(graph)
@@ -161,41 +163,16 @@ def _read_whole(given: GraphInput, folder: Path) -> ArrowNodes:
     return assembly.nodes(counts)
 
 
-def _fits(size: Estimate, memory: int) -> bool:
-    """Streaming would save nothing on input smaller than the engine."""
-    return size.reading_bytes <= max(memory - _BASE_BYTES, min(memory, _SMALLEST_ENGINE))
+def _fits(size: Estimate) -> bool:
+    return size.reading_bytes <= room()
 
 
-def _check_memory(size: Estimate, memory: int, is_database: bool) -> None:
-    if size.whole_files and _BASE_BYTES + size.whole_bytes > memory:
-        remedy = (
-            f"A database is read whole: leave its largest tables out with {option('ignore')}"
-            if is_database
-            else "Save it as CSV, Parquet or Arrow, which can be read in pieces"
-        )
-        raise InputError(
-            f"Reading {' and '.join(size.whole_files)} needs about "
-            f"{shown_size(_BASE_BYTES + size.whole_bytes)} of memory, but there is {shown_size(memory)}. "
-            f"{remedy}, or allow more memory."
-        )
-    _engine_memory(size, memory, size.n_nodes, size.id_bytes)
-
-
-def _engine_memory(size: Estimate, memory: int, n_nodes: int, id_bytes: int) -> int:
-    """What the engine may use beside so many ids. Refuses a graph whose ids or features cannot fit."""
-    held = _BASE_BYTES + size.whole_bytes + 60 * n_nodes + 3 * id_bytes
-    # Matching the node tables' ids, sorting the edges and fitting the features take turns.
-    needed = held + max(60 * n_nodes + 3 * id_bytes, _SMALLEST_ENGINE * 3 // 2, size.fitting_bytes)
-    if needed > memory:
-        raise InputError(
-            f"Preparing needs about {shown_size(needed)} of memory for the ids and features of {n_nodes:,} "
-            f"nodes or more, but there is {shown_size(memory)}. Allow more memory, use integer ids, or leave "
-            f"wide columns out with {option('ignore')}."
-        )
-    if n_nodes > _MOST_NODES:
-        raise InputError(f"The graph has more than {_MOST_NODES:,} nodes, the limit for streaming. Split it.")
-    # DuckDB overshoots its limit.
-    return (memory - held) * 2 // 3
+def _remedy(graph: GraphInput) -> str:
+    return (
+        LEAVE_TABLES_OUT
+        if graph.is_database
+        else "save it as CSV, Parquet or Arrow, which are read in pieces"
+    )
 
 
 def _check_disk(output: str | os.PathLike[str], folder: Path, needed: int) -> None:

@@ -17,7 +17,7 @@ from canonode.errors import InputError, LostRankError
 from canonode.files.atomic import real_path
 from canonode.methods.base import Scalable, VectorArray
 from canonode.methods.earlier import earlier_on_store
-from canonode.methods.introspection import device_of, method_name
+from canonode.methods.introspection import device_of, feature_width, method_name
 from canonode.methods.on_stores import (
     adapt_to_budget,
     fit_store,
@@ -25,7 +25,7 @@ from canonode.methods.on_stores import (
     transform_store,
     write_store_vectors,
 )
-from canonode.pipeline.planning import guessed_size, plan_in_blocks
+from canonode.pipeline.planning import least_size, plan_in_blocks
 from canonode.pipeline.preparing import build_store
 from canonode.pipeline.run import Run
 from canonode.report.subject import Subject
@@ -33,7 +33,7 @@ from canonode.scale.checkpoint import WORK_FOLDER, Checkpoint, sole_use
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.distributed.ranks import Ranks, joined
 from canonode.scale.job import Job
-from canonode.scale.memory_plan import BASELINE_BYTES, Budget, Size
+from canonode.scale.memory_plan import Budget, Size
 from canonode.scale.space import RowMatrix
 from canonode.store.stored_graph import Store, open_store
 from canonode.tables.options import option
@@ -51,11 +51,12 @@ def run_in_blocks(model: Scalable, run: Run) -> None:
 
 def _embed(model: Scalable, run: Run, ranks: Ranks, folder: Path) -> Subject | None:
     """Gives rank 0 what its report needs, if one is asked for."""
-    budget, given = Budget.of(run.memory), plain_parameters(model)
+    budget, given = run.budget, plain_parameters(model)
     store = (
         open_store(run.graph.edges) if run.graph.is_store else _temporary_store(model, budget, run, folder)
     )
-    budget, size = budget._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
+    budget, size = budget.now()._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
+    size = size if run.fits else size._replace(n_features=feature_width(model))
     earlier = {} if run.checkpoint is None else Checkpoint.chosen_in(run.checkpoint)
     model.set_params(**{name: earlier[name] for name in given if name in earlier and given[name] is None})
     adapted = adapt_to_budget(model, size, budget, ranks.size) if run.fits else None
@@ -93,15 +94,15 @@ def _write(model: Scalable, run: Run, job: Job, vectors: RowMatrix, budget: Budg
 
 def _temporary_store(model: Scalable, budget: Budget, run: Run, folder: Path) -> Store:
     # Refuses before the long reading. A store that keeps the columns holds the node data twice.
-    guess, keep_columns = run.graph.estimate, not run.fits or run.outputs.report is not None
+    guess, keep_columns = run.graph.estimate(budget.size), not run.fits or run.outputs.report is not None
     store_bytes = guess.store_bytes - guess.feature_bytes * (not keep_columns)
-    plan_in_blocks(model, guessed_size(guess), budget, run, max(store_bytes, 0))
+    plan_in_blocks(model, least_size(guess), budget, run, max(store_bytes, 0))
     settings = plain_parameters(model) if run.fits else {}
     run.tell("stage", "Reading")
     return build_store(
         folder / "store",
         run.graph,
-        memory=budget.size - BASELINE_BYTES // 2,
+        memory=budget.size,
         scaling=settings.get("feature_scaling", "auto"),
         text_model=settings.get("text_model"),
         keep_columns=keep_columns,

@@ -17,6 +17,7 @@ from canonode.pipeline.outputs import Outputs
 from canonode.pipeline.progress_events import ProgressCallback
 from canonode.report.subject import Subject
 from canonode.scale.checkpoint import Checkpoint
+from canonode.scale.memory_plan import Budget
 from canonode.store.stored_graph import Store
 from canonode.wording import counted, reading_lines
 
@@ -28,7 +29,7 @@ class Run:
     graph: GraphInput
     outputs: Outputs
     fits: bool
-    memory: int | None
+    budget: Budget
     scratch: Path | None
     checkpoint: Path | None
     align_to: Any

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from canonode.errors import InputError
+from canonode.files.allowance import NoRoomError, keeping_to
 from canonode.files.atomic import expanded
 from canonode.kernels.hardware import auto_meaning
 from canonode.methods.base import Embedder, EpochCallback, Scalable
@@ -20,7 +21,7 @@ from canonode.methods.introspection import (
 from canonode.methods.registry import unfitted_model
 from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.outputs import Outputs
-from canonode.pipeline.planning import plan_in_memory
+from canonode.pipeline.planning import may_work_in_memory, plan_in_memory
 from canonode.pipeline.preparing import memory_limit
 from canonode.pipeline.progress_events import ProgressCallback, unheard
 from canonode.pipeline.row_blocks import run_in_blocks
@@ -82,7 +83,7 @@ def embed_to(
         graph=graph,
         outputs=outputs,
         fits=not model.__sklearn_is_fitted__(),
-        memory=memory_limit(memory),
+        budget=Budget.of(memory_limit(memory)),
         scratch=_folder("scratch", scratch),
         checkpoint=_folder("checkpoint", checkpoint),
         align_to=align_to,
@@ -97,10 +98,8 @@ def embed_to(
         raise InputError(f"The model is fitted already, and keeps its own space. Drop {option('align_to')}.")
     if rank_and_count()[0] == 0:
         outputs.check([*graph.files, *([align_to] if isinstance(align_to, str | os.PathLike) else [])])
-    with auto_meaning(device_of(model)):
-        if (plan := plan_in_memory(model, run)) is not None:
-            _run_in_memory(model, run, plan)
-        else:
+    with auto_meaning(device_of(model)), keeping_to(run.budget.size, run.budget.is_given):
+        if not (may_work_in_memory(model, run) and _ran_in_memory(model, run)):
             assert isinstance(model, Scalable)
             run_in_blocks(model, run)
     return model
@@ -132,15 +131,25 @@ def _folder(name: str, given: str | os.PathLike[str] | None) -> Path | None:
     return folder
 
 
-def _run_in_memory(model: Embedder, run: Run, plan: str) -> None:
+def _ran_in_memory(model: Embedder, run: Run) -> bool:
+    """False, with nothing written, if reading shows that the work is for row blocks after all."""
     run.tell("stage", "Reading")
-    graph = run.graph.read()
-    run.begin(graph, plan)
-    vectors = (
-        model.fit_transform(graph, on_epoch=run.on_epoch, align_to=run.align_to)
-        if run.fits
-        else model.transform(graph)
-    )
+    try:
+        graph = run.graph.read()
+    except NoRoomError:
+        if isinstance(model, Scalable) and run.graph.can_start_again:
+            return False
+        raise
+    with plan_in_memory(model, run, graph) as plan:
+        if plan is None:
+            run.graph.put_back(graph)
+            return False
+        run.begin(graph, plan)
+        vectors = (
+            model.fit_transform(graph, on_epoch=run.on_epoch, align_to=run.align_to)
+            if run.fits
+            else model.transform(graph)
+        )
 
     def write() -> int:
         if run.outputs.vectors is not None:
@@ -149,6 +158,7 @@ def _run_in_memory(model: Embedder, run: Run, plan: str) -> None:
 
     run.write(model, graph, write)
     if run.outputs.report is not None:
-        subject = Subject.of(model, graph, vectors, Budget.of(run.memory))
+        subject = Subject.of(model, graph, vectors, run.budget)
         vectors = subject.vectors  # The report needs the memory of those that it does not show.
         run.report(subject)
+    return True

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room, require_room_for_ids
 from canonode.graph.edges import MergeCounts
 from canonode.graph.listed import Gather, ListedEdges, gather_in_memory
 from canonode.graph.node_columns import take_cells
@@ -68,6 +69,8 @@ class Assembly:
             part.read_as = dict.fromkeys(drawn, "drawing") | part.read_as
             if not parsed.attributes_are_features:
                 part.ignored = set(range(len(part.table.names)))
+        n_ids = max([self.n_own, *(table.n_rows for table, _ in tables)]) + self.n_own * bool(tables) // 2
+        require_room_for_ids(n_ids, n_ids * parsed.nodes.ids.nbytes // max(self.n_own, 1))
         for part, (_, table_options) in zip(self.joined, tables, strict=True):
             try:
                 _join(part, parsed, table_options)
@@ -85,11 +88,19 @@ class Assembly:
         self.rank[self.order] = np.arange(len(ids))
 
     def merged_in_memory(self) -> tuple[sparse.csr_array, MergeCounts]:
-        return self.parsed.edges.renumbered(self.rank).adjacency(len(self.rank))
+        edges = self.parsed.edges
+        size = len(edges.sources) * (45 if edges.weights is None else 80)
+        require_room(size, f"Merging the {len(edges.sources):,} edges of {self.parsed.origin}")
+        return edges.renumbered(self.rank).adjacency(len(self.rank))
 
     def graph(self) -> Graph:
         adjacency, counts = self.merged_in_memory()
-        return graph_of(self.nodes(counts), adjacency)
+        nodes = self.nodes(counts)
+        # The columns are copied into the nodes' order, with a place for every node, and text ids to Python.
+        tables, n_nodes = () if nodes.columns is None else nodes.columns.tables, nodes.n_nodes
+        size = sum(2 * table.nbytes + 8 * table.num_columns * (n_nodes - len(table)) for table in tables)
+        require_room(size + 8 * nodes.ids.nbytes, f"Holding the {n_nodes:,} nodes of {self.parsed.origin}")
+        return graph_of(nodes, adjacency)
 
     def nodes(self, merged: MergeCounts, gather: Gather = gather_in_memory) -> ArrowNodes:
         parsed, nodes, order, rank = self.parsed, self.parsed.nodes, self.order, self.rank

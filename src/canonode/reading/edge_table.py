@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room, require_room_for_ids
 from canonode.graph.edges import Edges
 from canonode.graph.record import Nodes
 from canonode.reading.edge_details import with_details
@@ -32,6 +33,7 @@ from canonode.wording import counted, listed
 
 def parse_edge_table(table: Table, options: Options) -> ParsedGraph:
     ends = find_ends(table, options)
+    require_room(40 * table.n_rows, f"Reading the {table.n_rows:,} edges of {table.origin}")
     weights = read_weights(table, ends, options)
     columns = end_columns(table, ends)
     if options.bipartite:
@@ -105,6 +107,8 @@ def _encode(table: Table, ends: list[pa.ChunkedArray]) -> tuple[pa.Array, list[N
         return numbered
     if not len(ends[0]):
         return pa.array([], kind), [np.zeros(0, np.int32) for _ in ends]
+    # Every cell may be another id.
+    require_room_for_ids(sum(map(len, ends)), sum(end.nbytes for end in ends))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         encoded = list(pool.map(pc.dictionary_encode, ends))
     # Every chunk carries the one dictionary of its column.

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from canonode.errors import InputError
+from canonode.features.costs import matrix_bytes
+from canonode.files.allowance import in_use, too_little
 from canonode.files.resources import available_memory, shown_size
 from canonode.graph.record import Graph, listed_edges
 from canonode.scale.blocks import BlockLayout
@@ -21,6 +22,8 @@ from canonode.tables.options import option
 
 # Python and the libraries, before any data.
 BASELINE_BYTES = 400_000_000
+# The part of it that they have taken by the time of a plan.
+_TAKEN_BYTES = 300_000_000
 _SAFE_SHARE = 0.85
 # A message between ranks, and the output's buffers.
 _BUFFER_BYTES = 100_000_000
@@ -49,9 +52,7 @@ class Size(NamedTuple):
     @classmethod
     def of(cls, graph: Store | Graph) -> Size:
         """A `Graph`'s columns count among the bytes of its features."""
-        matrix, size = graph.features, 0
-        if matrix is not None:
-            size = matrix.nbytes if isinstance(matrix, np.ndarray) else 8 * matrix.nnz
+        size = matrix_bytes(matrix := graph.features)
         if isinstance(graph, Graph) and graph.columns is not None:
             size += graph.columns.nbytes
         width = 0 if matrix is None else matrix.shape[1]
@@ -79,10 +80,11 @@ class Needs(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """The memory of one process, apart from page cache."""
+    """The memory of one process, apart from page cache. `held` is what is taken beyond the baseline."""
 
     size: int
     is_given: bool
+    held: int = 0
 
     @classmethod
     def of(cls, given: int | None) -> Budget:
@@ -92,15 +94,20 @@ class Budget(NamedTuple):
         # The libraries are loaded by now.
         return cls(BASELINE_BYTES + int(_SAFE_SHARE * free), False)
 
+    def now(self) -> Budget:
+        """With what reading has left in memory, be it the graph or what the allocators keep."""
+        return self._replace(held=max(in_use() - _TAKEN_BYTES, 0))
+
+    @property
+    def spare(self) -> int:
+        return self.size - BASELINE_BYTES - self.held
+
     def __str__(self) -> str:
         return f"the {shown_size(self.size)} " + ("allowed" if self.is_given else "available")
 
     def require(self, size: float, work: str, remedy: str) -> None:
-        if size > self.size:
-            more = f"Raise {option('memory')}" if self.is_given else "Free some memory"
-            raise InputError(
-                f"{work} needs at least {shown_size(size)} of memory, more than {self}. {more}, or {remedy}."
-            )
+        if size + self.held > self.size:
+            raise too_little(size + self.held, self.size, self.is_given, work, remedy)
 
 
 @dataclass(frozen=True)
@@ -123,7 +130,7 @@ class MemoryPlan:
         column = 2 * 4 * n_local
         # A worker also holds two finished blocks and sums that wait their turn.
         row = 4 * (needs.in_a_block + 2 * needs.output) + 3 * size.feature_bytes // size.n_nodes
-        for_blocks, options = (budget.size - fixed) / 4, _BLOCK_ROWS[device.type]
+        for_blocks, options = (budget.size - budget.held - fixed) / 4, _BLOCK_ROWS[device.type]
         block_rows = next((n for n in options if n * row <= for_blocks), options[-1])
         worker = min(block_rows, n_own) * row + needs.fixed_bytes // 3 + _BYTES_A_WORKER
         most_workers = torch.get_num_threads() if device.type == "cpu" else 1
@@ -134,7 +141,7 @@ class MemoryPlan:
             f"Embedding {size.n_nodes:,} nodes in row blocks",
             _LOWER_THE_WIDTH,
         )
-        free = budget.size - fixed
+        free = budget.size - budget.held - fixed
         if device.type == "cuda":
             on_device = int(_SAFE_SHARE * torch.cuda.mem_get_info(device)[0]) - (fixed - BASELINE_BYTES)
             if on_device < column * _NARROWEST_PANEL:

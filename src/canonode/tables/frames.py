@@ -68,7 +68,7 @@ def open_arrow(origin: str, source: pa.NativeFile) -> tuple[pa.Schema, Iterator[
     def batches(unpacked: int = 0) -> Iterator[pa.RecordBatch]:
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             batch.validate(full=True)
-            unpacked += sum(map(_decoded_bytes, batch.columns))
+            unpacked += sum(map(decoded_bytes, batch.columns))
             check_expansion(origin, source.size(), unpacked)
             yield batch
 
@@ -102,17 +102,17 @@ def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[A
         for number in range(0, len(groups), step):
             for top in islice(file.iter_batches(128, [number], texts, use_threads=False), 1):
                 n_rows = sum(group.num_rows for group in groups[number : number + step])
-                text += sum(map(_decoded_bytes, top.columns)) * n_rows // len(top)
+                text += sum(map(decoded_bytes, top.columns)) * n_rows // len(top)
         check_expansion(origin, source.size(), unpacked := max(unpacked, text))
     return file, cells, unpacked
 
 
-def _decoded_bytes(cells: pa.Array) -> int:
+def decoded_bytes(cells: pa.Array) -> int:
     """The size once each cell has its own copy of a dictionary's text."""
     if pa.types.is_struct(cells.type):
-        return sum(map(_decoded_bytes, cells.flatten()))
+        return sum(map(decoded_bytes, cells.flatten()))
     if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-        return _decoded_bytes(cells.flatten())
+        return decoded_bytes(cells.flatten())
     if pa.types.is_dictionary(cells.type) and re.search("string$|binary$", str(cells.type.value_type)):
         return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py())
     return int(cells.nbytes)

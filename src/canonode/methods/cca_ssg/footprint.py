@@ -57,7 +57,7 @@ class Footprint:
 
     def batch_size_within(self, budget: Budget, given: int | None, device: torch.device) -> int | None:
         """The given size, or else full batch if that fits, or else the largest useful batch that does."""
-        room = budget.size - BASELINE_BYTES
+        room = budget.spare
         if device.type == "cuda":
             room = int(_GPU_SHARE * torch.cuda.get_device_properties(device).total_memory)
         options = (None, *_BATCH_SIZES) if given is None else (given,)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room
 from canonode.files.limits import blaming_memory
 from canonode.files.part_files import is_part_folder
 from canonode.graph.node_columns import take_cells
@@ -36,6 +37,7 @@ _TABLE_ENDINGS = {
 _PACKED_ENDINGS = {".gz", ".bz2", ".xz", ".zst"}
 _SAMPLE_ROWS = 1000
 _BATCH_ROWS = 2**14
+LEAVE_TABLES_OUT = f"leave its largest tables out with {option('ignore')}, since a database is read whole"
 
 
 class ForeignKey(NamedTuple):
@@ -116,11 +118,6 @@ def is_ignored(name: str, options: Options) -> bool:
     return folded(name) in (folded(str(ignored)) for ignored in options.ignore)
 
 
-def dialect_of(options: Options) -> Options:
-    names = ("header", "delimiter", "encoding", "decimal")
-    return Options(**{name: getattr(options, name) for name in names})
-
-
 def read_catalogue(given: Any, options: Options, most_rows: int | None = None) -> list[NamedTable]:
     """Tables that are ignored come without rows, and those of a database file with `most_rows` at most."""
     if isinstance(given, Mapping):
@@ -170,7 +167,8 @@ def _engine_of(path: Path) -> str | None:
 
 
 def _named_table(name: str, given: Any, options: Options) -> NamedTable:
-    origin, dialect = f"the table {name!r}", dialect_of(options)
+    origin, shared = f"the table {name!r}", ("header", "delimiter", "encoding", "decimal")
+    dialect = Options(**{setting: getattr(options, setting) for setting in shared})
     if is_ignored(name, options):
         return NamedTable(name, Table(origin=origin, description="", names=[], columns=[]))
     loaded = load_table(given, dialect, origin, "Read it alone, with read_graph")
@@ -230,6 +228,7 @@ def _sqlite_table(
     parts = []
     while rows := cursor.fetchmany(_BATCH_ROWS):
         parts.append(list(map(_sqlite_cells, zip(*rows, strict=True))))
+        require_room(4 * sum(cells.nbytes for cells in parts[-1]), f"Reading {path}", LEAVE_TABLES_OUT)
     columns = [_one_column([part[at] for part in parts]) for at in range(len(headers))]
     key = database.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (name,))
     links = database.execute(
@@ -270,7 +269,11 @@ def _read_duckdb(path: Path, options: Options, most_rows: int | None) -> list[Na
         with duckdb.connect(path, read_only=True, config=settings) as database:
             for schema, name in database.sql(listing).fetchall():
                 source = f"{_quoted(schema)}.{_quoted(name)}"
-                cells = database.sql(_selection(source, name, options, most_rows)).to_arrow_table()
+                rows, batches = database.sql(_selection(source, name, options, most_rows)), []
+                for batch in (reader := rows.to_arrow_reader(_BATCH_ROWS)):
+                    batches.append(batch)
+                    require_room(4 * batch.nbytes, f"Reading {path}", LEAVE_TABLES_OUT)
+                cells = pa.Table.from_batches(batches, reader.schema)
                 named = NamedTable(name, table_from_arrow(f"{path}, table {name!r}", "DuckDB", cells))
                 for kind, own, other, targets in database.execute(constraints, [schema, name]).fetchall():
                     if kind == "PRIMARY KEY":

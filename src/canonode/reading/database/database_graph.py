@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room
 from canonode.graph.node_columns import take_cells, take_rows
 from canonode.graph.record import Graph, Split, with_listed_edges
-from canonode.reading.database.catalogue import NamedTable, is_hetero_data, read_catalogue
+from canonode.reading.database.catalogue import LEAVE_TABLES_OUT, NamedTable, is_hetero_data, read_catalogue
 from canonode.reading.database.database_edges import NodesOfRows, database_edges, distinct_keys
 from canonode.reading.database.guessing import complete
 from canonode.reading.database.hetero_data import MASKS, hetero_schema
@@ -33,6 +34,7 @@ def database_graph(given: Any, keys: Mapping[str, str] | None, options: Options)
         "the HeteroData" if is_hetero_data(given) else "the dict" if isinstance(given, Mapping) else given
     )
     schema = _understood(given, str(origin), keys, options)
+    require_room(_graph_bytes(schema), f"Reading {origin}", LEAVE_TABLES_OUT)
     ids, nodes, n_nodes = {}, {}, 0
     for named in _kinds(schema):
         own = _ids_of(named)
@@ -73,6 +75,9 @@ def _understood(given: Any, origin: str, keys: Mapping[str, str] | None, options
         schema = hetero_schema(given, origin, options)
     else:
         tables = sorted(read_catalogue(given, options), key=lambda named: named.name)
+        # Finding the keys hashes one column at a time.
+        longest = max((named.table.n_rows for named in tables), default=0)
+        require_room(60 * longest, f"Reading {origin}", LEAVE_TABLES_OUT)
         declares_keys = any(named.foreign_keys for named in tables)
         schema = declared_schema(origin, tables, keys or {}, options)
         complete(schema, origin, relations=not declares_keys)
@@ -83,6 +88,20 @@ def _understood(given: Any, origin: str, keys: Mapping[str, str] | None, options
             f"{option('weight', 'TABLE.COLUMN')}."
         )
     return schema
+
+
+def _graph_bytes(schema: Schema) -> int:
+    """What making the graph takes beside its tables, whose columns get a place for the rows of all others."""
+    n_nodes = n_edges = node_width = edge_width = copied = 0
+    for named in schema.tables.values():
+        n_rows, free = named.table.n_rows, schema.free_columns(named)
+        if schema.is_edge_table(named):
+            n_edges, edge_width = n_edges + n_rows, edge_width + len(free)
+        else:
+            n_nodes, node_width = n_nodes + n_rows, node_width + len(free)
+            n_edges += n_rows * len(named.links())
+            copied += sum(named.cells(column).nbytes for column in free)
+    return 2 * copied + (200 + 8 * node_width) * n_nodes + (100 + 8 * edge_width) * n_edges
 
 
 def _kinds(schema: Schema) -> list[NamedTable]:

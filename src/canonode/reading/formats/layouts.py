@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room
 from canonode.reading.parsed_graph import ignored_positions
 from canonode.tables.cells import column_of, is_text, one_array, trimmed
 from canonode.tables.ids import as_integers, as_keys, id_column
@@ -100,7 +101,12 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
         is_one_kind = own == other or 2 * len(words) > min(len(own), len(other))
         if pa.types.is_integer(rows.type) and (numbers := as_integers(as_keys(columns))) is not None:
             columns = numbers
-    found = [_entries(table, position, n_rows, options) for position in body]
+    found, n_edges = [], 0
+    for position in body:
+        found.append(_entries(table, position, n_rows, options))
+        n_edges += len(found[-1][0])
+        if len(found) % 64 == 0 or position == body[-1]:
+            _require_room(table, n_edges * (50 + rows.nbytes // n_rows + columns.nbytes // len(body)))
     at, weights = (np.concatenate(parts) for parts in zip(*found, strict=True))
     to = np.repeat(np.arange(len(body)), [len(own) for own, _ in found])
     cells = [rows.take(at), columns.take(to), *([weights] if options.signed or np.any(weights != 1) else [])]
@@ -137,6 +143,8 @@ def unfold_lists(table: Table, options: Options) -> Unfolded:
     if options.target is not None:
         first = [0 if options.source is None else find_column(table, options.source, "source")]
         positions = [*([] if is_basket else first), find_column(table, options.target, "target")]
+    # An item takes a few bytes at least, be it in a cell of its own or in a list.
+    _require_room(table, 12 * sum(table.columns[position].nbytes for position in positions))
     columns = [one_array(table.columns[position]) for position in positions]
     index = None if is_basket or options.source is not None else row_names(table)
     rows, cells = _cells(columns if index is None else [index, *columns], table.n_rows)
@@ -172,6 +180,10 @@ def _cells(columns: list[pa.Array], n_rows: int) -> tuple[Any, pa.Array]:
     kind = pa.int64() if all(part.type == pa.int64() for part in cells) else pa.large_string()
     order = np.argsort(every := np.concatenate(rows), kind="stable")
     return every[order], pa.concat_arrays([one_array(part.cast(kind)) for part in cells]).take(order)
+
+
+def _require_room(table: Table, size: int) -> None:
+    require_room(size, f"Unfolding {table.origin}", "give a row for each edge, which is read in pieces")
 
 
 def _edges(table: Table, layout: str, cells: Sequence[Any]) -> Table:

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-_BATCH_ROWS = 2**18
+from canonode.files.allowance import require_room, room
+
+_BATCH_ROWS = 2**17
+LEAST_ROOM = 170 * 10**6
 
 
-def query(
-    sql: str, tables: Mapping[str, pa.Table], folder: Path, memory: int
-) -> Generator[pa.RecordBatch, None, None]:
+def query(sql: str, tables: Mapping[str, pa.Table], folder: Path) -> Generator[pa.RecordBatch, None, None]:
     """Run a query on Arrow tables, spilling into `folder`. A join builds its table from its right side."""
     import duckdb
 
+    require_room(LEAST_ROOM, "Sorting the edges", "use integer ids")
+    memory = room() * 3 // 5  # DuckDB overshoots its limit, and the caller works on each batch meanwhile.
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,

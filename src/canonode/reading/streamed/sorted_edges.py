@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from canonode.files.mapped import growing_array, map_array, write_array
+from canonode.errors import InputError
+from canonode.files.allowance import require_room_for_ids
+from canonode.files.mapped import growing_array, map_array, write_array, write_tables
 from canonode.graph.edges import Edges, MergeCounts, stored_weights
 from canonode.graph.listed import row_slices
 from canonode.reading.edge_details import with_details
@@ -33,7 +35,9 @@ from canonode.tables.cells import is_text
 from canonode.tables.options import Options
 from canonode.tables.table import Table
 
-_BLOCK_ROWS = 2**20
+_BLOCK_ROWS = 2**18
+# The keys that the edges are sorted by have 31 bits for a node.
+_MOST_NODES = 2**31 - 1
 # `ends` is 1 for a source, 2 for a target and 3 for both.
 _DISTINCT = """
     SELECT id, bit_or(ends) AS ends FROM (
@@ -58,12 +62,10 @@ class SortedEdges:
 
     Attributes:
         scratch: A folder for temporary files.
-        memory: Gives the bytes that the engine may use beside the ids of so many nodes, of so many bytes.
         table: The ends and weights, between the two steps.
     """
 
     scratch: Path
-    memory: Callable[[int, int], int]
     table: pa.Table | None = None
     _sides: tuple[tuple[pa.Array, NDArray[Any]], ...] = ()
 
@@ -94,6 +96,8 @@ class SortedEdges:
     def write_adjacency(self, folder: Path, rank: NDArray[Any]) -> MergeCounts:
         """Write what `Edges.adjacency` would give. `rank` is each of the graph's nodes' row."""
         assert self.table is not None
+        if len(rank) > _MOST_NODES:
+            raise InputError(f"The graph has over {_MOST_NODES:,} nodes, the limit for streaming. Split it.")
         is_weighted = "weight" in self.table.column_names
         sql = _ENTRIES.format(weight=", weight" * is_weighted, links="WHERE weight >= 0" * is_weighted)
         batches = self._joined(sql, self.table, rank)
@@ -111,8 +115,7 @@ class SortedEdges:
 
     def _joined(self, sql: str, edges: pa.Table, rank: NDArray[Any]) -> Generator[pa.RecordBatch, None, None]:
         sides = [pa.table({"id": ids, "rank": rank[nodes].astype(np.int64)}) for ids, nodes in self._sides]
-        memory = self.memory(len(rank), sum(ids.nbytes for ids, _ in self._sides))
-        return query(sql, {"edges": edges, "sources": sides[0], "targets": sides[-1]}, self.scratch, memory)
+        return query(sql, {"edges": edges, "sources": sides[0], "targets": sides[-1]}, self.scratch)
 
     def _numbered(self, edges: pa.Table, n_nodes: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """The node at each end of each edge, in the table's order, which a join does not keep by itself."""
@@ -138,15 +141,13 @@ class SortedEdges:
 
     def _distinct(self, edges: pa.Table) -> tuple[pa.Array, NDArray[np.int8]]:
         kind = pa.large_string() if is_text(edges["source"]) else edges["source"].type
-        ids, used, n_ids, n_bytes = [pa.array([], kind)], [np.zeros(0, np.int8)], 0, 0
-        with closing(query(_DISTINCT, {"edges": edges}, self.scratch, self.memory(0, 0))) as batches:
-            for batch in batches:
-                ids.append(batch["id"].cast(kind))
-                used.append(batch["ends"].to_numpy())
-                n_ids, n_bytes = n_ids + len(batch), n_bytes + batch["id"].nbytes
-                # Refuses more ids than fit.
-                self.memory(n_ids, n_bytes)
-        return pa.concat_arrays(ids), np.concatenate(used)
+        schema = pa.schema({"id": kind, "ends": pa.int8()})
+        # Through a file, so that the ids are counted before they are held.
+        with closing(query(_DISTINCT, {"edges": edges}, self.scratch)) as batches:
+            tables = (pa.table(batch).cast(schema) for batch in batches)
+            found = write_tables(self.scratch / "ids.arrow", chain([schema.empty_table()], tables))
+        require_room_for_ids(len(found), found["id"].nbytes)
+        return pa.concat_arrays(found["id"].chunks or [pa.array([], kind)]), np.array(found["ends"])
 
 
 def _write_entries(folder: Path, n_nodes: int, batches: Iterator[pa.RecordBatch]) -> MergeCounts:

@@ -52,7 +52,8 @@ def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
         if is_parquet:
             # A buffer, because Arrow would otherwise hold a whole row group, which may be the whole file.
             file, cells, unpacked = open_parquet(origin, source, buffer_size=2**16, pre_buffer=False)
-            rows = size * file.metadata.num_rows // max(unpacked, 4 * cells, 1)
+            # Long texts count eight times, since they may all lie in a few rows.
+            rows = size * file.metadata.num_rows // max(8 * (unpacked - 8 * cells), unpacked, 4 * cells, 1)
             schema, batches = file.schema_arrow, file.iter_batches(max(rows, 1))
         else:
             schema, whole = open_arrow(origin, source)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from canonode.graph.record import ArrowNodes
 from canonode.reading.assembly import Assembly
@@ -25,13 +23,7 @@ from canonode.tables.text.text_pieces import spool_text
 
 
 def stream_graph(
-    arguments: Mapping[str, Any],
-    folder: Path,
-    scratch: Path,
-    *,
-    batch_bytes: int,
-    engine_memory: Callable[[int, int], int],
-    keep_columns: bool,
+    arguments: Mapping[str, Any], folder: Path, scratch: Path, batch_bytes: int, keep_columns: bool
 ) -> ArrowNodes:
     """Write the adjacency into a store's `folder`, and give the rest, which maps files in `scratch`."""
     copies: dict[Path, Table] = {}
@@ -52,9 +44,8 @@ def stream_graph(
             copies[file] = table
         return table
 
-    edges = SortedEdges(scratch, engine_memory)
+    edges = SortedEdges(scratch)
     assembly = Assembly(*read_inputs(arguments, partial(load, load_file=spool), edges.read_nodes))
-    pa.default_memory_pool().release_unused()
     if edges.table is not None:
         counts = edges.write_adjacency(folder, assembly.rank)
         # Edge columns stay in the copy until the store is finished.
