@@ -138,11 +138,32 @@ def test_a_tilde_is_the_home_folder(run, store, monkeypatch, tmp_path):
 
 
 @needs_posix
-def test_a_checkpoint_serves_one_run_at_a_time(refused, store):
-    Path("kept/.canonode-scratch.0").mkdir(parents=True)
+def test_a_checkpoint_serves_one_run_at_a_time(run, refused, store):
+    (scratch := Path("kept/.canonode-scratch-0.0123456789ab")).mkdir(parents=True)
+    command = ["embed", store, *TRAINED, "-o", "out.npz", "--checkpoint", "kept"]
     with sole_use(Path("kept")):
-        assert "in use by another run" in refused("embed", store, "-o", "out.npz", "--checkpoint", "kept")
-    assert Path("kept/.canonode-scratch.0").exists()
+        assert "in use by another run" in refused(*command)
+    assert scratch.exists()
+    run(*command)
+    assert not scratch.exists()
+
+
+@needs_posix
+def test_damage_that_one_rank_finds_stops_all(launch, store, flip):
+    command = ["embed", store, "--dim", "8", "--device", "cpu", "-o", "out.npz", "--checkpoint", "kept"]
+    flip(Path("store/weights.npy"), 200)
+    codes, logs = launch(*command, n_ranks=2)
+    assert codes == [2, 2]
+    assert all("damaged (weights.npy" in log for log in logs)
+    flip(Path("store/weights.npy"), 200)
+    launch(*command, n_ranks=2, fate=("exchange", 3, "SIGKILL"))
+    for panel in Path("kept").rglob("*-1.panel"):
+        if panel.stat().st_size:
+            flip(panel, 0)
+    codes, logs = launch(*command, n_ranks=2)
+    assert codes == [2, 2]
+    assert "-1.panel in the checkpoint kept is damaged" in logs[1]
+    assert listing() == ["kept", "store"]
 
 
 def test_a_run_resumes_with_its_batch_size_when_more_memory_is_free(run, store, monkeypatch):

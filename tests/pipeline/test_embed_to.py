@@ -169,7 +169,8 @@ def test_row_blocks_estimate_once_hash_nothing_and_project_once(in_blocks, monke
     subjects = []
     monkeypatch.setitem(memory_plan._BLOCK_ROWS, "cpu", (16,))
     monkeypatch.setattr(page, "write_page", lambda _, subject: subjects.append(subject))
-    monkeypatch.delattr("canonode.store.store_writing._identity")
+    monkeypatch.delattr("canonode.store.store_writing.identity_of")
+    monkeypatch.delattr("canonode.store.manifest.checksums_of")
     monkeypatch.setattr("canonode.methods.on_stores.FINGERPRINT_ROWS", 16)
     estimates, projections = counting(graph_input, "estimate"), counting(estimator.Projection, "__call__")
     model = cn.embed_to(

@@ -11,7 +11,8 @@ from canonode import Graph, InputError, prepare, read_graph
 from canonode.features import Featurizer
 from canonode.graph.node_columns import take_rows
 from canonode.graph.record import Split
-from canonode.store.stored_graph import MANIFEST, is_store, open_store
+from canonode.store.manifest import MANIFEST
+from canonode.store.stored_graph import is_store, open_store
 
 FIRST = Path(__file__).parent / "first_store"
 

@@ -7,12 +7,12 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from canonode.errors import InputError, MissingExtraError
+from canonode.files.leftovers import hidden_path
 from canonode.files.limits import is_out_of_memory
 from canonode.graph.record import Graph, Split
 from canonode.reading.formats.npz import read_npz
@@ -85,12 +85,13 @@ def _download(name: str) -> Graph:
             return _graph_of(family, opened(cache))
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=f".{title}.", suffix=".part", dir=cache) as folder:
-            graph = _graph_of(family, opened(Path(folder)))
+        with hidden_path(cache, title, ".part") as folder:
+            folder.mkdir()
+            graph = _graph_of(family, opened(folder))
             # Another process may have put its own download there in the meantime.
             shutil.rmtree(cache / title, ignore_errors=True)
             with contextlib.suppress(OSError):
-                Path(folder, title).rename(cache / title)
+                (folder / title).rename(cache / title)
     except Exception as error:  # Its HTTP clients share no base class.
         if is_out_of_memory(error):
             raise

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from canonode.errors import InputError
+from canonode.files.leftovers import hidden_path
 from canonode.files.part_files import with_parts
 
 
@@ -18,17 +18,13 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a temporary file to write, which replaces `path` only if the block finishes."""
     try:
         target = _target(path)
-        temporary = _new_file_beside(target)
-        try:
+        with _file_beside(target) as temporary:
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
-        finally:
-            with suppress(OSError):
-                temporary.unlink()
     except OSError as error:
         raise unwritable(path, error) from error
 
@@ -45,7 +41,8 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
                 )
         if target.exists() and not os.access(target, os.W_OK):
             raise InputError(f"Cannot write {path}: the file is read-only. Choose another name.")
-        _new_file_beside(target).unlink()
+        with _file_beside(target):
+            pass
     except OSError as error:
         raise unwritable(path, error) from error
 
@@ -77,11 +74,12 @@ def _target(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def _new_file_beside(target: Path) -> Path:
+@contextmanager
+def _file_beside(target: Path) -> Iterator[Path]:
     # The ending is kept because some writers add their own otherwise. Unlike mkstemp, touch obeys the umask.
-    temporary = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(6)}.part{target.suffix[:20]}")
-    temporary.touch(exist_ok=False)
-    return temporary
+    with hidden_path(target.parent, target.stem, f".part{target.suffix}") as temporary:
+        temporary.touch(exist_ok=False)
+        yield temporary
 
 
 def unwritable(path: str | os.PathLike[str], error: OSError) -> InputError:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from safetensors.numpy import save
 from canonode._version import __version__
 from canonode.errors import CanonodeError, InputError
 from canonode.files.atomic import atomic_output, expanded
+from canonode.files.leftovers import hidden_path
 from canonode.files.limits import blaming_memory
 from canonode.files.unpacking import MODEL_START, STANDARD_INPUT, Unpacked, read_blocks, read_content
 
@@ -85,9 +86,10 @@ def _plain_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     if file.is_dir():
         raise InputError(f"Cannot read the model {path}: it is a folder. Give the file that `save` wrote.")
     if path == STANDARD_INPUT or file.is_fifo() or (start is not None and start.compression):
-        with TemporaryDirectory() as folder:
-            (file := Path(folder, "model")).write_bytes(read_content(path).data)
-            yield file
+        with hidden_path(Path(gettempdir()), "canonode-model") as copy:
+            copy.touch(0o600, exist_ok=False)
+            copy.write_bytes(read_content(path).data)
+            yield copy
     else:
         yield file
 

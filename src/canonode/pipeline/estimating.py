@@ -26,7 +26,7 @@ from canonode.reading.database.catalogue import (
 )
 from canonode.reading.graph_reader import input_options, node_inputs
 from canonode.reading.streamed.spooling import Head, peek
-from canonode.store.stored_graph import is_store, open_store
+from canonode.store.stored_graph import is_store, map_store
 from canonode.tables.frames import decoded_bytes, open_arrow, open_parquet
 from canonode.tables.options import Options
 
@@ -131,7 +131,7 @@ def _of_graph(graph: Graph) -> Estimate:
 
 
 def _of_store(path: Any) -> Estimate:
-    store = open_store(path)
+    store = map_store(path)
     size = sum(file.stat().st_size for file in store.path.iterdir())
     features = sum(file.stat().st_size for file in store.path.glob("features.*"))
     reading = size + 8 * store.n_edges + 60 * store.n_nodes

@@ -23,7 +23,7 @@ from canonode.pipeline.graph_input import GraphInput
 from canonode.pipeline.run import Run
 from canonode.scale.distributed.launch import rank_and_count
 from canonode.scale.memory_plan import BASELINE_BYTES, Budget, MemoryPlan, Size, require_disk
-from canonode.store.stored_graph import open_store
+from canonode.store.stored_graph import map_store
 from canonode.tables.options import option
 from canonode.vectors.vector_blocks import bytes_for_a_number
 
@@ -130,7 +130,7 @@ def plan_in_blocks(
 def require_memory_to_check(model: Embedder, graph: GraphInput) -> None:
     """Refuse a graph that is too large for `check`. Before it is read, the files may already show that."""
     budget = Budget.of(None)
-    size = Size.of(open_store(graph.edges)) if graph.is_store else least_size(graph.estimate(budget.size))
+    size = Size.of(map_store(graph.edges)) if graph.is_store else least_size(graph.estimate(budget.size))
     budget.require(
         BASELINE_BYTES + bytes_in_memory(model, size),
         f"Checking {size.n_nodes:,} nodes or more, which is done in memory,",

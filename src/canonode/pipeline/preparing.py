@@ -26,7 +26,7 @@ from canonode.reading.streamed.engine import LEAST_ROOM
 from canonode.reading.streamed.streamed_graph import stream_graph
 from canonode.scale.featurizing import fit_into
 from canonode.store.store_writing import finish_store, new_store, write_adjacency
-from canonode.store.stored_graph import Store, open_store
+from canonode.store.stored_graph import Store, map_store
 from canonode.tables.options import option
 
 _LARGEST_BATCH = 2**26
@@ -111,12 +111,13 @@ def build_store(
     text_model: str | None = None,
     keep_columns: bool = True,
     with_identity: bool = True,
+    lasts: bool = True,
 ) -> Store:
-    """Without `keep_columns` the store is a temporary one: it lacks the raw node data, and is not flushed."""
+    """Without `keep_columns` the store lacks the raw node data. `lasts` is as in `new_store`."""
     check_scaling(scaling)
 
     def build(streams: bool) -> Store:
-        with new_store(output, graph.files, sync=keep_columns) as folder:
+        with new_store(output, graph.files, lasts) as folder:
             _check_disk(output, folder, size.store_bytes + streams * size.scratch_bytes)
             scratch = folder / "scratch"
             if streams:
@@ -132,7 +133,7 @@ def build_store(
             finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
             del nodes, data, features
             shutil.rmtree(scratch, ignore_errors=True)
-        return open_store(output)
+        return map_store(output)
 
     with keeping_to(memory):
         size = graph.estimate(memory)

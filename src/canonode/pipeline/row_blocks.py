@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from typing import Any
 from canonode._version import __version__
 from canonode.errors import InputError, LostRankError
 from canonode.files.atomic import real_path
+from canonode.files.leftovers import discard, hidden_path
 from canonode.methods.base import Scalable, VectorArray
 from canonode.methods.earlier import earlier_on_store
 from canonode.methods.introspection import device_of, feature_width, method_name
@@ -35,7 +34,7 @@ from canonode.scale.distributed.ranks import Ranks, joined
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Size
 from canonode.scale.space import RowMatrix
-from canonode.store.stored_graph import Store, open_store
+from canonode.store.stored_graph import Store, map_store, verify_store
 from canonode.tables.options import option
 
 
@@ -47,13 +46,17 @@ def run_in_blocks(model: Scalable, run: Run) -> None:
         # By now the blocks' memory is free, and no other rank waits.
         if subject is not None:
             run.report(subject)
+        del subject  # It maps the temporary store.
 
 
 def _embed(model: Scalable, run: Run, ranks: Ranks, folder: Path) -> Subject | None:
     """Gives rank 0 what its report needs, if one is asked for."""
+    _clear_earlier_scratch(run, ranks, folder)
     budget, given = run.budget, plain_parameters(model)
     store = (
-        open_store(run.graph.edges) if run.graph.is_store else _temporary_store(model, budget, run, folder)
+        _verified(run.graph.edges, ranks)
+        if run.graph.is_store
+        else _temporary_store(model, budget, run, folder)
     )
     budget, size = budget.now()._replace(size=int(ranks.gather(budget.size).min())), Size.of(store)
     size = size if run.fits else size._replace(n_features=feature_width(model))
@@ -92,6 +95,12 @@ def _write(model: Scalable, run: Run, job: Job, vectors: RowMatrix, budget: Budg
     return subject
 
 
+def _verified(path: str | os.PathLike[str], ranks: Ranks) -> Store:
+    with ranks.refusing_together():
+        verify_store(path, ranks.rank, ranks.size)
+    return map_store(path)
+
+
 def _temporary_store(model: Scalable, budget: Budget, run: Run, folder: Path) -> Store:
     # Refuses before the long reading. A store that keeps the columns holds the node data twice.
     guess, keep_columns = run.graph.estimate(budget.size), not run.fits or run.outputs.report is not None
@@ -107,6 +116,7 @@ def _temporary_store(model: Scalable, budget: Budget, run: Run, folder: Path) ->
         text_model=settings.get("text_model"),
         keep_columns=keep_columns,
         with_identity=run.checkpoint is not None,
+        lasts=False,
     )
 
 
@@ -130,7 +140,8 @@ def _claimed_checkpoint(run: Run) -> Iterator[None]:
         if folder.is_relative_to(target) or target.is_relative_to(folder / WORK_FOLDER):
             raise InputError(f"The checkpoint {path} needs the place of the output {output}. Move either.")
     is_new = not folder.exists()
-    _make_folder(path)
+    with _making(path):
+        pass
     with sole_use(path) if rank_and_count()[0] == 0 else nullcontext():
         try:
             yield
@@ -164,22 +175,27 @@ def _naming_folders(run: Run) -> Iterator[None]:
 
 @contextmanager
 def _scratch(run: Run) -> Iterator[Path]:
-    # In a checkpoint the name is fixed, so that resuming clears what a killed run left.
-    is_fixed = run.checkpoint is not None and run.scratch is None
-    folder = (
-        run.scratch_parent / f".canonode-scratch.{rank_and_count()[0] if is_fixed else secrets.token_hex(6)}"
-    )
-    shutil.rmtree(folder, ignore_errors=True)
-    _make_folder(folder)
-    try:
+    with ExitStack() as stack:
+        with _making(run.scratch_parent):
+            own = f"-{rank_and_count()[0]}" if run.scratch_parent == run.checkpoint else ""
+            folder = stack.enter_context(hidden_path(run.scratch_parent, f"canonode-scratch{own}"))
+            folder.mkdir()
         yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
-def _make_folder(folder: Path) -> None:
+def _clear_earlier_scratch(run: Run, ranks: Ranks, folder: Path) -> None:
+    """Once the ranks have met the checkpoint is theirs, with what a run on another machine left in it."""
+    if run.checkpoint is not None:
+        for earlier in set(run.checkpoint.glob(f".canonode-scratch-{ranks.rank}.{'?' * 12}")) - {folder}:
+            discard(earlier)
+
+
+@contextmanager
+def _making(folder: Path) -> Iterator[None]:
+    """Make a folder, in which the block makes others."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot make the folder {folder}: {error.strerror}. Give one that you can write to in "
@@ -197,5 +213,5 @@ def _leave(run: Run, scratch: Path, error: LostRankError) -> None:
     try:
         run.tell("error", f"Error: {error}")
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        discard(scratch)
         os._exit(2)

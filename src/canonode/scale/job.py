@@ -38,4 +38,5 @@ class Job:
         # A resumed run reads them again, so their panels must stay in the checkpoint.
         self._pinned.append(features)
         blocks = (np.asarray(block.cpu()) for block in self.space.gathered(features, everywhere=True))
-        return spooled(self.folder, blocks, np.float32).reshape(self.store.n_nodes, -1)
+        # A model may keep them mapped after the folder is removed, so their nameless file is beside it.
+        return spooled(self.folder.parent, blocks, np.float32).reshape(self.store.n_nodes, -1)

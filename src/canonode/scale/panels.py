@@ -139,15 +139,15 @@ class Shelf:
             panels = [self._new_panel(form) for form in forms]
             fill(panels)
             return panels
-        step = next(self._steps)
-        paths = [self._checkpoint.folder / f"{step}-{at}-{self._rank}.panel" for at in range(len(forms))]
+        step, checkpoint = next(self._steps), self._checkpoint
+        paths = [checkpoint.folder / f"{step}-{at}-{self._rank}.panel" for at in range(len(forms))]
 
         def write() -> NDArray[Any]:
             with ExitStack() as stack:
                 files = [stack.enter_context(io.FileIO(path, "w")) for path in paths]
                 fill([_open_panel(*pair) for pair in zip(forms, files, strict=True)])
-                for file in files:
-                    os.fsync(file.fileno())
+            for path in paths:
+                checkpoint.seal(path)
             return np.array([form.dtype.itemsize for form in forms])
 
         # The first attempt may have run on a processor that prefers another type.
@@ -204,9 +204,7 @@ class Shelf:
         @cache
         def whole_file() -> io.FileIO:
             assert checkpoint is not None
-            if not path.is_file() or path.stat().st_size != size:
-                raise checkpoint.damaged(path)
-            return opened.enter_context(io.FileIO(path))
+            return opened.enter_context(checkpoint.open(path, size))
 
         panel = FilePanel(form, whole_file)
         weakref.finalize(panel, self._unwanted.append, path)

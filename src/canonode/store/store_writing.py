@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,46 +10,54 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from scipy import sparse
 
 from canonode._version import __version__
 from canonode.errors import InputError
 from canonode.files.atomic import real_output, real_path, unwritable
+from canonode.files.leftovers import ASIDE, hidden_path
 from canonode.files.mapped import map_array, write_array, write_matrix, write_tables
 from canonode.files.model_file import write_model
 from canonode.graph.listed import ARRAYS, ListedEdges, row_slices
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import ArrowNodes, Matrix, gaps_of, how_read, key_columns, listed_edges
-from canonode.store.stored_graph import FORMAT_VERSION, MANIFEST, is_store, own_files
+from canonode.store.manifest import FORMAT_VERSION, add_checksums, identity_of, median_weight, write_manifest
+from canonode.store.stored_graph import is_store, own_files
 
-_BLOCK = 2**20
 _CELL_ROWS = 2**16
 
 
 @contextmanager
-def new_store(path: str | os.PathLike[str], inputs: Iterable[Any] = (), sync: bool = True) -> Iterator[Path]:
-    """Give an empty folder, which takes the place of `path` only if the block finishes."""
+def new_store(path: str | os.PathLike[str], inputs: Iterable[Any] = (), lasts: bool = True) -> Iterator[Path]:
+    """Give an empty folder, which takes the place of `path` only if the block finishes.
+
+    Only a store that `lasts` beyond this run gets checksums and is flushed.
+    """
     try:
         target = _target(path, inputs)
-        folder = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
-        earlier = folder.with_suffix(".old")
-        try:
+        with hidden_path(target.parent, target.name, ".part") as folder:
             folder.mkdir()
             yield folder
-            for file in folder.iterdir() if sync else ():
-                with file.open("rb+") as written:
-                    os.fsync(written.fileno())
+            if lasts:
+                add_checksums(folder)
+                for file in folder.iterdir():
+                    with file.open("rb+") as written:
+                        os.fsync(written.fileno())
             if _target(path, inputs).exists():
-                target.rename(earlier)
-            folder.rename(target)
-        finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
-            for unwanted in (folder, earlier):
-                shutil.rmtree(unwanted, ignore_errors=True)
+                _swap(folder, target)
+            else:
+                folder.rename(target)
     except OSError as error:
         raise unwritable(path, error) from error
+
+
+def _swap(folder: Path, target: Path) -> None:
+    """A stop at any point leaves one of the two stores for `target`."""
+    with hidden_path(target.parent, target.name, ASIDE) as aside:
+        aside.mkdir()
+        earlier = target.rename(aside / target.name)
+        folder.rename(target)
+        earlier.rename(folder)
 
 
 def _target(path: str | os.PathLike[str], inputs: Iterable[Any]) -> Path:
@@ -114,13 +118,13 @@ def finish_store(
     manifest = {
         "format_version": FORMAT_VERSION if listed or gaps_of(nodes) else 1,
         "written_by": __version__,
-        "identity": _identity(folder, keys, listed) if with_identity else "",
+        "identity": identity_of(folder.iterdir(), keys, listed.get("listed")) if with_identity else "",
         "n_nodes": len(keys),
         "n_edges": len(map_array(folder / "neighbours.npy")) // 2,
         "sources": nodes.sources,
         "notes": nodes.notes,
         "reading": how_read(nodes),
-        "weight_unit": _median(map_array(weights)) if weights.exists() else 1.0,
+        "weight_unit": median_weight(map_array(weights)) if weights.exists() else 1.0,
         "scaling": featurizer_state["scaling"],
         "text_model": text_model,
         "has_node_data": keep_columns,
@@ -132,10 +136,7 @@ def finish_store(
         "columns": [] if columns is None else _write_columns(folder, columns),
         **listed,
     }
-    manifest["files"] = {
-        file.name: file.stat().st_size for file in sorted(folder.iterdir()) if file.is_file()
-    }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    write_manifest(folder, manifest)
 
 
 def columns_file(folder: Path, number: int) -> Path:
@@ -163,36 +164,3 @@ def _write_listed(folder: Path, edges: ListedEdges) -> dict[str, Any]:
         write_tables(folder / "listed.columns.arrow", (part.take(np.arange(len(part))) for part in blocks))
     facts = {name: bool(getattr(edges, name)) for name in ("directed", "signed", "dated")}
     return facts | {"n_rows": len(edges), "relations": edges.relation_names}
-
-
-def _identity(folder: Path, keys: pa.Table, listed: dict[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(listed).encode() if listed else b"")
-    for column in keys.columns:
-        digest.update(str(column.type).encode())
-        for start in range(0, len(column), _BLOCK):
-            cells = pa.concat_arrays(column[start : start + _BLOCK].chunks)
-            if pa.types.is_integer(cells.type):
-                digest.update(cells.to_numpy().data)
-            else:
-                offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
-                digest.update(offsets.data)
-                digest.update(cells.buffers()[2][: offsets[-1]])
-    for file in sorted(folder.iterdir()):
-        if file.name.startswith(("starts.", "neighbours.", "weights.", "features.", "listed.")):
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _median(weights: NDArray[np.float32]) -> float:
-    """`np.median` without a copy. Positive floats sort as their bits do, so two histograms find a rank."""
-    bits = weights.view(np.uint32)
-    blocks = [bits[start : start + _BLOCK] for start in range(0, len(bits), _BLOCK)]
-    upper = np.cumsum(sum(np.bincount(block >> 16, minlength=2**16) for block in blocks))
-    middle = []
-    for rank in ((len(bits) - 1) // 2, len(bits) // 2):
-        high = int(np.searchsorted(upper, rank, side="right"))
-        lower = sum(np.bincount(block[block >> 16 == high] & 0xFFFF, minlength=2**16) for block in blocks)
-        within = rank - (upper[high - 1] if high else 0)
-        middle.append(high << 16 | int(np.searchsorted(np.cumsum(lower), within, side="right")))
-    return float(np.median(np.array(middle, np.uint32).view(np.float32)))

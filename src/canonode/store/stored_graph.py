@@ -13,10 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from canonode.errors import CanonodeError, InputError
-from canonode.files.limits import blaming_memory
+from canonode.errors import InputError
 from canonode.files.mapped import map_array, map_matrix, map_table
-from canonode.files.model_file import check_version, read_model
+from canonode.files.model_file import read_model
 from canonode.graph.listed import ARRAYS, ListedEdges
 from canonode.graph.node_columns import NodeColumns
 from canonode.graph.record import (
@@ -30,10 +29,16 @@ from canonode.graph.record import (
     with_listed_edges,
     with_reading,
 )
-
-# A store without listed edges or gap words is written as version 1.
-FORMAT_VERSION = 2
-MANIFEST = "canonode-store.json"
+from canonode.store.manifest import (
+    DIGESTED,
+    MANIFEST,
+    damaged,
+    identity_of,
+    median_weight,
+    read_manifest,
+    reading_part,
+    verify_checksums,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,7 +69,10 @@ class Store(ArrowNodes):
 
     @property
     def featurizer_state(self) -> dict[str, Any]:
-        return read_model(self.path / "featurizer.safetensors")
+        try:
+            return read_model(self.path / "featurizer.safetensors")
+        except InputError as error:
+            raise damaged(self.path, "featurizer.safetensors cannot be read") from error
 
     def graph(self) -> Graph:
         """The whole graph in memory, as `read_graph` gave it from the original files."""
@@ -86,17 +94,21 @@ class Store(ArrowNodes):
             labels = None if self.labels is None else self.labels.copy()
             split = None if self.split is None else Split(*map(np.array, self.split))
             nodes = replace(self, features=features, labels=labels, split=split)
+            if self.columns is not None:
+                # Row numbers make a copy. A slice would stay mapped, and Windows could not replace the store.
+                rows = [np.arange(self.n_nodes) if own is None else own for own in self.columns.rows]
+                nodes = replace(nodes, columns=replace(self.columns, rows=rows))
             if (edges := listed_edges(self)) is not None:
                 nodes = with_listed_edges(nodes, edges.take(np.arange(len(edges))))
             return graph_of(nodes, adjacency)
         except (IndexError, ValueError) as error:
-            raise _damaged(self.path, str(error)) from error
+            raise damaged(self.path, str(error)) from error
 
     def check_edges(self, entries: slice) -> None:
-        """Refuse edges that lead out of the graph, which opening does not look for."""
+        """Refuse edges that lead out of the graph, even if their checksum is right."""
         ends = self.neighbours[entries]
         if len(ends) and not 0 <= ends.min() <= ends.max() < self.n_nodes:
-            raise _damaged(self.path, "neighbours.npy names nodes that it does not have")
+            raise damaged(self.path, "neighbours.npy names nodes that it does not have")
 
     def check_listed_edges(self) -> None:
         """The same for the listed edges, if there are any."""
@@ -106,12 +118,12 @@ class Store(ArrowNodes):
         for name, count in counts.items():
             numbers = getattr(edges, name)
             if numbers is not None and len(numbers) and not 0 <= numbers.min() <= numbers.max() < count:
-                raise _damaged(self.path, f"listed.{name}.npy names {name} that it does not have")
+                raise damaged(self.path, f"listed.{name}.npy names {name} that it does not have")
         try:
             if edges.columns is not None:
                 edges.columns.validate(full=True)
         except pa.ArrowException as error:
-            raise _damaged(self.path, str(error)) from error
+            raise damaged(self.path, str(error)) from error
 
     def require_node_data(self) -> None:
         if not self.has_node_data:
@@ -139,43 +151,78 @@ def own_files(path: str | os.PathLike[str]) -> set[Path]:
 
 
 def open_store(path: str | os.PathLike[str]) -> Store:
-    """Map a store, checking the size, type and shape of its parts but not their content."""
-    if not is_store(path):
-        raise InputError(f"{path} is not a store: it has no {MANIFEST}. Make one with `canonode prepare`.")
-    folder = Path(path).expanduser()
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        check_version(f"The store {path}", manifest, FORMAT_VERSION)
-        for name, size in manifest["files"].items():
-            if not (folder / name).is_file():
-                raise _damaged(path, f"{name} is missing")
-            if (found := (folder / name).stat().st_size) != size:
-                raise _damaged(path, f"{name} has {found:,} bytes instead of {size:,}")
-        with blaming_memory(path):
-            return _mapped(folder, manifest)
-    except CanonodeError:
-        raise
-    except PermissionError as error:
-        raise InputError(f"Cannot read the store {path}: {error.strerror}. Check its permissions.") from error
-    except (
-        pa.ArrowException,
-        AttributeError,
-        EOFError,
-        LookupError,
-        OSError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise _damaged(path, f"{type(error).__name__}: {str(error)[:200]}") from error
+    verify_store(path)
+    return map_store(path)
+
+
+def verify_store(path: str | os.PathLike[str], rank: int = 0, n_ranks: int = 1) -> None:
+    """Refuse a store whose content has changed. Ranks share the work, and must tell each other the result."""
+    manifest = read_manifest(folder := Path(path).expanduser())
+    if "checksums" in manifest:
+        verify_checksums(folder, manifest, rank, n_ranks)
+    elif rank == 0:
+        store = map_store(path)
+        with reading_part(folder, MANIFEST):
+            _check_bounds(store, manifest)
+            _check_digest(store, manifest)
+
+
+def map_store(path: str | os.PathLike[str]) -> Store:
+    """Checks only sizes, types and shapes. Read the content only if it is verified or just written."""
+    manifest = read_manifest(folder := Path(path).expanduser())
+    with reading_part(folder, MANIFEST):
+        return _mapped(folder, manifest)
+
+
+def _check_bounds(store: Store, manifest: dict[str, Any]) -> None:
+    """Without checksums, at least no number may lead out of an array."""
+    store.check_edges(slice(None))
+    store.check_listed_edges()
+    folder, n_classes = store.path, max(store.n_nodes, 2**24) if store.classes is None else len(store.classes)
+    ranges: dict[str, tuple[Any, Any]] = {"labels.npy": (-1, n_classes)}
+    ranges |= {f"{part}.npy": (0, store.n_nodes) for part in Split._fields}
+    ranges |= {f"{name}.columns.npy": (0, width) for name, width in manifest["widths"].items()}
+    ranges |= dict.fromkeys(
+        ("raw_features.npy", "raw_features.values.npy"), (np.finfo(np.float32).min, np.inf)
+    )
+    for number, table in enumerate(store.columns.tables if store.columns else ()):
+        ranges[f"columns.{number}.rows.npy"] = (-1, len(table))
+    for name in manifest["files"]:
+        with reading_part(folder, name):
+            if name.endswith(".arrow"):
+                map_table(folder / name).validate(full=True)
+            elif name.endswith("starts.npy"):
+                if ((starts := map_array(folder / name))[1:] < starts[:-1]).any():
+                    raise damaged(folder, f"{name} does not rise")
+            elif name in ranges and (numbers := map_array(folder / name)).size:
+                low, end = ranges[name]
+                if not low <= numbers.min() <= numbers.max() < end:
+                    raise damaged(folder, f"{name} has a number out of range")
+
+
+def _check_digest(store: Store, manifest: dict[str, Any]) -> None:
+    """The digest, and what else the manifest says that the files say too."""
+    files = [store.path / name for name in manifest["files"] if name.startswith(DIGESTED)]
+    if store.identity and store.identity != identity_of(files, key_columns(store), manifest.get("listed")):
+        names = ", ".join(["keys.arrow", *(file.name for file in files)])
+        raise damaged(store.path, f"one of {names} does not match the digest in {MANIFEST}")
+    state = store.featurizer_state
+    if (store.weight_unit, store.scaling, manifest["widths"]["features"] or 0) != (
+        1 if store.weights is None else median_weight(store.weights),
+        state["scaling"],
+        sum(block["width"] for block in state["blocks"]),
+    ):
+        raise damaged(store.path, f"{MANIFEST} does not match the weights or the features")
 
 
 def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
     n_nodes, n_entries = int(manifest["n_nodes"]), 2 * int(manifest["n_edges"])
 
     def array(name: str, length: int | None, *types: type) -> NDArray[Any]:
-        found = map_array(folder / f"{name}.npy")
+        with reading_part(folder, f"{name}.npy"):
+            found = map_array(folder / f"{name}.npy")
         if found.dtype not in types or found.ndim != 1 or length not in (None, len(found)):
-            raise _damaged(folder, f"{name}.npy holds {found.dtype} of shape {found.shape}")
+            raise damaged(folder, f"{name}.npy holds {found.dtype} of shape {found.shape}, unlike {MANIFEST}")
         return found
 
     def optional(name: str, length: int, *types: type) -> NDArray[Any] | None:
@@ -183,25 +230,36 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
 
     def matrix(name: str) -> Matrix | None:
         width = manifest["widths"][name]
-        found = None if width is None else map_matrix(folder, name, width)
-        if found is not None and (found.dtype, found.shape) != (np.float32, (n_nodes, width)):
-            raise _damaged(folder, f"its {name} are {found.dtype} of shape {found.shape}")
+        if width is None:
+            return None
+        files = " or ".join(file for file in manifest["files"] if file.startswith(f"{name}."))
+        with reading_part(folder, files):
+            found = map_matrix(folder, name, width)
+        if (found.dtype, found.shape) != (np.float32, (n_nodes, width)):
+            raise damaged(folder, f"{files} holds {found.dtype} of shape {found.shape}, unlike {MANIFEST}")
         return found
+
+    def table(name: str) -> pa.Table:
+        with reading_part(folder, f"{name}.arrow"):
+            found = map_table(folder / f"{name}.arrow")
+            # The classes are read at once.
+            found.validate(full=name == "classes")
+            return found
 
     columns = None
     if places := manifest["columns"]:
         names = [f"columns.{number}" for number in range(manifest["n_tables"])]
         columns = NodeColumns(
-            map_table(folder / "schema.arrow").schema,
-            [map_table(folder / f"{name}.arrow") for name in names],
+            table("schema").schema,
+            [table(name) for name in names],
             [optional(f"{name}.rows", n_nodes, np.int32, np.int64) for name in names],
             places,
         )
         columns.take(slice(0, 0))
-    starts, keys = array("starts", n_nodes + 1, np.int64), map_table(folder / "keys.arrow")
+    starts, keys = array("starts", n_nodes + 1, np.int64), table("keys")
     if (starts[0], starts[-1], len(keys["id"])) != (0, n_entries, n_nodes):
-        raise _damaged(folder, f"it has {len(keys['id']):,} ids and {starts[-1] // 2:,} edges")
-    has_split, classes = "train.npy" in manifest["files"], folder / "classes.arrow"
+        raise damaged(folder, f"keys.arrow, starts.npy and {MANIFEST} differ in their counts")
+    has_split, has_classes = (name in manifest["files"] for name in ("train.npy", "classes.arrow"))
     listed = None
     if (facts := manifest.get("listed")) is not None:
         types = dict.fromkeys(("weights", "times"), (np.float64,))
@@ -217,11 +275,11 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
             signed=bool(facts["signed"]),
             dated=bool(facts["dated"]),
             relation_names=tuple(facts["relations"]),
-            columns=map_table(folder / "listed.columns.arrow") if has_columns else None,
+            columns=table("listed.columns") if has_columns else None,
             **arrays,
         )
         if listed.columns is not None and len(listed.columns) != len(listed):
-            raise _damaged(folder, f"listed.columns.arrow has {len(listed.columns):,} rows")
+            raise damaged(folder, f"listed.columns.arrow has {len(listed.columns):,} rows")
     store = Store(
         path=folder,
         identity=str(manifest["identity"]),
@@ -242,10 +300,6 @@ def _mapped(folder: Path, manifest: dict[str, Any]) -> Store:
         split=Split(*(array(name, None, np.int64) for name in Split._fields)) if has_split else None,
         ids=keys["id"],
         sides=keys["side"] if "side" in keys.column_names else None,
-        classes=np.array(map_table(classes).column(0).to_numpy()) if classes.exists() else None,
+        classes=np.array(table("classes").column(0).to_numpy()) if has_classes else None,
     )
     return with_reading(with_listed_edges(store, listed), manifest.get("reading"))
-
-
-def _damaged(path: str | os.PathLike[str], reason: str) -> InputError:
-    return InputError(f"The store {path} is truncated or damaged ({reason}). Copy or prepare it again.")

@@ -22,15 +22,17 @@ def reading_of(options: Options, kind: str, table: Table | None = None) -> dict[
     """The options that shape the graph. The columns of an edge `table` are kept by their headers."""
 
     def spelled(name: str, column: Any) -> Any:
-        if isinstance(column, tuple):
-            return [spelled(name, one) for one in column]
         if column is False or (name == "weight" and table is None and str(column).lower() == "none"):
             return False
         return str(column) if table is None else table.names[find_column(table, column, name)]
 
     names = (*_EDGE_COLUMNS, *_BY_KIND[kind])
     given = {name: value for name in names if (value := getattr(options, name)) not in (None, ())}
-    columns = {name: spelled(name, value) for name, value in given.items()}
+    # A `spelled` that called itself would keep the table, which may be mapped, until the next collection.
+    columns = {
+        name: [spelled(name, one) for one in value] if isinstance(value, tuple) else spelled(name, value)
+        for name, value in given.items()
+    }
     columns |= {"gaps": list(options.gaps)} if options.gaps else {}
     columns |= {"layout": options.layout} if options.layout and kind == TABLE else {}
     return {"input": kind, **{name: True for name in SWITCHES if getattr(options, name)}, **columns}

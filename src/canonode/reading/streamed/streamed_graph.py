@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -59,5 +60,7 @@ def stream_graph(
         # A copy with the table's own columns, none of them unwanted, need not be written again.
         for file, table in copies.items():
             if keep_columns and part.kept and not part.ignored and table is part.table:
-                file.rename(columns_file(folder, number))
+                # Windows renames no mapped file. Where there are no links, it is written after all.
+                with suppress(OSError):
+                    columns_file(folder, number).hardlink_to(file)
     return assembly.nodes(counts, edges.spool)

@@ -55,6 +55,21 @@ class Ranks:
     def barrier(self) -> None:
         self.gather(0)
 
+    @contextmanager
+    def refusing_together(self) -> Iterator[None]:
+        """If the block raises an `InputError` on any rank, it does on all. It must not call the others."""
+        own = None
+        try:
+            yield
+        except InputError as error:
+            own = error
+        text = list(b"" if own is None else os.fsencode(str(own)))
+        if longest := int(self.gather(len(text)).max()):
+            texts = (
+                bytes(row).rstrip(b"\0") for row in self.gather(*text, *[0] * (longest - len(text))).tolist()
+            )
+            raise own or InputError(os.fsdecode(next(filter(None, texts))))
+
     def swap(self, outgoing: Tensor | None, target: int, incoming: Tensor | None, source: int) -> None:
         """Send to one rank while receiving from one. Both tensors are contiguous and on `device`."""
         steps = ((dist.irecv, incoming, source), (dist.isend, outgoing, target))
