@@ -128,7 +128,10 @@ def build_store(
             else:
                 nodes = _read_whole(graph, folder)
             data = NodeData(len(nodes.ids), nodes.features, nodes.columns)
-            gather_bytes = max(room() - data.fitting_bytes, 0) // 8
+            # Large gathers spare a table on disk many passes. In memory they would only cost page faults.
+            gather_bytes = min(
+                max(room() - data.fitting_bytes, 0) // 8, memory if streams else _LARGEST_BATCH
+            )
             featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes)
             finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
             del nodes, data, features

@@ -34,7 +34,7 @@ _BYTES_A_ROW = 16
 _BYTES_A_HALO_ROW = 24
 # A model without features keeps each node's id.
 _BYTES_AN_ID = 16
-_BLOCK_ROWS = {"cpu": (4096, 1024, 256), "cuda": (65536, 8192, 512)}
+_BLOCK_ROWS = {"cpu": (8192, 4096, 1024, 256), "cuda": (65536, 8192, 512)}
 _CACHE_LINE_COLUMNS = 16
 _NARROWEST_PANEL = 4
 _LOWER_THE_WIDTH = "lower --dim (n_components= in Python)"
