@@ -18,12 +18,11 @@ from torch import Tensor
 from canonode.graph.edges import Entries
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
-from canonode.kernels.memory import new_matrix
 from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
 from canonode.scale.edge_share import EdgeShare
-from canonode.scale.panels import Form, Kept, MemoryPanel, Panel, Shelf, column_runs, spooled
+from canonode.scale.panels import Form, Kept, MemoryPanel, Panel, Shelf, column_runs, new_panel_rows, spooled
 from canonode.scale.space import RowMatrix, Space
 from canonode.scale.workers import in_parallel
 from canonode.store.stored_graph import Store
@@ -218,7 +217,7 @@ class BlockSpace(Space):
 
         def new_panel() -> Tensor:
             like = by_row.new_empty(0, dtype=dtype)
-            return new_matrix(self.halo.n_rows, width, like, pooled=self._layout.is_ample)
+            return new_panel_rows(self.halo.n_rows, width, like, self._layout.is_ample)
 
         def second_panel() -> Tensor:
             """The result's own memory will do, as the last step reads the other panel."""

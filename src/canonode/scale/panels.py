@@ -28,6 +28,7 @@ from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.space import RowMatrix
 
 _FILE_POSITION = threading.Lock()
+_POOLED_WIDTH = 128
 
 
 class Form(NamedTuple):
@@ -40,13 +41,20 @@ class Form(NamedTuple):
     def row_bytes(self) -> int:
         return self.width * self.dtype.itemsize
 
-    def empty(self, n_rows: int, *, pooled: bool = True) -> Tensor:
-        return new_matrix(n_rows, self.width, torch.empty(0, dtype=self.dtype, device="cpu"), pooled=pooled)
+    def empty(self, n_rows: int) -> Tensor:
+        return new_matrix(n_rows, self.width, torch.empty(0, dtype=self.dtype, device="cpu"))
+
+
+def new_panel_rows(n_rows: int, width: int, like: Tensor, pooled: bool) -> Tensor:
+    """Pooled panels are of few sizes, so each can take over another's memory. Untouched pages are free."""
+    is_padded = pooled and like.is_cpu and width >= _POOLED_WIDTH // 4
+    padded = new_matrix(n_rows, width + -width % _POOLED_WIDTH * is_padded, like, pooled=pooled)
+    return padded.view(-1)[: n_rows * width].view(n_rows, width)
 
 
 class MemoryPanel:
     def __init__(self, n_rows: int, form: Form, pooled: bool) -> None:
-        self.form, self.values = form, form.empty(n_rows, pooled=pooled)
+        self.form, self.values = form, new_panel_rows(n_rows, form.width, form.empty(0), pooled)
 
     def read(self, rows: slice) -> Tensor:
         return self.values[rows]
