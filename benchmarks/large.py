@@ -1,6 +1,6 @@
 """Time, memory and recovery of planted groups on large generated graphs. Linux only.
 
-python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--cleora] [--release FOLDER]
+python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--rounds N] [--cleora] [--release FOLDER]
 python benchmarks/large.py ranks [--nodes N...] [--method NAME]
 """
 
@@ -97,11 +97,17 @@ def growth(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
     if options.cleora:
         runs["pycleora, its defaults"] = ["-c", CLEORA, edges, output, "default"]
         runs["pycleora, 4 steps without whitening"] = ["-c", CLEORA, edges, output, 4]
-    for name, command in runs.items():
-        usage = measure(*command, checkout=options.release if name == "the release" else None)
-        sizes = (f"{size / 1e9:.2f}" for size in usage[1:])
-        print_row(f"{n_nodes:,}", name, f"{usage.seconds:.1f}", *sizes, recovery(output, n_nodes))
-        output.unlink()
+    usages, scores = {name: [] for name in runs}, {}
+    for _ in range(options.rounds):
+        for name, command in runs.items():
+            usages[name].append(
+                measure(*command, checkout=options.release if name == "the release" else None)
+            )
+            scores[name] = scores.get(name) or recovery(output, n_nodes)
+            output.unlink()
+    for name in runs:
+        seconds, *sizes = np.median(usages[name], 0)
+        print_row(f"{n_nodes:,}", name, f"{seconds:.1f}", *(f"{s / 1e9:.2f}" for s in sizes), scores[name])
     print_row(f"{n_nodes:,}", "features alone", "", "", "", recovery(nodes, n_nodes))
 
 
@@ -130,6 +136,7 @@ def main() -> None:
     parser.add_argument("case", choices=["growth", "ranks"])
     parser.add_argument("--nodes", type=int, nargs="+", default=[10**6])
     parser.add_argument("--memory")
+    parser.add_argument("--rounds", type=int, default=1, help="let the runs take turns, and give medians")
     parser.add_argument("--cleora", action="store_true", help="also run pycleora, which must be installed")
     parser.add_argument("--release", type=Path, help="also run the earlier checkout in this folder")
     parser.add_argument("--method", default="auto")

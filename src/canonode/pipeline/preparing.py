@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from canonode.errors import InputError
 from canonode.features.featurizer import Featurizer, check_scaling
 from canonode.features.samples import NodeData
@@ -129,13 +131,13 @@ def build_store(
                 nodes = _read_whole(graph, folder)
             data = NodeData(len(nodes.ids), nodes.features, nodes.columns)
             # Large gathers spare a table on disk many passes. In memory they would only cost page faults.
-            gather_bytes = min(
-                max(room() - data.fitting_bytes, 0) // 8, memory if streams else _LARGEST_BATCH
-            )
+            most = memory if streams else _LARGEST_BATCH
+            gather_bytes = min(max(room() - data.fitting_bytes, 0) // 8, most)
             featurizer, features = fit_into(folder, data, scaling, text_model, gather_bytes)
             finish_store(folder, nodes, features, featurizer.state(), text_model, keep_columns, with_identity)
             del nodes, data, features
             shutil.rmtree(scratch, ignore_errors=True)
+        pa.default_memory_pool().release_unused()  # Only Arrow could use that memory again.
         return map_store(output)
 
     with keeping_to(memory):
