@@ -3,9 +3,10 @@ import pytest
 import torch
 from scipy import sparse
 
-from canonode.kernels import dense, hardware
+from canonode.kernels import dense, hardware, propagation
 from canonode.kernels.adam import Adam
 from canonode.kernels.algebra import covariance
+from canonode.kernels.propagation import Propagation
 from canonode.kernels.sparse import Csr
 
 CPU = torch.device("cpu")
@@ -33,6 +34,48 @@ def test_dense_products_match_float64(monkeypatch, dtype, tolerance, n_rows, one
     assert error(dense.cross_product(tall, other), exact.T @ other.double()) < tolerance
     assert error(covariance(tall)[1], torch.cov(exact.T, correction=0)) < tolerance
     assert error(dense.column_sums(tall), exact.sum(0)) < tolerance
+    assert (
+        error(dense.symmetric_product(strided, strided.T), strided.double() @ strided.double().T) < tolerance
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_gram_sum_does_not_depend_on_how_threads_share_the_rows(monkeypatch, threads):
+    monkeypatch.setattr(dense, "_HAS_ONEDNN", False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    rows = dense.new_staggered(104, 256, torch.empty(0)).copy_(random_matrix(104, 256))
+    total = dense.GramSum(256, rows)
+    for block in rows.split([3, 0, 100, 1]):
+        total.add(block)
+    assert error(total.result(), rows.double().T @ rows.double()) < 1e-6
+
+
+@pytest.mark.parametrize("most_rows", [10, 1000], ids=["whole", "panels"])
+@pytest.mark.parametrize("width", [7, 100, 192, 256])
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_chain_is_its_products_in_turn(monkeypatch, most_rows, width, masked):
+    monkeypatch.setattr(propagation, "_MOST_PANEL_ROWS", most_rows)
+    matrices = [sparse.random_array(shape, density=0.2, rng=0) for shape in [(50, 30), (50, 50), (50, 50)]]
+    operators = [Propagation(*(Csr.from_scipy(m, CPU, torch.float32) for m in (a, a.T))) for a in matrices]
+    kept = torch.arange(30) % 3 > 0 if masked else None
+    leaves = random_matrix(30, width).requires_grad_(), random_matrix(width).requires_grad_()
+    start = dense.new_staggered(30, width, leaves[0]).copy_(leaves[0])
+    actual = propagation.Chain(start, tuple(operators), kept).result(leaves[1], centred=True)
+
+    first, second, third = (torch.tensor(matrix.toarray()) for matrix in matrices)
+    rows = leaves[0].double() * (kept[:, None] if masked else 1)
+    expected = third @ (second @ first @ rows + leaves[1]).relu()
+    expected = expected - expected.mean(0)
+    assert error(actual.detach(), expected.detach()) < 1e-5
+    gradients = (torch.autograd.grad(result.square().sum(), leaves) for result in (actual, expected))
+    assert all(error(ours, wanted) < 1e-4 for ours, wanted in zip(*gradients, strict=True))
+
+
+def test_the_neighbourly_order_brings_shuffled_groups_together():
+    groups = np.random.default_rng(0).permutation(np.arange(200) // 20)
+    order = propagation.neighbourly_order(sparse.csr_array(1e30 * (groups[:, None] == groups)))
+    assert sorted(order) == list(range(200))
+    assert np.count_nonzero(np.diff(groups[order])) == 9
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)

@@ -6,7 +6,7 @@ import torch
 from scipy import sparse
 
 from canonode import CCASSG, Graph
-from canonode.kernels import memory
+from canonode.kernels import dense, memory, propagation
 from canonode.methods.training.views import Augmentation, lay_out
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 
@@ -80,6 +80,9 @@ def test_loss_and_every_gradient(
     monkeypatch, device, dtype, tolerance, kind, depth, layout, feature_mask, n_nodes
 ):
     monkeypatch.setattr(memory, "_BLOCK_BYTES", 1024)
+    monkeypatch.setattr(propagation, "_PANEL", 5)
+    monkeypatch.setattr(dense, "STAGGER", 5)
+    monkeypatch.setattr(dense, "_GRAM_PANEL", 8)
     graph = weighted_graph(n_nodes)
     encoder = kind(N_FEATURES, 12, hidden_features=20, n_layers=depth, generator=seeded())
     with torch.no_grad():
@@ -90,7 +93,8 @@ def test_loss_and_every_gradient(
     expected.backward()
 
     views = lay_out(encoder.to(device), layout(graph.features), graph.adjacency, torch.device(device))
-    loss = CCALoss(DECORRELATION)(*views.pair(Augmentation(EDGE_DROP, feature_mask, seeded()), dtype))
+    views = views.in_fastest_order(dtype)
+    loss = views.draw_loss(CCALoss(DECORRELATION), Augmentation(EDGE_DROP, feature_mask, seeded()), dtype)
     loss.backward()
 
     assert loss.item() == pytest.approx(expected.item(), rel=tolerance / 10)

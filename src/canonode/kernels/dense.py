@@ -19,6 +19,21 @@ _HAS_ONEDNN = (
 _ONEDNN_MIN_WORK = 1 << 22
 _GRAM_PANEL = 128
 _SUM_RUN = 32
+# Threads that sum rows of their own need not wait for each other, but each needs a total of its own.
+_OWN_TOTALS_BYTES = 8 << 20
+STAGGER = 64
+
+
+def uses_blas(like: Tensor) -> bool:
+    """Whether products of this type go to the processor's BLAS, which reads strided matrices in place."""
+    return like.is_cpu and like.dtype == torch.float32 and not _HAS_ONEDNN
+
+
+def new_staggered(n_rows: int, n_columns: int, like: Tensor) -> Tensor:
+    """Like `new_matrix`. Rows a power of two apart evict each other from the cache, so these are not."""
+    if not uses_blas(like) or n_columns % (4 * STAGGER):
+        return new_matrix(n_rows, n_columns, like)
+    return new_matrix(n_rows, n_columns + STAGGER, like)[:, :n_columns]
 
 
 def matmul(left: Tensor, right: Tensor, *, add: Tensor | None = None, out: Tensor | None = None) -> Tensor:
@@ -52,22 +67,44 @@ def cross_product(left: Tensor, right: Tensor) -> Tensor:
 
 
 class GramSum:
-    """Sums `block.T @ block` over blocks of rows, computing little more than the upper triangle."""
+    """Sums `block.T @ block` over blocks of rows, computing little more than one triangle."""
 
     def __init__(self, width: int, like: Tensor) -> None:
-        self._upper = like.new_zeros((width, width), dtype=accumulator_dtype(like.dtype))
+        self._width, self._like = width, like.new_empty(0, dtype=accumulator_dtype(like.dtype))
+        threads = torch.get_num_threads()
+        self._shares = threads if uses_blas(like) and 4 * threads * width**2 <= _OWN_TOTALS_BYTES else 1
+        self._strips = [
+            (panel, self._like.new_zeros(self._shares, panel.stop - panel.start, width - panel.start))
+            for panel in _gram_panels(width)
+        ]
 
     def add(self, block: Tensor) -> None:
-        columns = block.T.contiguous() if _prefers_onednn(block.T, block) else block.T
-        for start in range(0, len(columns), _GRAM_PANEL):
-            panel = slice(start, start + _GRAM_PANEL)
-            self._upper[panel, start:] += _product(columns[panel], columns[start:].T)
+        even = len(block) - len(block) % self._shares if self._shares > 1 else 0
+        if even:
+            shares = block[:even].unflatten(0, (self._shares, -1))
+            for panel, strip in self._strips:
+                strip.baddbmm_(shares[..., panel].mT, shares[..., panel.start :])
+        if even < len(block):
+            rest = block[even:]
+            columns = rest.T.contiguous() if _prefers_onednn(rest.T, rest) else rest.T
+            for panel, strip in self._strips:
+                strip[0] += _product(columns[panel], columns[panel.start :].T)
 
     def result(self) -> Tensor:
-        for start in range(0, len(self._upper), _GRAM_PANEL):
-            end = start + _GRAM_PANEL
-            self._upper[end:, start:end] = self._upper[start:end, end:].T
-        return self._upper
+        upper = new_matrix(self._width, self._width, self._like)
+        for panel, strip in self._strips:
+            torch.sum(strip, 0, out=upper[panel, panel.start :])
+        return _mirrored_(upper)
+
+
+def symmetric_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` where that is known to be symmetric, without gradients."""
+    if not uses_blas(left):  # The other back ends lose more by several calls than they save.
+        return matmul(left, right)
+    upper = new_matrix(len(left), len(left), left)
+    for panel in _gram_panels(len(left)):
+        torch.mm(left[panel], right[:, panel.start :], out=upper[panel, panel.start :])
+    return _mirrored_(upper)
 
 
 def column_sums(matrix: Tensor) -> Tensor:
@@ -78,6 +115,12 @@ def column_sums(matrix: Tensor) -> Tensor:
     whole = len(matrix) - len(matrix) % _SUM_RUN
     runs = matrix[:whole].reshape(-1, _SUM_RUN, matrix.shape[1]).sum(1)
     return runs.float().sum(0) + matrix[whole:].float().sum(0)
+
+
+def in_parts(mean: Tensor, dtype: torch.dtype) -> Tensor:
+    """Rows that add up to the column means. One bfloat16 row would leave an offset that biases gradients."""
+    rough = mean.to(dtype)
+    return rough[None] if dtype == mean.dtype else torch.stack([rough, (mean - rough).to(dtype)])
 
 
 def linear(inputs: Tensor, weight: Tensor) -> Tensor:
@@ -92,6 +135,16 @@ def linear_map(
     """`apply(values)` with gradients, for a linear function and its transpose, which need have none."""
     result: Tensor = _LinearMap.apply(values, apply, transposed)
     return result
+
+
+def _gram_panels(width: int) -> list[slice]:
+    return [slice(start, min(start + _GRAM_PANEL, width)) for start in range(0, width, _GRAM_PANEL)]
+
+
+def _mirrored_(upper: Tensor) -> Tensor:
+    for panel in _gram_panels(len(upper)):
+        upper[panel.stop :, panel] = upper[panel, panel.stop :].T
+    return upper
 
 
 def _prefers_onednn(left: Tensor, right: Tensor) -> bool:

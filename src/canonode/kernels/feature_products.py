@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,9 +13,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from canonode.graph.record import Matrix
-from canonode.kernels.dense import linear, linear_map, matmul
+from canonode.kernels.dense import linear, linear_map, matmul, new_staggered, uses_blas
 from canonode.kernels.hardware import accumulator_dtype
 from canonode.kernels.memory import as_tensor, converted, new_like, new_matrix
+from canonode.kernels.propagation import Chain, Propagation
 from canonode.kernels.sparse import Csr, sparse_product
 
 # oneDNN compiles a kernel for each new shape, so groups of columns are padded to few sizes.
@@ -29,8 +29,13 @@ class Inputs(Protocol):
     def times(self, weight: Tensor) -> Tensor:
         """`features @ weight`, with gradients."""
 
-    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        """That product for two views, each keeping the feature columns in its boolean mask."""
+    def masked_times(
+        self, weight: Tensor, first: Tensor, second: Tensor, *, staggered: bool = False
+    ) -> list[Chain]:
+        """That product for two views, each keeping the feature columns in its boolean mask.
+
+        Chains that will get a further operator read a `staggered` start faster.
+        """
 
 
 def prepare_inputs(features: Matrix, device: torch.device, dtype: torch.dtype) -> Inputs:
@@ -55,34 +60,14 @@ class SparseInputs:
             lambda gradient: converted(self._transposed @ gradient, accumulator_dtype(gradient.dtype)),
         )
 
-    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        result: Sequence[Tensor] = _MaskedProducts.apply(
-            weight, self._matrix, self._transposed, [first, second]
-        )
-        return result
-
-
-class _MaskedProducts(torch.autograd.Function):
-    """Masking feature columns equals masking rows of the weight, so the sparse matrix never changes."""
-
-    @staticmethod
-    def forward(
-        context: Any, weight: Tensor, matrix: Csr, transposed: Csr, masks: Sequence[Tensor]
-    ) -> tuple[Tensor, ...]:
-        context.transposed = transposed
-        context.dropped = [(~mask).nonzero().squeeze(1) for mask in masks]
-        narrow = new_like(weight, matrix.values.dtype)
-        return tuple(matrix @ narrow.copy_(weight).index_fill_(0, rows, 0) for rows in context.dropped)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        total, other = (
-            (context.transposed @ gradient).index_fill_(0, rows, 0)
-            for gradient, rows in zip(gradients, context.dropped, strict=True)
-        )
-        total += other
-        return converted(total, accumulator_dtype(total.dtype)), None, None, None
+    def masked_times(
+        self, weight: Tensor, first: Tensor, second: Tensor, *, staggered: bool = False
+    ) -> list[Chain]:
+        # Masking feature columns equals masking rows of the weight, so the sparse matrix never changes.
+        features = Propagation(self._matrix, self._transposed)
+        narrow, wide = (partial(converted, dtype=like.dtype) for like in (self._matrix.values, weight))
+        start = linear_map(weight, narrow, wide)
+        return [Chain(start, (features,), kept) for kept in (first, second)]
 
 
 class DenseInputs:
@@ -96,9 +81,11 @@ class DenseInputs:
     def times(self, weight: Tensor) -> Tensor:
         return linear(self._features, weight)
 
-    def masked_times(self, weight: Tensor, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        result: Sequence[Tensor] = _SharedProduct.apply(weight, self._by_column, first, second)
-        return result
+    def masked_times(
+        self, weight: Tensor, first: Tensor, second: Tensor, *, staggered: bool = False
+    ) -> list[Chain]:
+        products = _SharedProduct.apply(weight, self._by_column, first, second, staggered)
+        return [Chain(product) for product in products]
 
 
 class _ColumnGroup:
@@ -106,7 +93,8 @@ class _ColumnGroup:
 
     def __init__(self, by_column: Tensor, mask: Tensor) -> None:
         self.members = mask.nonzero().squeeze(1)
-        self._padded = torch.cat([self.members, self.members.new_zeros(-len(self.members) % _GROUP_MULTIPLE)])
+        padding = 0 if uses_blas(by_column) else -len(self.members) % _GROUP_MULTIPLE
+        self._padded = torch.cat([self.members, self.members.new_zeros(padding)])
         self._values = new_matrix(len(self._padded), by_column.shape[1], by_column)
         torch.index_select(by_column, 0, self._padded, out=self._values)
 
@@ -124,15 +112,17 @@ class _SharedProduct(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, weight: Tensor, by_column: Tensor, first: Tensor, second: Tensor
+        context: Any, weight: Tensor, by_column: Tensor, first: Tensor, second: Tensor, staggered: bool
     ) -> tuple[Tensor, Tensor]:
         context.groups = [
             _ColumnGroup(by_column, mask) for mask in (first & second, first & ~second, second & ~first)
         ]
         context.shape = weight.shape
         both, only_first, only_second = context.groups
-        shared = both.times(weight)
-        return only_first.times(weight, add=shared), only_second.times(weight, add=shared, out=shared)
+        new = new_staggered if staggered else new_matrix
+        shared, other = (new(by_column.shape[1], weight.shape[1], by_column) for _ in range(2))
+        both.times(weight, out=shared)
+        return only_first.times(weight, shared, other), only_second.times(weight, shared, shared)
 
     @staticmethod
     @once_differentiable
@@ -141,7 +131,7 @@ class _SharedProduct(torch.autograd.Function):
         of_both = torch.add(of_first, of_second, out=new_like(of_first))
         for group, gradient in zip(context.groups, (of_both, of_first, of_second), strict=True):
             total.index_copy_(0, group.members, group.weight_gradient(gradient).to(total.dtype))
-        return total, None, None, None
+        return total, None, None, None, None
 
 
 class DroppedFeatures:

@@ -14,8 +14,8 @@ from torch.nn.functional import embedding_bag
 
 from canonode.kernels.memory import as_tensor, new_matrix, row_blocks
 
-# A product with at most so many numbers is never cut into blocks of rows.
-_ONE_BLOCK = 1 << 17
+# A product with at most so many bytes is never cut into blocks of rows.
+_ONE_BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,14 @@ class Csr:
         values = self.values * by_row.index_select(0, self.rows() if rows is None else rows)
         return replace(self, values=values * by_column.index_select(0, self.columns))
 
+    def to(self, dtype: torch.dtype) -> Csr:
+        return replace(self, values=self.values.to(dtype))
+
     def __matmul__(self, dense: Tensor) -> Tensor:
         """The product in the type of `dense`, without gradients."""
         dense = dense.detach().contiguous()
         values = self.values.detach().to(dense.dtype)
-        if values.numel() and 0 < self.n_rows * dense.shape[1] <= _ONE_BLOCK:
+        if values.numel() and 0 < self.n_rows * dense.shape[1] * dense.element_size() <= _ONE_BLOCK_BYTES:
             return bag_sums(self.starts, self.columns, values, dense)
         out = new_matrix(self.n_rows, dense.shape[1], dense)
         if out.numel() == 0 or len(values) == 0:

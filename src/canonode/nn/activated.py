@@ -10,7 +10,7 @@ from torch import Tensor
 from canonode.kernels.activations import add_bias_, add_bias_and_rectify_, leaky_rectify
 from canonode.kernels.dense import linear
 from canonode.kernels.feature_products import Inputs
-from canonode.kernels.propagation import Propagation
+from canonode.kernels.propagation import Chain, Propagation
 from canonode.nn.encoders import GCNEncoder, Trunk, batch_normalised
 
 
@@ -46,11 +46,18 @@ class ActivatedEncoder(GCNEncoder):
     def _embed(self, inputs: Inputs, propagation: Propagation | None) -> Tensor:
         return self._trunk(inputs.times(self.weights[0]), propagation).values
 
+    def _view_trunk(self, projected: Chain, propagation: Propagation | None) -> Trunk:
+        assert propagation is not None
+        return self._activated(projected.then(propagation).result(), propagation)
+
     def _trunk(self, projected: Tensor, propagation: Callable[[Tensor], Tensor] | None) -> Trunk:
         assert propagation is not None
-        values = projected
+        return self._activated(propagation(projected), propagation)
+
+    def _activated(self, values: Tensor, propagation: Callable[[Tensor], Tensor]) -> Trunk:
+        """Continue from the first layer's sums over neighbours."""
         for layer, bias in enumerate([*self.hidden_biases, self.output_bias]):
-            values = propagation(linear(values, self.weights[layer]) if layer else values)
+            values = propagation(linear(values, self.weights[layer])) if layer else values
             activation = self.activations[layer]
             if self.norms:  # They would cancel the bias.
                 values = activation(batch_normalised(self.norms[layer], values))

@@ -14,7 +14,7 @@ from canonode.kernels.activations import add_bias_and_rectify_
 from canonode.kernels.dense import linear
 from canonode.kernels.feature_products import DenseInputs, Inputs, SparseInputs
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.kernels.propagation import Chain, EdgeStructure, Propagation
 from canonode.nn.augmentations import check_edge_list
 from canonode.parameters import check_integer
 
@@ -25,11 +25,13 @@ MAX_LAYERS = 64
 class Trunk(NamedTuple):
     """An encoder's output short of its last affine map: `values @ weight + bias` completes it.
 
-    The loss ignores a bias and can fold a weight in, so training stops here.
+    The loss ignores a bias and can fold a weight in, so training stops here. It ignores the columns' means
+    too, and need not remove them from values that are `centred` already.
     """
 
     values: Tensor
     weight: Tensor | None
+    centred: bool = False
 
 
 class LayeredEncoder(torch.nn.Module, ABC):
@@ -83,7 +85,7 @@ class LayeredEncoder(torch.nn.Module, ABC):
             )
 
     def _embed(self, inputs: Inputs, propagation: Propagation | None) -> Tensor:
-        values, weight = self._trunk(inputs.times(self.weights[0]), propagation)
+        values, weight, _ = self._trunk(inputs.times(self.weights[0]), propagation)
         output = values if weight is None else linear(values, weight)
         return output + self.output_bias.to(output.dtype)
 
@@ -91,9 +93,14 @@ class LayeredEncoder(torch.nn.Module, ABC):
         self, inputs: Inputs, masks: Sequence[Tensor] | None, propagations: Sequence[Propagation | None]
     ) -> list[Trunk]:
         """The trunks of two views, which share what they can of the first product."""
-        weight = self.weights[0]
-        projected = [inputs.times(weight)] * 2 if masks is None else inputs.masked_times(weight, *masks)
-        return [self._trunk(*view) for view in zip(projected, propagations, strict=True)]
+        if masks is None:
+            projected = [Chain(inputs.times(self.weights[0]))] * 2
+        else:
+            projected = inputs.masked_times(self.weights[0], *masks, staggered=propagations[0] is not None)
+        return [self._view_trunk(*view) for view in zip(projected, propagations, strict=True)]
+
+    def _view_trunk(self, projected: Chain, propagation: Propagation | None) -> Trunk:
+        return self._trunk(projected.result(), propagation)
 
     def _propagation(
         self, x: Tensor, edge_index: Tensor | None, edge_weight: Tensor | None
@@ -148,6 +155,16 @@ class GCNEncoder(LayeredEncoder):
     def _trunk(self, projected: Tensor, propagation: Propagation | None) -> Trunk:
         assert propagation is not None
         return self._from_first_sums(propagation(projected), [propagation] * len(self.hidden_biases))
+
+    def _view_trunk(self, projected: Chain, propagation: Propagation | None) -> Trunk:
+        assert propagation is not None
+        sums = projected.then(propagation)
+        if len(self.weights) == 1:
+            return Trunk(sums.result(centred=True), None, True)
+        if len(self.weights) == 2:
+            values = sums.then(propagation).result(self.hidden_biases[0], centred=True)
+            return Trunk(values, self.weights[1], True)
+        return self._from_first_sums(sums.result(), [propagation] * len(self.hidden_biases))
 
     def _from_first_sums(self, sums: Tensor, propagations: Sequence[Callable[[Tensor], Tensor]]) -> Trunk:
         """Continue from the first layer's sums over neighbours, with a propagation for each later layer."""

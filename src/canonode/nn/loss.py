@@ -5,7 +5,7 @@ from torch import Tensor
 
 from canonode.errors import InputError
 from canonode.kernels.hardware import accumulator_dtype
-from canonode.kernels.moments import Total, gram, pair_moments
+from canonode.kernels.moments import Total, gram, pair_moments, squares_from_identity
 from canonode.parameters import check_number
 
 # The published 1e-3 at width 512. Invariance sums D terms and decorrelation D², hence λ ∝ 1/D.
@@ -39,6 +39,11 @@ class CCALoss(torch.nn.Module):
         If the encoder ends in a linear map, you may pass that map's two inputs and its in×out
         `weight`. The loss is the same, and takes about half the time on a large graph.
         """
+        return self._of_views(first, second, weight)
+
+    def _of_views(
+        self, first: Tensor, second: Tensor, weight: Tensor | None, centred: bool = False
+    ) -> Tensor:
         if first.dim() != 2 or first.shape != second.shape or len(first) < 2 or first.shape[1] == 0:
             raise InputError(
                 f"The views have shapes {tuple(first.shape)} and {tuple(second.shape)}. "
@@ -53,16 +58,14 @@ class CCALoss(torch.nn.Module):
             wide = torch.promote_types(torch.promote_types(first.dtype, second.dtype), torch.float32)
             first, second = first.to(wide), second.to(wide)
         with torch.autocast(first.device.type, enabled=False):
-            return self._of_moments(len(first), *pair_moments(first, second, weight))
+            return self._of_moments(len(first), *pair_moments(first, second, weight, centred=centred))
 
     def _of_moments(self, n_nodes: int, first: Tensor, second: Tensor, distance: Tensor) -> Tensor:
-        identity = torch.eye(len(distance), dtype=first.dtype, device=first.device)
         squares, scales, penalties = [], [], []
         for moment in (first, second):
             square = moment.diagonal().clamp_min(0)
             scale = _unit_scale(square, n_nodes)
-            correlation = moment * scale * scale[:, None]
-            penalties.append(torch.nn.functional.mse_loss(correlation, identity, reduction="sum"))
+            penalties.append(squares_from_identity(moment, scale))
             squares.append(square)
             scales.append(scale)
         agreement = ((squares[0] + squares[1] - distance) / 2 * scales[0] * scales[1]).sum()

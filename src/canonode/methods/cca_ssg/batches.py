@@ -52,7 +52,7 @@ class Batches:
         else:
             normalise = partial(normalised_together, self.ranks, size)
             trunks = [self.encoder._normalised_by(normalise, rows) for rows in self._projected(nodes, masks)]
-        first, second = (values if weight is None else linear(values, weight) for values, weight in trunks)
+        first, second = (values if weight is None else linear(values, weight) for values, weight, _ in trunks)
         return loss._of_sample(first, second, size, n_nodes, partial(summed, self.ranks))
 
     def _convolved(
@@ -90,7 +90,7 @@ class Batches:
 
     def _projected(self, nodes: NDArray[np.int64], masks: list[Tensor]) -> list[Tensor]:
         inputs = prepare_inputs(self.features[nodes], self.ranks.device, self.dtype)
-        return list(inputs.masked_times(self.encoder.weights[0], *masks))
+        return [chain.result() for chain in inputs.masked_times(self.encoder.weights[0], *masks)]
 
 
 def stored_neighbours(job: Job, weight_unit: float) -> Neighbours:

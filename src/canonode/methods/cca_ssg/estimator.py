@@ -24,7 +24,7 @@ from canonode.methods.cca_ssg.shards import Shard
 from canonode.methods.node_inputs import NodeInputs
 from canonode.methods.training.loop import Objective, Resumption, check_trainable, copy_of, seeded_globally
 from canonode.methods.training.trained import Setup, Trained, Traits
-from canonode.methods.training.views import Augmentation
+from canonode.methods.training.views import Augmentation, MaskedViews
 from canonode.nn import CCALoss, GCNEncoder, MLPEncoder
 from canonode.nn.encoders import MAX_LAYERS, LayeredEncoder
 from canonode.parameters import check_choice, check_integer, check_number, check_shape
@@ -211,7 +211,10 @@ class CCASSG(Trained, Scalable):
     def _objective(self, setup: Setup) -> Objective:
         augmentation = Augmentation(self.edge_drop, self.feature_mask, setup.generator)
         loss = CCALoss(self.decorrelation, invariance=self.invariance)
-        return Objective([self.encoder_], lambda: loss(*setup.views.pair(augmentation, setup.dtype)))
+        views = setup.views
+        if isinstance(views, MaskedViews):
+            views = views.in_fastest_order(setup.dtype)
+        return Objective([self.encoder_], partial(views.draw_loss, loss, augmentation, setup.dtype))
 
     def _global_randomness(self, seed: int, device: torch.device) -> AbstractContextManager[None]:
         return nullcontext() if isinstance(self.encoder, str) else seeded_globally(seed, device)

@@ -75,13 +75,14 @@ class Shard:
         if isinstance(encoder, MLPEncoder):
             normalise = partial(normalised_together, self._ranks, self._n_nodes)
             return [
-                encoder._normalised_by(normalise, rows) for rows in self._inputs.masked_times(weight, *masks)
+                encoder._normalised_by(normalise, chain.result())
+                for chain in self._inputs.masked_times(weight, *masks)
             ]
         steps = [partial(propagated, self._halo, operator) for operator in operators]
         if self._reached is None:
             sums = [
-                step(rows)
-                for step, rows in zip(steps, self._inputs.masked_times(weight, *masks), strict=True)
+                step(chain.result())
+                for step, chain in zip(steps, self._inputs.masked_times(weight, *masks), strict=True)
             ]
         else:
             sums = [

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
 from canonode.graph.record import Matrix
 from canonode.kernels.feature_products import Inputs, prepare_inputs
 from canonode.kernels.memory import as_tensor
-from canonode.kernels.propagation import EdgeStructure, Propagation
+from canonode.kernels.propagation import EdgeStructure, Propagation, neighbourly_order, runs_in_panels
 from canonode.methods.training.loop import checked_output
-from canonode.nn import GCNEncoder, drop_edges, mask_features
+from canonode.nn import CCALoss, GCNEncoder, drop_edges, mask_features
 from canonode.nn.augmentations import draw_survivors
 from canonode.nn.encoders import LayeredEncoder
 
@@ -41,24 +42,48 @@ def lay_out(
     encoder: torch.nn.Module, features: Matrix, adjacency: sparse.csr_array, device: torch.device
 ) -> MaskedViews | CopiedViews:
     """The fastest layout that the encoder allows. A subclass with its own `forward` must run that."""
-    edge_index, edge_weight = edge_list(adjacency, device)
     if isinstance(encoder, LayeredEncoder) and type(encoder).forward is LayeredEncoder.forward:
-        return MaskedViews(encoder, features, edge_index, edge_weight)
-    return CopiedViews(encoder, features, edge_index, edge_weight)
+        return MaskedViews(encoder, features, adjacency, device)
+    return CopiedViews(encoder, features, *edge_list(adjacency, device))
 
 
 class MaskedViews:
-    """For our own encoders a view is two masks on one fixed structure, and sparse features stay sparse."""
+    """For our own encoders a view is two masks on one fixed structure, and sparse features stay sparse.
+
+    With an `order`, the rows are those nodes. The edges keep their numbers, so a seed draws the same views.
+    """
 
     def __init__(
-        self, encoder: LayeredEncoder, features: Matrix, edge_index: Tensor, edge_weight: Tensor
+        self,
+        encoder: LayeredEncoder,
+        features: Matrix,
+        adjacency: sparse.csr_array,
+        device: torch.device,
+        order: NDArray[np.intp] | None = None,
     ) -> None:
         encoder._check_width(features.shape)
-        self._encoder, self._n_features, self._device = encoder, features.shape[1], edge_index.device
-        self._edges = None
-        if isinstance(encoder, GCNEncoder):
-            self._edges = EdgeStructure(edge_index, edge_weight, features.shape[0], encoder._by_in_degree)
-        self.inputs = cache(lambda dtype: prepare_inputs(features, edge_index.device, dtype))
+        self._encoder, self._features, self._adjacency = encoder, features, adjacency
+        self._device, self._order = device, order
+        self.inputs = cache(
+            lambda dtype: prepare_inputs(features if order is None else features[order], device, dtype)
+        )
+
+    @cached_property
+    def _edges(self) -> EdgeStructure | None:
+        if not isinstance(self._encoder, GCNEncoder):
+            return None
+        ends, weights = edge_list(self._adjacency, self._device)
+        if self._order is not None:
+            ends = as_tensor(np.argsort(self._order), self._device)[ends]
+        return EdgeStructure(ends, weights, self._features.shape[0], self._encoder._by_in_degree)
+
+    def in_fastest_order(self, dtype: torch.dtype) -> MaskedViews:
+        """For a loss that ignores the order of the nodes."""
+        n_nodes = self._features.shape[0]
+        if not isinstance(self._encoder, GCNEncoder) or not runs_in_panels(n_nodes, dtype, self._device):
+            return self
+        order = neighbourly_order(self._adjacency)
+        return MaskedViews(self._encoder, self._features, self._adjacency, self._device, order)
 
     def draw(
         self, augmentations: Sequence[Augmentation], dtype: torch.dtype
@@ -66,14 +91,15 @@ class MaskedViews:
         """Two views, as the arguments of an encoder's `_view_trunks`."""
         masks, propagations = [], []
         for view in augmentations:
-            masks.append(draw_survivors(self._n_features, view.feature_mask, view.generator, self._device))
+            masks.append(
+                draw_survivors(self._features.shape[1], view.feature_mask, view.generator, self._device)
+            )
             propagations.append(self.propagation(view))
         return self.inputs(dtype), None if all(mask.all() for mask in masks) else masks, propagations
 
-    def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Two encoded views, as the arguments of `CCALoss`."""
+    def draw_loss(self, loss: CCALoss, augmentation: Augmentation, dtype: torch.dtype) -> Tensor:
         first, second = self._encoder._view_trunks(*self.draw([augmentation] * 2, dtype))
-        return first.values, second.values, first.weight
+        return loss._of_views(first.values, second.values, first.weight, first.centred)
 
     def whole(self) -> Tensor:
         """The output on the unchanged graph, in float32 so that it is the same on any processor."""
@@ -100,7 +126,7 @@ class CopiedViews:
         self._x = as_tensor(dense, edge_index.device).to(dtype)
         self._encoder, self._edge_index, self._edge_weight = encoder, edge_index, edge_weight.to(dtype)
 
-    def pair(self, augmentation: Augmentation, dtype: torch.dtype) -> tuple[Tensor, Tensor, None]:
+    def draw_loss(self, loss: CCALoss, augmentation: Augmentation, dtype: torch.dtype) -> Tensor:
         outputs, generator = [], augmentation.generator
         for _ in range(2):
             x = mask_features(self._x, float(augmentation.feature_mask), generator=generator)
@@ -109,7 +135,7 @@ class CopiedViews:
             )
             with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
                 outputs.append(self._encode(x, *edges))
-        return outputs[0], outputs[1], None
+        return loss.forward(outputs[0], outputs[1])
 
     def whole(self) -> Tensor:
         # The module may write to its input, and may return one of its own parameters.
