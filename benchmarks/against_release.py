@@ -1,7 +1,8 @@
-"""The default's fit, or whole command, beside an earlier release's. They take turns, as speeds drift.
+"""A fit, or the default's whole command, beside an earlier release's. They take turns, as speeds drift.
 
 mkdir release && git archive 2514161 | tar -x -C release
 python benchmarks/against_release.py release
+python benchmarks/against_release.py release --method cca-ssg  # with each graph's recipe
 python benchmarks/against_release.py release --commands  # on the files in CANONODE_DATA
 """
 
@@ -10,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +34,17 @@ def load(name):
         return cn.read_graph(f"{name}/edges.parquet", f"{name}/nodes.parquet")
     return load_dataset(name)
 
-for line in sys.stdin:
-    graph, start = load(line.strip()), time.perf_counter()
-    cn.embed(graph, random_state=0)
+def fit(graph, name, **settings):
+    if sys.argv[1] == "auto":
+        cn.embed(graph, random_state=0)
+    else:
+        cn.CCASSG.from_recipe(name, random_state=0, **settings).fit_transform(graph)
+
+warm = set()
+for name in map(str.strip, sys.stdin):
+    graph, start = load(name), time.perf_counter()
+    fit(graph, name, **({} if name in warm else {"epochs": 2}))  # The first fit only warms up.
+    warm.add(name)
     print(time.perf_counter() - start, flush=True)
 """
 
@@ -43,9 +53,9 @@ def environment_of(checkout: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": str(checkout / "src")}
 
 
-def fitter_in(checkout: Path) -> subprocess.Popen:
+def fitter_in(checkout: Path, method: str = "auto") -> subprocess.Popen:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    return subprocess.Popen([sys.executable, "-c", FITTER], env=environment_of(checkout), **pipes)
+    return subprocess.Popen([sys.executable, "-c", FITTER, method], env=environment_of(checkout), **pipes)
 
 
 def fit_seconds(fitter: subprocess.Popen, name: str) -> float:
@@ -82,9 +92,9 @@ def report_commands(names: list[str], release: Path, rounds: int, folder: Path) 
             print_row(name, *(f"{np.median(values):.2f}" for values in columns))
 
 
-def report_fits(names: list[str], release: Path, rounds: int, folder: Path) -> None:
+def report_fits(names: list[str], release: Path, rounds: int, folder: Path, method: str) -> None:
     print_header("graph", "release, s", "now, s", "median ratio")
-    with fitter_in(release) as old, fitter_in(HERE) as new:
+    with fitter_in(release, method) as old, fitter_in(HERE, method) as new:
         for name in names:
             if name == "planted":
                 generate(folder, PLANTED_NODES, 10 * PLANTED_NODES)
@@ -99,10 +109,17 @@ def main() -> None:
     parser = parser_for(__doc__, ())
     parser.add_argument("release", type=Path, help="The folder of the other checkout.")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--commands", action="store_true", help="Time whole commands, beside `import torch`.")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--method", choices=["auto", "cca-ssg"], default="auto")
+    what.add_argument("--commands", action="store_true", help="Time whole commands, beside `import torch`.")
     options = parser.parse_args()
-    report, names = (
-        (report_commands, [CORA_TABLES, *PUBLISHED]) if options.commands else (report_fits, GRAPHS)
+    report = report_commands if options.commands else partial(report_fits, method=options.method)
+    names = (
+        [CORA_TABLES, *PUBLISHED]
+        if options.commands
+        else GRAPHS
+        if options.method == "auto"
+        else [*PUBLISHED]
     )
     with tempfile.TemporaryDirectory() as folder:
         report(options.datasets or names, options.release, options.rounds, Path(folder))

@@ -4,6 +4,7 @@ The three take turns on each graph, and each figure is a median over the rounds.
 estimated from a few epochs. Run it while nothing else does.
 """
 
+import math
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from canonode import CCASSG, Graph, GraphCCA
 from canonode.bench.peak_memory import peak_bytes
 from canonode.evaluation import load_dataset
-from canonode.kernels.dense import matmul
+from canonode.kernels.dense import matmul, uses_blas
 from canonode.kernels.hardware import has_bfloat16
 
 
@@ -28,11 +29,18 @@ def product_rate(dtype: torch.dtype) -> float:
     return 2 * 4096 * 512 * 512 / min(seconds_of(lambda: matmul(left, right, out=out)) for _ in range(100))
 
 
-def operations_per_epoch(graph: Graph, name: str) -> int:
+def operations_per_epoch(graph: Graph, name: str, precision: str) -> int:
     """What the dense products of one epoch really execute. Sparse products are not counted."""
+
+    def of_added_product(_: object, left: torch.Size, right: torch.Size, **__: object) -> int:
+        return 2 * math.prod(left) * right[-1]
+
+    # The counter cannot see oneDNN's float32 products, which are the same as those in bfloat16.
+    counted = precision if uses_blas(torch.empty(0)) else "bfloat16"
+    in_place = dict.fromkeys([torch.ops.aten.addmm_, torch.ops.aten.baddbmm_], of_added_product)
     totals = []
-    with FlopCounterMode(display=False) as counter:
-        model = CCASSG.from_recipe(name, epochs=1, precision="bfloat16", device="cpu", random_state=0)
+    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+        model = CCASSG.from_recipe(name, epochs=1, precision=counted, device="cpu", random_state=0)
         model.fit(graph, on_epoch=lambda *_: totals.append(counter.get_total_flops()))
     return totals[0]
 
@@ -80,7 +88,7 @@ def report_speed(names: list[str], precisions: list[str], rounds: int) -> None:
             epochs.append(per_epoch)
         baseline, *ours = np.median(runs, 0)
         speedups.append(baseline / np.array(ours))
-        achieved = operations_per_epoch(graph, name) / np.median(epochs, 0)
+        achieved = [operations_per_epoch(graph, name, p) for p in precisions] / np.median(epochs, 0)
         print_row(
             name,
             f"{baseline:.1f} s",
