@@ -225,9 +225,12 @@ _ahead: ContextVar[tuple[tuple[Graph, str, str | None], Fitted] | None] = Contex
 
 
 @contextmanager
-def fitted_ahead(graph: Graph, scaling: str, text_model: str | None) -> Iterator[Matrix | None]:
+def fitted_ahead(
+    graph: Graph, data: NodeData, scaling: str, text_model: str | None
+) -> Iterator[Matrix | None]:
     """Give the matrix, for a plan to count. Within this, `Featurizer.fit` need not make it again."""
-    fitted = Featurizer.fit(graph, scaling, text_model)
+    featurizer, blocks = Featurizer.fit_blocks(data, scaling, text_model)
+    fitted = featurizer, stacked(blocks, graph.n_nodes)
     token = _ahead.set(((graph, scaling, text_model), fitted))
     try:
         yield fitted[1]

@@ -63,7 +63,7 @@ class NodeData:
         """The most memory that fitting takes, and then the making of blocks."""
         nodes = self.sampled_nodes if self.is_sampled else np.arange(self.n_nodes * bool(self._costs.any()))
         cost = self._costs[nodes // self._group].sum() / self._group
-        return int(1.15 * (cost - len(nodes) * self._zeros_in_a_row * (CELL - ZERO)))
+        return int(1.3 * (cost - len(nodes) * self._zeros_in_a_row * (CELL - ZERO)))
 
     @property
     def matrix_bytes(self) -> int:

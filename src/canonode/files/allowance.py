@@ -82,9 +82,7 @@ def in_use() -> int:
     """What counts towards the limit now, by measurement."""
     if (limit := _limit.get()) is None:
         return 0
-    # Memory that was given back is slow to take again, so that is done only where it matters.
-    if 8 * limit.in_use() > limit.size:
-        _give_back_what_is_free()
+    _give_back_what_is_free()
     return limit.in_use()
 
 
@@ -98,6 +96,7 @@ def require_room(
     size: float, work: str, remedy: str = "leave out columns or rows that you can spare"
 ) -> None:
     """Outside `keeping_to`, anything goes."""
+    # Memory that `room` gives back is slow to take again, so it is asked only near the limit.
     if (limit := _limit.get()) is None or 2 * (size + limit.in_use()) < limit.size:
         return
     if (lack := size - room()) > 0:

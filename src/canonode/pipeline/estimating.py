@@ -146,7 +146,8 @@ def _of_database(given: Any, options: Options, memory: int) -> Estimate:
         n_rows, n_bytes = named.table.n_rows + named.n_unread, sum(c.nbytes for c in named.table.columns)
         tables.append(_Input(n_rows, n_bytes=n_bytes * n_rows // max(named.table.n_rows, 1)))
     total = _sum(tables)
-    size = total.n_bytes + max([40 * total.n_rows, *(table.loading_bytes for table in tables)])
+    # Finding the keys hashes their cells.
+    size = total.n_bytes + max([60 * total.n_rows, *(table.loading_bytes for table in tables)])
     return Estimate(0, 0, 0, size, size, 0, size, (str(given),) * bool(tables))
 
 
@@ -171,7 +172,7 @@ def _count(given: Any, memory: int) -> _Input:
 
 
 def _count_whole(head: Head, memory: int) -> _Input:
-    size = head.size
+    size = head.content.path.stat().st_size
     if head.content.compression is not None:
         size = _scan(head, memory // _OTHER_WHOLE)[0]
     elif head.kind in ("npz", "Excel"):
@@ -200,14 +201,15 @@ def _scan(head: Head, most: int) -> list[int]:
             n_marks = np.count_nonzero((data <= ord(",")) | (data == ord(";")) | (data == ord("|")))
             is_sure = b'"' not in content.data
             totals += np.array([len(data), max(int(n_lines), int(n_returns)), n_marks, n_lines * is_sure])
-            if totals[0] > most or _SURE_MARGIN * head.size < most:
-                scale = stored / used if len(data) == _BLOCK_BYTES else 1.0
+            scale = stored / used if len(data) == _BLOCK_BYTES else 1.0
+            # A decompressor reads ahead, so much may follow the last stored byte.
+            if totals[0] > most or (used < stored and _SURE_MARGIN * scale * totals[0] < most):
                 break
     return [*(int(total * scale) for total in totals[:3]), int(totals[3])]
 
 
 def _count_typed(head: Head, memory: int) -> _Input:
-    origin, n_rows, n_bytes = head.content.origin, 0, 0
+    origin, stored, n_rows, n_bytes = head.content.origin, head.content.path.stat().st_size, 0, 0
     with pa.memory_map(str(head.content.path)) as source:
         if head.kind == "Parquet":
             file, n_cells, unpacked = open_parquet(origin, source)
@@ -222,7 +224,7 @@ def _count_typed(head: Head, memory: int) -> _Input:
                 n_rows, n_bytes = n_rows + len(batch), n_bytes + decoded_bytes(batch.to_struct_array())
                 if n_bytes > memory:
                     break
-            n_cells, n_bytes = n_rows * len(schema), max(n_bytes, head.size)
+            n_cells, n_bytes = n_rows * len(schema), max(n_bytes, stored)
     # Parquet decodes lists and texts through buffers larger than they are.
     is_plain = all(pa.types.is_primitive(field.type) for field in schema)
-    return _Input(n_rows, n_rows, n_cells, n_bytes, n_bytes * (3 if is_plain else 6) // 2 + head.size)
+    return _Input(n_rows, n_rows, n_cells, n_bytes, n_bytes * (3 if is_plain else 6) // 2 + stored)

@@ -71,7 +71,7 @@ def plan_in_memory(model: Embedder, run: Run, graph: Graph) -> Iterator[str | No
         if run.fits:
             settings = plain_parameters(model)
             how = settings.get("feature_scaling", "auto"), settings.get("text_model")
-            matrix = stack.enter_context(fitted_ahead(graph, *how))
+            matrix = stack.enter_context(fitted_ahead(graph, data, *how))
             width = 0 if matrix is None else matrix.shape[1]
             size, budget = size._replace(feature_bytes=matrix_bytes(matrix)), budget.now()
         is_in_memory = _fits(model, run, budget, size._replace(n_features=width))

@@ -75,9 +75,6 @@ def _understood(given: Any, origin: str, keys: Mapping[str, str] | None, options
         schema = hetero_schema(given, origin, options)
     else:
         tables = sorted(read_catalogue(given, options), key=lambda named: named.name)
-        # Finding the keys hashes one column at a time.
-        longest = max((named.table.n_rows for named in tables), default=0)
-        require_room(60 * longest, f"Reading {origin}", LEAVE_TABLES_OUT)
         declares_keys = any(named.foreign_keys for named in tables)
         schema = declared_schema(origin, tables, keys or {}, options)
         complete(schema, origin, relations=not declares_keys)
@@ -92,16 +89,13 @@ def _understood(given: Any, origin: str, keys: Mapping[str, str] | None, options
 
 def _graph_bytes(schema: Schema) -> int:
     """What making the graph takes beside its tables, whose columns get a place for the rows of all others."""
-    n_nodes = n_edges = node_width = edge_width = copied = 0
-    for named in schema.tables.values():
-        n_rows, free = named.table.n_rows, schema.free_columns(named)
-        if schema.is_edge_table(named):
-            n_edges, edge_width = n_edges + n_rows, edge_width + len(free)
-        else:
-            n_nodes, node_width = n_nodes + n_rows, node_width + len(free)
-            n_edges += n_rows * len(named.links())
-            copied += sum(named.cells(column).nbytes for column in free)
-    return 2 * copied + (200 + 8 * node_width) * n_nodes + (100 + 8 * edge_width) * n_edges
+    size = 0
+    for is_edge in (True, False):
+        alike = [named for named in schema.tables.values() if schema.is_edge_table(named) == is_edge]
+        cells = [named.cells(column).nbytes for named in alike for column in schema.free_columns(named)]
+        rows = [(named.table.n_rows, 100 if is_edge else 200 + 100 * len(named.links())) for named in alike]
+        size += 2 * sum(cells) + sum(n_rows * (own + 8 * len(cells)) for n_rows, own in rows)
+    return size
 
 
 def _kinds(schema: Schema) -> list[NamedTable]:

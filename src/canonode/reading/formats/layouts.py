@@ -25,6 +25,7 @@ from canonode.wording import shown
 
 # An edge table; the ids of each end, since some may have no edge; and the names of two sides, if there are.
 Unfolded = tuple[Table, Sequence[pa.Array], tuple[str, str] | None]
+_REMEDY = "give a row for each edge, which is read in pieces"
 
 
 def as_rows(given: Any, layout: str | None) -> Any:
@@ -101,12 +102,11 @@ def unfold_matrix(table: Table, options: Options) -> Unfolded:
         is_one_kind = own == other or 2 * len(words) > min(len(own), len(other))
         if pa.types.is_integer(rows.type) and (numbers := as_integers(as_keys(columns))) is not None:
             columns = numbers
-    found, n_edges = [], 0
+    found, n_edges, edge_bytes = [], 0, 50 + rows.nbytes // n_rows + columns.nbytes // len(body)
     for position in body:
         found.append(_entries(table, position, n_rows, options))
         n_edges += len(found[-1][0])
-        if len(found) % 64 == 0 or position == body[-1]:
-            _require_room(table, n_edges * (50 + rows.nbytes // n_rows + columns.nbytes // len(body)))
+        require_room(n_edges * edge_bytes, f"Unfolding {table.origin}", _REMEDY)
     at, weights = (np.concatenate(parts) for parts in zip(*found, strict=True))
     to = np.repeat(np.arange(len(body)), [len(own) for own, _ in found])
     cells = [rows.take(at), columns.take(to), *([weights] if options.signed or np.any(weights != 1) else [])]
@@ -144,7 +144,7 @@ def unfold_lists(table: Table, options: Options) -> Unfolded:
         first = [0 if options.source is None else find_column(table, options.source, "source")]
         positions = [*([] if is_basket else first), find_column(table, options.target, "target")]
     # An item takes a few bytes at least, be it in a cell of its own or in a list.
-    _require_room(table, 12 * sum(table.columns[position].nbytes for position in positions))
+    require_room(12 * sum(table.columns[at].nbytes for at in positions), f"Unfolding {table.origin}", _REMEDY)
     columns = [one_array(table.columns[position]) for position in positions]
     index = None if is_basket or options.source is not None else row_names(table)
     rows, cells = _cells(columns if index is None else [index, *columns], table.n_rows)
@@ -180,10 +180,6 @@ def _cells(columns: list[pa.Array], n_rows: int) -> tuple[Any, pa.Array]:
     kind = pa.int64() if all(part.type == pa.int64() for part in cells) else pa.large_string()
     order = np.argsort(every := np.concatenate(rows), kind="stable")
     return every[order], pa.concat_arrays([one_array(part.cast(kind)) for part in cells]).take(order)
-
-
-def _require_room(table: Table, size: int) -> None:
-    require_room(size, f"Unfolding {table.origin}", "give a row for each edge, which is read in pieces")
 
 
 def _edges(table: Table, layout: str, cells: Sequence[Any]) -> Table:

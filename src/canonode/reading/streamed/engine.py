@@ -17,7 +17,7 @@ def query(sql: str, tables: Mapping[str, pa.Table], folder: Path) -> Generator[p
     """Run a query on Arrow tables, spilling into `folder`. A join builds its table from its right side."""
     import duckdb
 
-    require_room(LEAST_ROOM, "Sorting the edges", "use integer ids")
+    require_room(LEAST_ROOM, "Sorting the edges")
     memory = room() * 3 // 5  # DuckDB overshoots its limit, and the caller works on each batch meanwhile.
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,

@@ -20,11 +20,10 @@ _HEAD_BYTES = 2**21
 
 
 class Head(NamedTuple):
-    """The start of a file, its format (None for delimited text), and about how long it is unpacked."""
+    """The start of a file, and its format, which is None for delimited text."""
 
     content: Unpacked
     kind: str | None
-    size: int
 
     @property
     def streams(self) -> bool:
@@ -36,12 +35,7 @@ def peek(given: Any) -> Head | None:
     if not isinstance(given, str | os.PathLike) or not os.path.isfile(Path(given).expanduser()):  # noqa: PTH113
         return None
     with closing(read_blocks(given, _HEAD_BYTES)) as blocks:
-        for content, used in blocks:
-            size = len(content.data)
-            if size == _HEAD_BYTES:
-                size = size * content.path.stat().st_size // used
-            return Head(content, format_of(content), size)
-    return None
+        return next((Head(content, format_of(content)) for content, _ in blocks), None)
 
 
 def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
@@ -57,7 +51,8 @@ def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
             schema, batches = file.schema_arrow, file.iter_batches(max(rows, 1))
         else:
             schema, whole = open_arrow(origin, source)
-            batches = _cut(whole, size)
+            steps = ((batch, max(1, size * len(batch) // max(batch.nbytes, 1))) for batch in whole)
+            batches = (batch.slice(at, step) for batch, step in steps for at in range(0, len(batch), step))
         is_empty = True
         for batch in batches:
             batch.validate(full=True)
@@ -84,9 +79,3 @@ def write_alike(origin: str, file: Path, tables: Iterator[pa.Table]) -> pa.Table
             yield table
 
     return write_tables(file, checked())
-
-
-def _cut(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        rows = max(1, size * len(batch) // max(batch.nbytes, 1))
-        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
