@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from canonode.graph.record import key_columns
 from canonode.kernels.memory import reusing_memory
@@ -21,6 +23,7 @@ from canonode.methods.base import (
 )
 from canonode.methods.continuity import FINGERPRINT_ROWS
 from canonode.methods.soundness import SAMPLE_ROWS, finite_vectors, warn_if_collapsed
+from canonode.scale.distributed.joint_file import write_jointly
 from canonode.scale.job import Job
 from canonode.scale.memory_plan import Budget, Needs, Size
 from canonode.scale.space import RowMatrix
@@ -78,24 +81,48 @@ def write_store_vectors(
     space: str | None = None,
     on_block: Callable[[int, VectorArray], None] | None = None,
 ) -> int:
-    """Rank 0 writes what all ranks give, if there is a path, and is told the width.
+    """Write the vectors to the path of rank 0, if it has one. That rank is told their width.
 
     Blocks are computed as they pass, so `on_block(first_row, block)` saves a second use from doing it again.
     """
     samples: list[VectorArray] = []
+    step = max(job.store.n_nodes // SAMPLE_ROWS, 1)
 
-    def checked_blocks() -> Iterator[VectorArray]:
-        start = 0
-        for block in map(finite_vectors, job.space.gathered(vectors)):
-            samples.append(block[:: max(job.store.n_nodes // SAMPLE_ROWS, 1)].copy())
-            if on_block is not None:
+    def checked(blocks: Iterator[Tensor], start: int = 0) -> Iterator[VectorArray]:
+        samples.clear()
+        for block in map(finite_vectors, blocks):
+            samples.append(block[-start % step :: step].copy())
+            if on_block is not None and not job.ranks.rank:
                 on_block(start, block)
             start += len(block)
             yield block
 
+    def wrote_jointly() -> bool:
+        rows, is_parquet = job.space.rows, Path(path or "").suffix.lower() == ".parquet"
+        return job.ranks.size > 1 and write_jointly(
+            job.ranks,
+            path if is_parquet and on_block is None else None,
+            key_columns(job.store)[rows],
+            checked(job.space.own_blocks(vectors), rows.start),
+            len(job.space.blocks),
+            space,
+        )
+
     with own_torch_modes(), reusing_memory():
-        if job.ranks.rank or path is None:
-            return max((block.shape[1] for block in checked_blocks()), default=0)
-        write_blocks(path, key_columns(job.store), checked_blocks(), space)
-    warn_if_collapsed(np.concatenate(samples))
+        if wrote_jointly():
+            samples = [_sample_of_all(job, np.concatenate(samples), step)]
+        elif job.ranks.rank or path is None:
+            return max((block.shape[1] for block in checked(job.space.gathered(vectors))), default=0)
+        else:
+            write_blocks(path, key_columns(job.store), checked(job.space.gathered(vectors)), space)
+    if not job.ranks.rank:
+        warn_if_collapsed(np.concatenate(samples))
     return int(samples[0].shape[1])
+
+
+def _sample_of_all(job: Job, own: VectorArray, step: int) -> VectorArray:
+    """Every `step`-th vector, of which each rank has its `own`."""
+    sample = np.zeros((len(range(0, job.store.n_nodes, step)), own.shape[1]), np.float32)
+    sample[len(range(0, job.space.rows.start, step)) :][: len(own)] = own
+    job.ranks.sum_(torch.from_numpy(sample))
+    return sample

@@ -39,7 +39,7 @@ from canonode.tables.options import option
 
 
 def run_in_blocks(model: Scalable, run: Run) -> None:
-    """Only rank 0 tells its progress and writes."""
+    """Only rank 0 tells its progress, and puts the outputs in place."""
     with _claimed_checkpoint(run), _scratch(run) as folder, _naming_folders(run):
         with joined(device_of(model), partial(_leave, run, folder), partial(_note, run)) as ranks:
             subject = _embed(model, run, ranks, folder)

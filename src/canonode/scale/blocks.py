@@ -168,11 +168,14 @@ class BlockSpace(Space):
             panels += self._panels([columns.stop - columns.start], fill)
         return Kept(panels, self.rows.start, self.device)
 
+    def own_blocks(self, matrix: RowMatrix) -> Iterator[Tensor]:
+        return self._results(matrix.block)
+
     def gathered(self, matrix: RowMatrix, *, everywhere: bool = False) -> Iterator[Tensor]:
         """The blocks of all nodes in order, on rank 0 or on all. Every rank must run through this."""
         ranks = self._ranks
         if ranks.size == 1:
-            yield from self._results(matrix.block)
+            yield from self.own_blocks(matrix)
             return
         # Else each rank would begin its work only when its turn came.
         matrix = self.keep(matrix)

@@ -17,6 +17,7 @@ from pyarrow import csv
 
 from canonode.errors import InputError
 from canonode.files.atomic import atomic_output
+from canonode.files.stretch import Stretch
 from canonode.tables.cells import is_text
 from canonode.tables.ids import as_keys, escape_formulas
 
@@ -27,6 +28,7 @@ TABLE_ENDINGS = (".parquet", *DELIMITERS)
 _ENDINGS = (*TABLE_ENDINGS, ".npz")
 _VALUES_AT_ONCE = 1 << 22
 _KEYS_AT_ONCE = 1 << 16
+_SKIPPED_AT_ONCE = 1 << 24
 _CHARACTERS_IN_A_NUMBER = 13
 _NEEDS_QUOTES = r'[,;\t"\r\n]|^\s|\s$|^$|^[#%]'
 _Blocks = Iterable[NDArray[np.float32]]
@@ -59,15 +61,19 @@ def write_blocks(path: str | os.PathLike[str], keys: pa.Table, blocks: _Blocks, 
     ending, blocks = checked_ending(path), iter(blocks)
     first = next(blocks)
     width, blocks = first.shape[1], chain([first], blocks)
-    # The version comes last, as release 1 takes the whole rest of an npz file's comment for it.
-    facts = ({} if space is None else {SPACE_KEY: space.encode()}) | {VERSION_KEY: b"%d" % FORMAT_VERSION}
     with atomic_output(path) as temporary:
         if ending == ".parquet":
-            _write_parquet(temporary, keys, blocks, width, facts)
+            with temporary.open("wb") as file:
+                write_parquet(Stretch(file), keys, blocks, width, space)
         elif ending == ".npz":
-            _write_npz(temporary, keys, blocks, width, facts)
+            _write_npz(temporary, keys, blocks, width, _facts(space))
         else:
             _write_text(temporary, keys, blocks, width, ending)
+
+
+def _facts(space: str | None) -> dict[bytes, bytes]:
+    # The version comes last, as release 1 takes the whole rest of an npz file's comment for it.
+    return ({} if space is None else {SPACE_KEY: space.encode()}) | {VERSION_KEY: b"%d" % FORMAT_VERSION}
 
 
 def _keyed(keys: pa.Table, blocks: _Blocks) -> Iterator[tuple[pa.Table, NDArray[np.float32]]]:
@@ -79,23 +85,23 @@ def _keyed(keys: pa.Table, blocks: _Blocks) -> Iterator[tuple[pa.Table, NDArray[
             start += len(part)
 
 
-def _write_parquet(
-    path: Path, keys: pa.Table, blocks: _Blocks, width: int, facts: dict[bytes, bytes]
-) -> None:
+def write_parquet(stretch: Stretch, keys: pa.Table, blocks: _Blocks, width: int, space: str | None) -> None:
+    """Row groups from the start of the `stretch` on, and then their footer."""
     from pyarrow import parquet
 
     types = {name: pa.string() if is_text(keys[name]) else keys[name].type for name in keys.column_names}
-    schema = pa.schema(types | {"vector": pa.list_(pa.float32(), width)}, facts)
+    schema = pa.schema(types | {"vector": pa.list_(pa.float32(), width)}, _facts(space))
     # Floats neither shrink nor have useful statistics, and trying costs most of the time.
     options: dict[str, Any] = {"compression": dict.fromkeys(types, "snappy"), "write_statistics": list(types)}
     # A page that stays in the processor's cache is encoded, summed and written a quarter faster.
     options |= {"write_batch_size": 2**14, "data_page_size": 2**17}
-    with (
-        path.open("wb") as file,
-        parquet.ParquetWriter(
-            file, schema, use_dictionary=["side"], write_page_checksum=True, **options
-        ) as writer,
-    ):
+    sink = pa.PythonFile(stretch, "w")
+    with parquet.ParquetWriter(
+        sink, schema, use_dictionary=["side"], write_page_checksum=True, **options
+    ) as writer:
+        # The footer's offsets count the bytes that passed the sink, which cannot seek.
+        while (gap := stretch.start - sink.tell()) > 0:
+            sink.write(np.empty(min(gap, _SKIPPED_AT_ONCE), np.uint8))
         for own, block in _keyed(keys, blocks):
             vector = pa.FixedSizeListArray.from_arrays(pa.array(block.ravel()), width)
             writer.write_table(pa.table([*own.columns, vector], schema=schema))

@@ -52,6 +52,13 @@ class Ranks:
         table[self.rank] = torch.tensor(values)
         return self.sum_(table)
 
+    def told(self, text: str) -> str:
+        """The text that rank 0 gave."""
+        own = list(os.fsencode(text))
+        length = int(self.gather(len(own))[0])
+        codes = torch.zeros(length, dtype=torch.uint8) if self.rank else torch.tensor(own, dtype=torch.uint8)
+        return os.fsdecode(bytes(self.broadcast_(codes).tolist())) if length else ""
+
     def barrier(self) -> None:
         self.gather(0)
 
