@@ -21,6 +21,7 @@ from canonode.kernels.algebra import covariance
 from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
+from canonode.scale.distributed.shared_panels import SharedPanels
 from canonode.scale.edge_share import EdgeShare
 from canonode.scale.panels import Form, Kept, MemoryPanel, Panel, Shelf, column_runs, new_panel_rows, spooled
 from canonode.scale.space import RowMatrix, Space
@@ -64,9 +65,11 @@ class BlockSpace(Space):
         self._store, self._ranks, self._layout, self._folder = store, ranks, layout, folder
         self.starts, self.neighbours = store.starts, store.neighbours
         self.edges = EdgeShare(store, weight_unit, ranks, self.bounds, folder)
-        self.rows, self.halo = self.edges.rows, self.edges.halo
+        self.rows, self._shared = self.edges.rows, SharedPanels(ranks, self.n_nodes)
         self.blocks = list(self.edges.blocks(layout.block_rows))
-        self._shelf = Shelf(self.halo.n_own, layout.room, folder, checkpoint, ranks.rank, layout.is_ample)
+        self._shelf = Shelf(
+            self._own(self.rows).stop, layout.room, folder, checkpoint, ranks.rank, layout.is_ample
+        )
         self.degrees = self._degrees_in(self.edges)
 
     def for_links(self, hidden: NDArray[np.int64]) -> BlockSpace:
@@ -198,7 +201,7 @@ class BlockSpace(Space):
 
     def _with(self, edges: EdgeShare) -> BlockSpace:
         other = copy.copy(self)
-        other.edges, other.halo, other.degrees = edges, edges.halo, self._degrees_in(edges)
+        other.edges, other.degrees = edges, self._degrees_in(edges)
         return other
 
     def _degrees_in(self, edges: EdgeShare) -> RowMatrix:
@@ -217,10 +220,20 @@ class BlockSpace(Space):
         """Rows are scaled as they are written, so the products need no scaled copy of the edges."""
         by_row, by_column = operator.scales(self.degrees.block(self.rows))
         width, dtype = panels[0].form
+        shared = self._shared.pair(width, dtype, steps)
+
+        def held(rows: slice) -> slice:
+            return rows if shared else self._own(rows)
+
+        def exchange() -> None:
+            if shared:
+                self._ranks.barrier()
+            else:
+                self.edges.halo.fill_(current)
 
         def new_panel() -> Tensor:
             like = by_row.new_empty(0, dtype=dtype)
-            return new_panel_rows(self.halo.n_rows, width, like, self._layout.is_ample)
+            return new_panel_rows(self.edges.halo.n_rows, width, like, self._layout.is_ample)
 
         def second_panel() -> Tensor:
             """The result's own memory will do, as the last step reads the other panel."""
@@ -228,34 +241,34 @@ class BlockSpace(Space):
             return panels[0].values if is_alike and isinstance(panels[0], MemoryPanel) else new_panel()
 
         def begin(rows: slice) -> None:
-            block, own = start(rows), self._own(rows)
-            torch.mul(block, by_column[own].to(block.dtype), out=current[own])
+            block = start(rows)
+            torch.mul(block, by_column[self._own(rows)].to(block.dtype), out=current[held(rows)])
 
         def step(rows: slice, is_last: bool) -> None:
             own = self._own(rows)
             if is_last and not self._counted(rows):
-                return self._write(panels, rows, torch.zeros_like(current[own]))
-            block = self.edges.times(rows, current)
+                return self._write(panels, rows, torch.zeros_like(current[held(rows)]))
+            block = self.edges.times(rows, current, is_whole=bool(shared))
             scale = by_column.new_ones(1) if is_last else by_column[own]
             if operator.loops:
-                block += current[own]
+                block += current[held(rows)]
             factor = (by_row[own] * scale * (1 - teleport)).to(dtype)
-            block = torch.mul(block, factor, out=block if is_last else spare[0][own])
+            block = torch.mul(block, factor, out=block if is_last else spare[0][held(rows)])
             if teleport:
                 block.addcmul_(start(rows).to(dtype), (teleport * scale).to(dtype))
             if is_last:
                 self._write(panels, rows, block)
 
-        current, spare = new_panel(), [second_panel()] if steps > 1 else []
-        if steps % 2 == 0:
+        current, *spare = shared or ([new_panel(), second_panel()] if steps > 1 else [new_panel()])
+        if steps % 2 == 0 and not shared:
             current, spare[0] = spare[0], current
         self._for_each_block(begin)
         for _ in range(steps - 1):
-            self.halo.fill_(current)
+            exchange()
             self._for_each_block(partial(step, is_last=False))
             current, spare[0] = spare[0], current
         spare.clear()
-        self.halo.fill_(current)
+        exchange()
         self._for_each_block(partial(step, is_last=True))
 
     def _results(self, work: Callable[[slice], Any]) -> Iterator[Any]:

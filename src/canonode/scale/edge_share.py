@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,8 @@ class EdgeShare:
         store.check_edges(entries)
         self._folder, self._all_neighbours = folder, store.neighbours
         self._neighbours = store.neighbours[entries]
-        self.halo = Halo(ranks, bounds, self._neighbours)
-        if ranks.size > 1:
-            places = map(self.halo.local, _runs(self._neighbours))
-            self._neighbours = spooled(folder, places, self._neighbours.dtype)
+        # Ranks that share their panels never need it. Copies of this share have the same.
+        self._local = cache(partial(_localised, ranks, bounds, self._neighbours, folder))
         self._weights = None
         if store.weights is not None or weight_unit != 1:
             ones = np.broadcast_to(np.float32(1), store.neighbours.shape)
@@ -47,6 +46,11 @@ class EdgeShare:
             self._weights = spooled(
                 folder, (weights_in_units(run, weight_unit) for run in _runs(given)), "f4"
             )
+
+    @property
+    def halo(self) -> Halo:
+        """All ranks must first ask for it together."""
+        return self._local()[0]
 
     def for_links(self, hidden: NDArray[np.int64]) -> EdgeShare:
         """As in `Space`. The hidden edges stay where they are, and weigh nothing."""
@@ -67,20 +71,22 @@ class EdgeShare:
             yield slice(start, start + n_rows)
             start += n_rows
 
-    def times(self, rows: slice, local: Tensor) -> Tensor:
-        """These rows of the adjacency matrix, times a matrix that is laid out as the halo says."""
+    def times(self, rows: slice, matrix: Tensor, *, is_whole: bool) -> Tensor:
+        """These rows of the adjacency matrix, times a matrix of all nodes, or else of the halo's layout."""
         starts = self._starts[rows.start : rows.stop + 1] - self._first
         entries = slice(starts[0], starts[-1])
-        columns = as_tensor(self._neighbours[entries], local.device)
-        weights = None if self._weights is None else as_tensor(self._weights[entries], local.device).to(local)
-        return bag_sums(torch.from_numpy(starts - starts[0]).to(columns), columns, weights, local)
+        columns = as_tensor((self._neighbours if is_whole else self._local()[1])[entries], matrix.device)
+        weights = (
+            None if self._weights is None else as_tensor(self._weights[entries], matrix.device).to(matrix)
+        )
+        return bag_sums(torch.from_numpy(starts - starts[0]).to(columns), columns, weights, matrix)
 
     def edge_list(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Sources above targets, as rows of a local matrix, and the weights."""
         counts = np.diff(self._starts[self.rows.start : self.rows.stop + 1])
         targets = np.repeat(np.arange(len(counts), dtype=self._neighbours.dtype), counts)
         weights = np.ones(len(targets), np.float32) if self._weights is None else self._weights
-        return as_tensor(np.stack([self._neighbours, targets]), device), as_tensor(weights, device)
+        return as_tensor(np.stack([self._local()[1], targets]), device), as_tensor(weights, device)
 
     def degrees(self, rows: slice) -> Tensor:
         starts = torch.from_numpy(self._starts[rows.start : rows.stop + 1] - self._first)
@@ -88,6 +94,16 @@ class EdgeShare:
             return starts.diff().float()
         weights = torch.from_numpy(self._weights[int(starts[0]) : int(starts[-1])])
         return torch.segment_reduce(weights, "sum", offsets=starts - starts[0], unsafe=True)
+
+
+def _localised(
+    ranks: Ranks, bounds: Sequence[int], neighbours: NDArray[Any], folder: Path
+) -> tuple[Halo, NDArray[Any]]:
+    """The halo, and the `neighbours` as rows of its local matrices."""
+    halo = Halo(ranks, bounds, neighbours)
+    if ranks.size == 1:
+        return halo, neighbours
+    return halo, spooled(folder, map(halo.local, _runs(neighbours)), neighbours.dtype)
 
 
 def _runs(values: NDArray[Any]) -> Iterator[NDArray[Any]]:

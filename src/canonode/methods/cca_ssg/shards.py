@@ -41,7 +41,7 @@ class Shard:
     ) -> None:
         self._encoder, self._halo, self._ranks, self._device = (
             encoder,
-            job.space.halo,
+            job.space.edges.halo,
             job.ranks,
             job.ranks.device,
         )
