@@ -15,6 +15,7 @@ _BLOCK_BYTES = 4 << 20
 _MIN_BLOCK_ROWS = 256
 _POOLED_BYTES = 1 << 19
 _ALIGNMENT = 64
+_LARGEST_TEMPORARY = 24 << 20
 
 _spare_buffers: ContextVar[list[NDArray[np.uint8]] | None] = ContextVar("spare_buffers", default=None)
 
@@ -33,6 +34,15 @@ def reusing_memory() -> Iterator[None]:
     finally:
         _spare_buffers.reset(token)
         spare.clear()
+
+
+def keep_temporaries_mapped() -> None:
+    """Glibc gives back the top of its heap once that is twice the largest block that was ever freed.
+
+    A pass whose temporaries are more than that faults them in again for each block of rows, which takes up
+    to ten times as long as its work. Freeing one large block, untouched, raises the mark.
+    """
+    np.empty(_LARGEST_TEMPORARY, np.uint8)
 
 
 def new_matrix(n_rows: int, n_columns: int, like: Tensor, *, pooled: bool = True) -> Tensor:

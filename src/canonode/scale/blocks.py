@@ -18,6 +18,7 @@ from torch import Tensor
 from canonode.graph.edges import Entries
 from canonode.graph.record import Matrix
 from canonode.kernels.algebra import covariance
+from canonode.kernels.memory import keep_temporaries_mapped
 from canonode.kernels.smoothing import Operator
 from canonode.scale.checkpoint import Checkpoint
 from canonode.scale.distributed.ranks import Ranks
@@ -71,6 +72,8 @@ class BlockSpace(Space):
             self._own(self.rows).stop, layout.room, folder, checkpoint, ranks.rank, layout.is_ample
         )
         self.degrees = self._degrees_in(self.edges)
+        if layout.is_ample:
+            keep_temporaries_mapped()
 
     def for_links(self, hidden: NDArray[np.int64]) -> BlockSpace:
         return self._with(self.edges.for_links(hidden))
