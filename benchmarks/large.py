@@ -5,12 +5,14 @@ python benchmarks/large.py ranks [--nodes N...] [--method NAME]
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +25,7 @@ from pyarrow import parquet
 from scipy import sparse
 from tables import print_header, print_row
 
+import canonode
 from canonode import Graph
 from canonode.evaluation import standard_probe
 
@@ -45,6 +48,14 @@ vectors = np.asarray(pycleora.embed(graph, feature_dim=128, **options), np.float
 vector = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 128)
 table = pa.table({"id": pa.array(graph.entity_ids).cast("int64"), "vector": vector})
 parquet.write_table(table, output, use_dictionary=False, compression="none", write_statistics=False)
+"""
+BY_MESSAGES = """
+import runpy, sys
+from canonode.cli.process import importing, own_process
+with own_process(), importing():
+    from canonode.scale.distributed import shared_panels
+shared_panels.FEWEST_ROWS = sys.maxsize
+runpy.run_module("canonode", run_name="__main__")
 """
 
 
@@ -112,23 +123,30 @@ def growth(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
 
 
 def ranks(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
-    """The ceiling is what the machine gives two lone ranks, each doing the whole job at the same time."""
+    """The ceiling is what the machine gives two lone ranks, each doing the whole job at the same time.
+
+    By messages, the ranks send their rows over loopback, as those on two machines would over the network.
+    """
+    compileall.compile_dir(Path(canonode.__file__).parent, quiet=1)  # As an installer does.
     tables, store = [folder / "edges.parquet", "--nodes", folder / "nodes.parquet"], folder / "store"
     measure("-m", "canonode", "prepare", *tables, "-o", store)
     torchrun = (
         "-m torch.distributed.run --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1"
     )
-    embed = ["-m", "canonode", "embed", store, f"--method={options.method}", f"--dim={N_FEATURES}"]
+    embed = ["embed", store, f"--method={options.method}", f"--dim={N_FEATURES}", "--device=cpu", "-o"]
 
-    def seconds(n_ranks: int, name: str) -> float:
-        launch = [*torchrun.split(), f"--nproc-per-node={n_ranks}"]
-        return measure(*launch, *embed, "--device=cpu", "-o", folder / f"{name}.parquet", threads=1).seconds
+    def seconds(n_ranks: int, name: str, program: Sequence[str] = ("-m", "canonode")) -> float:
+        launch = [*torchrun.split(), f"--nproc-per-node={n_ranks}", *program]
+        return measure(*launch, *embed, folder / f"{name}.parquet", threads=1).seconds
 
+    os.sync()
     one, two = seconds(1, "one"), seconds(2, "two")
+    scores = " and ".join(recovery(folder / f"{name}.parquet", n_nodes) for name in ("one", "two"))
+    by_messages = seconds(2, "sent", ("--no-python", sys.executable, "-c", BY_MESSAGES))
     with ThreadPoolExecutor(2) as pool:
         ceiling = 2 * one / max(pool.map(seconds, (1, 1), ("first", "second")))
-    scores = " and ".join(recovery(folder / f"{name}.parquet", n_nodes) for name in ("one", "two"))
-    print_row(f"{n_nodes:,}", options.method, *(f"{x:.2f}" for x in (one, two, one / two, ceiling)), scores)
+    figures = (one, two, one / two, one / by_messages, ceiling)
+    print_row(f"{n_nodes:,}", options.method, *(f"{figure:.2f}" for figure in figures), scores)
 
 
 def main() -> None:
@@ -150,9 +168,8 @@ def main() -> None:
     if options.case == "growth":
         print_header("nodes", "run", "seconds", "own GB", "resident GB", "groups recovered, %")
     else:
-        print_header(
-            "nodes", "method", "one rank, s", "two ranks, s", "speed-up", "ceiling", "groups recovered, %"
-        )
+        figures = ("one rank, s", "two ranks, s", "speed-up", "by messages", "ceiling")
+        print_header("nodes", "method", *figures, "groups recovered, %")
     for n_nodes in options.nodes:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             generate(Path(folder), n_nodes, EDGES_A_NODE * n_nodes)

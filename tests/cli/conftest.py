@@ -137,7 +137,9 @@ def launch(tmp_path_factory):
     `prelude` is code that each runs first, and which finds its number in `rank`.
     """
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["canonode.pipeline.to_file"])
+    modules = ("cli.commands", "pipeline.to_file", "methods.graph_cca.estimator", "methods.cca_ssg.estimator")
+    # A pretend GPU's first operation imports torch's compiler.
+    context.set_forkserver_preload([*(f"canonode.{name}" for name in modules), "torch._dynamo"])
     logs = tmp_path_factory.mktemp("logs")
 
     def launch(*arguments, n_ranks=1, fate=None, silence=50, prelude="", port=None):

@@ -45,12 +45,31 @@ def fill_(*values, fill_=halo.Halo.fill_, calls=itertools.count()):
     return fill_(*values)
 halo.Halo.fill_ = fill_
 """
+SIDE_BY_SIDE = """
+from canonode.methods import on_stores
+from canonode.scale.distributed import shared_panels
+shared_panels.FEWEST_ROWS = 0
+# Neither messages of rows nor a lone writer may be needed.
+halo.Halo.__init__ = on_stores.write_blocks = None
+on_stores.SAMPLE_ROWS = 50
+on_stores.warn_if_collapsed = lambda sample: on_stores.np.save("sample", sample)
+"""
 
 
-def assert_vectors_of_one_process(run, *options):
-    found = cn.read_vectors("out.npz").vectors
+def assert_vectors_of_one_process(run, *options, file="out.npz"):
+    found = cn.read_vectors(file).vectors
     run(*ON_THE_CPU, *options)
     np.testing.assert_allclose(found, cn.read_vectors("out.npz").vectors, atol=2e-3)
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="needs Linux")
+def test_ranks_on_one_machine_share_their_panels_and_each_writes_its_rows(run, launch, store):
+    codes, logs = launch(*ON_THE_CPU, "-o", "out.parquet", n_ranks=3, prelude=SIDE_BY_SIDE)
+    assert codes == [0, 0, 0], logs
+    assert_vectors_of_one_process(run, file="out.parquet")
+    joint = cn.read_vectors("out.parquet")
+    np.testing.assert_array_equal(joint.ids, cn.read_vectors("out.npz").ids)
+    np.testing.assert_array_equal(np.load("sample.npy"), joint.vectors[::8])
 
 
 @pytest.fixture
@@ -81,6 +100,14 @@ def test_restarted_ranks_meet_among_old_keys_whatever_their_counts(run, launch, 
     codes, logs = launch(*ON_THE_CPU, **ranks, prelude=UNDER_TORCHRUN + restarted)
     assert codes == [0, 0], logs
     assert_vectors_of_one_process(run)
+
+
+def test_rank_0_writes_alone_if_the_others_fail_at_it(run, launch, store):
+    prelude = "from canonode.scale.distributed import joint_file\njoint_file._SPARE_A_ROW = -20 * rank"
+    prelude += "\njoint_file._ALIGNMENT = joint_file._SPARE_A_BLOCK = 1"
+    codes, logs = launch(*ON_THE_CPU, "-o", "out.parquet", n_ranks=2, prelude=prelude)
+    assert codes == [0, 0], logs
+    assert_vectors_of_one_process(run, file="out.parquet")
 
 
 @pytest.mark.parametrize(
