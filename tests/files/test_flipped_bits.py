@@ -1,4 +1,4 @@
-"""Parquet and npz files with one bit changed."""
+"""Parquet, npz and model files with one bit changed."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +7,7 @@ from pyarrow import parquet
 
 import canonode as cn
 from canonode.answers.answer_files import write_table
+from canonode.files.model_file import read_model, write_model
 from canonode.files.npz_archive import read_archive
 from canonode.reading.streamed.spooling import peek, typed_batches
 from canonode.vectors.spaces import mapped_vectors
@@ -63,3 +64,13 @@ def test_an_array_is_not_shortened_or_lost(tmp_path, flip, part, bit):
     flip(path, path.read_bytes().rindex(part), bit)
     with pytest.raises(cn.InputError, match=r"a\.npz is .*damaged"):
         read_archive(str(path), path)
+
+
+def test_a_flip_in_any_byte_of_a_model_is_refused(tmp_path, flip):
+    write_model(path := tmp_path / "model", {"name": "a", "weights": VECTORS, "words": np.array(["x", "yz"])})
+    for at in range(path.stat().st_size):
+        for bit in (0, at % 8):
+            flip(path, at, bit)
+            with pytest.raises(cn.InputError, match="damaged"):
+                read_model(path)
+            flip(path, at, bit)

@@ -2,6 +2,7 @@
 
 The one metadata entry, "canonode", holds `format_version`, `written_by`, `checksum`, `state` (with
 null in place of each array) and `arrays`, which gives the kind of array i and its path in the state.
+`checksum` leaves the first two out. They have `version_checksum`, except in files of the first release.
 Numbers are the tensor "i". Text is UTF-8 in "i", with each string's length in characters in "i.lengths".
 """
 
@@ -53,7 +54,7 @@ def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
         "state": tree,
         "arrays": arrays,
     }
-    entry = json.dumps(document)
+    entry = json.dumps(document | {"version_checksum": _version_checksum(document)})
     # The entry is escaped once more inside the header, which also describes each tensor.
     header_bytes = len(json.dumps(entry)) + 200 * len(tensors)
     if header_bytes > _MAX_HEADER_BYTES:
@@ -181,7 +182,14 @@ def _read_document(path: str | os.PathLike[str], metadata: dict[str, str] | None
         raise InputError(f"{path} is not a Canonode model. {_REMEDY}")
     document: dict[str, Any] = json.loads(entry)
     check_version(f"The model {path}", document, FORMAT_VERSION)
+    has_more = document.keys() - {"format_version", "written_by", "checksum", "state", "arrays"}
+    if has_more and document.get("version_checksum") != _version_checksum(document):
+        raise _damaged(path, "its version does not match its checksum")
     return document
+
+
+def _version_checksum(document: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps([document["format_version"], document["written_by"]]).encode())
 
 
 def check_version(subject: str, document: dict[str, Any], newest: int) -> None:
