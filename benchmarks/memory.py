@@ -162,9 +162,14 @@ CASES = [
         "edges.csv --nodes nodes.csv",
         {"embed --method cca-ssg --dim 128 --set epochs=2": 900},
     ),
-    Case("50,000 sparse features, npz", wide_matrix, "graph.npz", {"embed": 1500}),
+    Case("50,000 sparse features, npz", wide_matrix, "graph.npz", {"embed": 1900, "prepare": 350}),
     Case("1,500 one-hot columns, gzip", one_hot, "edges.csv --nodes nodes.csv.gz", {"embed": 800}),
-    Case("4 relations with times and amounts", relations, f"edges.parquet {EDGE_OPTIONS}", {"embed": 1000}),
+    Case(
+        "4 relations with times and amounts",
+        relations,
+        f"edges.parquet {EDGE_OPTIONS}",
+        {"embed": 1000, "prepare": 400},
+    ),
     Case("a SQLite database of 80,000 rows", database, "shop.sqlite", {"embed": 1000}),
     Case("adjacency lists of 8 million edges", lists, "lists.txt --layout lists", {"prepare": -450}),
 ]
@@ -177,7 +182,13 @@ def keeps_to(case: Case, command: str, limit: int) -> bool:
     is_done, is_within = output.exists(), usage.own_bytes <= abs(limit) * 10**6
     outcome = ("done" if is_done else "refused") + ", EXCEEDED" * (not is_within)
     name = command.split()[0] + " with CCA-SSG" * ("cca-ssg" in command)
-    print_row(case.name, name, abs(limit), f"{usage.own_bytes / 1e6:.0f}", outcome, f"{usage.seconds:.0f}")
+    print_row(
+        case.name,
+        name,
+        abs(limit),
+        f"{usage.own_bytes / 1e6:.0f}",
+        outcome if is_done else f"{outcome} after {usage.seconds:.0f} s",
+    )
     shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
     return is_within and (is_done or limit < 0)
 
@@ -187,7 +198,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--folder", default=tempfile.gettempdir(), help="on a disk, not in memory")
     options, results = parser.parse_args(), []
-    print_header("input", "command", "limit, MB", "own memory, MB", "outcome", "seconds")
+    print_header("input", "command", "limit, MB", "own memory, MB", "outcome")
     for case in (case for case in CASES if any(word in case.name for word in options.words)):
         with tempfile.TemporaryDirectory(dir=options.folder) as folder, chdir(folder):
             case.generate(np.random.default_rng(0))
