@@ -276,5 +276,6 @@ def test_a_checkpoint_drops_spent_panels_and_notices_a_missing_one(graph_with, j
     assert sum(panel.stat().st_size for panel in panels) < 4 * 200 * 800
     for panel in panels:
         panel.write_bytes(b"")
+    job.checkpoint = Checkpoint(tmp_path / "checkpoint", {}, Ranks())
     with pytest.raises(cn.InputError, match=r"panel in the checkpoint .* is damaged"):
         fit_store(cn.GraphCCA(n_components=8, random_state=0), job)

@@ -21,6 +21,7 @@ _ROUNDS, _STEPS = 2, 5
 _SCALING_STEPS = 6
 _PROBED_COLUMNS = 16
 _NORMALS_IN_A_RUN = 16
+_MOST_EXACT_WIDTH = 64
 # Relative to the largest. A weaker direction is rounding error, or one in which the ends disagree.
 _WEAKEST = 1e-2
 
@@ -102,9 +103,11 @@ def _weakest_value(space: Space, operator: Operator, columns: RowMatrix) -> floa
 
 
 def _gram(block: Tensor) -> Tensor:
-    total = GramSum(block.shape[1], block)
+    """Whitening magnifies its rounding, so it is summed in float64 where that costs little."""
+    like = block.new_empty(0, dtype=torch.float64 if block.shape[1] <= _MOST_EXACT_WIDTH else block.dtype)
+    total = GramSum(block.shape[1], like)
     for rows in row_blocks(block):
-        total.add(block[rows])
+        total.add(block[rows].to(like))
     return total.result()
 
 
