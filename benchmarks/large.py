@@ -1,7 +1,7 @@
 """Time, memory and recovery of planted groups on large generated graphs. Linux only.
 
 python benchmarks/large.py growth [--nodes N...] [--memory SIZE] [--rounds N] [--cleora] [--release FOLDER]
-python benchmarks/large.py ranks [--nodes N...] [--method NAME]
+python benchmarks/large.py ranks [--nodes N...] [--method NAME] [--rounds N]
 """
 
 import argparse
@@ -139,13 +139,18 @@ def ranks(folder: Path, n_nodes: int, options: argparse.Namespace) -> None:
         launch = [*torchrun.split(), f"--nproc-per-node={n_ranks}", *program]
         return measure(*launch, *embed, folder / f"{name}.parquet", threads=1).seconds
 
-    os.sync()
-    one, two = seconds(1, "one"), seconds(2, "two")
+    def one_round() -> tuple[float, ...]:
+        for path in set(folder.glob("*.parquet")) - {*tables}:
+            path.unlink()
+        os.sync()
+        one, two = seconds(1, "one"), seconds(2, "two")
+        by_messages = seconds(2, "sent", ("--no-python", sys.executable, "-c", BY_MESSAGES))
+        with ThreadPoolExecutor(2) as pool:
+            ceiling = 2 * one / max(pool.map(seconds, (1, 1), ("first", "second")))
+        return one, two, one / two, one / by_messages, ceiling
+
+    figures = np.median([one_round() for _ in range(options.rounds)], 0)
     scores = " and ".join(recovery(folder / f"{name}.parquet", n_nodes) for name in ("one", "two"))
-    by_messages = seconds(2, "sent", ("--no-python", sys.executable, "-c", BY_MESSAGES))
-    with ThreadPoolExecutor(2) as pool:
-        ceiling = 2 * one / max(pool.map(seconds, (1, 1), ("first", "second")))
-    figures = (one, two, one / two, one / by_messages, ceiling)
     print_row(f"{n_nodes:,}", options.method, *(f"{figure:.2f}" for figure in figures), scores)
 
 
