@@ -35,6 +35,24 @@ def test_a_page_of_vectors_is_verified(vectors, flip, reader, part):
         READERS[reader](vectors)
 
 
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("column", [0, 1], ids=["id", "vector"])
+def test_a_page_with_a_damaged_header_is_not_skipped(vectors, flip, reader, column):
+    flip(vectors, parquet.read_metadata(vectors).row_group(0).column(column).data_page_offset + 1, 1)
+    with pytest.raises(cn.InputError, match=r"v\.parquet is .*damaged"):
+        READERS[reader](vectors)
+
+
+def test_a_wrong_count_of_rows_is_refused_by_a_plan_too(tmp_path, flip):
+    parquet.write_table(
+        pa.table({"source": range(37), "target": range(1, 38)}), path := tmp_path / "e.parquet"
+    )
+    # The footer's first integer of 37, in Thrift's zigzag form.
+    flip(path, path.read_bytes().index(b"\x16\x4a", -8 - parquet.read_metadata(path).serialized_size) + 1, 1)
+    with pytest.raises(cn.InputError, match=r"e\.parquet is .*damaged.*counts 36 rows"):
+        cn.prepare(path, to=tmp_path / "store")
+
+
 def test_a_page_of_answers_is_verified(tmp_path, flip):
     write_table(path := tmp_path / "a.parquet", pa.table({"id": ["a", "middle", "z"], "other": [*"bcd"]}))
     flip(path, path.read_bytes().index(b"middle"))

@@ -37,7 +37,7 @@ _BLOCK_BYTES = 2**21
 # A file whose start suggests that it is this many times smaller than the memory is not read twice.
 _SURE_MARGIN = 16
 _SAMPLE_ROWS = 2000
-_UNREADABLE = (InputError, OSError, pa.ArrowException, zipfile.BadZipFile)
+_UNREADABLE = (InputError, OSError, ValueError, pa.ArrowException, zipfile.BadZipFile)
 
 
 class Estimate(NamedTuple):

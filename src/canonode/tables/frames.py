@@ -52,7 +52,7 @@ def load_parquet(origin: str, data: bytes | Path) -> pa.Table:
         if is_parquet:
             file, _, unpacked = open_parquet(origin, source, pre_buffer=False)
             check_room(origin, unpacked)
-            arrow = file.read()
+            arrow = parquet_table(file)
             arrow.validate(full=True)
             return arrow
         schema, batches = open_arrow(origin, source)
@@ -84,9 +84,7 @@ def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[A
         source, coerce_int96_timestamp_unit="us", page_checksum_verification=True, **settings
     )
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    # Some old writers leave the total at 0.
-    if file.metadata.num_rows not in (0, n_in_groups := sum(group.num_rows for group in groups)):
-        raise ValueError(f"it counts {file.metadata.num_rows:,} rows, but has {n_in_groups:,}")
+    _check_rows(file, n_in_groups := sum(group.num_rows for group in groups))
     # Arrow aborts if asked about a column whose statistics are damaged, so the schema answers where it can.
     sizes = {field.name: getattr(field.type, "list_size", 0) for field in file.schema_arrow}
     cells = 0
@@ -105,6 +103,26 @@ def open_parquet(origin: str, source: pa.NativeFile, **settings: Any) -> tuple[A
                 text += sum(map(decoded_bytes, top.columns)) * n_rows // len(top)
         check_expansion(origin, source.size(), unpacked := max(unpacked, text))
     return file, cells, unpacked
+
+
+def parquet_table(file: Any, columns: list[str] | None = None) -> pa.Table:
+    _check_rows(file, len(table := file.read(columns)))
+    return table
+
+
+def parquet_batches(file: Any, size: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    n_rows = 0
+    for batch in file.iter_batches(size, columns=columns):
+        n_rows += len(batch)
+        yield batch
+    _check_rows(file, n_rows)
+
+
+def _check_rows(file: Any, n_rows: int) -> None:
+    """No checksum covers the footer or a page's header, and Arrow skips a page of an unknown kind."""
+    # Some old writers leave the total at 0.
+    if file.metadata.num_rows not in (0, n_rows):
+        raise ValueError(f"it counts {file.metadata.num_rows:,} rows, but has {n_rows:,}")
 
 
 def decoded_bytes(cells: pa.Array) -> int:

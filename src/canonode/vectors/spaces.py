@@ -14,7 +14,7 @@ from canonode.errors import InputError
 from canonode.files.mapped import growing_array, map_array
 from canonode.graph.arrays import checked_vectors
 from canonode.reading.formats.recognition import plain_format
-from canonode.tables.frames import open_parquet, refusing_arrow_damage
+from canonode.tables.frames import open_parquet, parquet_batches, parquet_table, refusing_arrow_damage
 from canonode.tables.ids import as_numpy
 from canonode.vectors.vector_blocks import FORMAT_VERSION, SPACE_KEY, VERSION_KEY
 from canonode.vectors.vector_files import Vectors
@@ -49,9 +49,10 @@ def mapped_vectors(path: str | os.PathLike[str], folder: Path) -> Vectors | None
         types = {field.name: field.type for field in file.schema_arrow}
         if "id" not in types or not pa.types.is_fixed_size_list(types.get("vector", pa.null())):
             return None
-        keys, width = file.read([name for name in ("id", "side") if name in types]), types["vector"].list_size
+        names, width = [name for name in ("id", "side") if name in types], types["vector"].list_size
+        keys = parquet_table(file, names)
         with growing_array(folder / "earlier.npy", np.float32, width) as append:
-            for batch in file.iter_batches(_ROWS_AT_ONCE, columns=["vector"]):
+            for batch in parquet_batches(file, _ROWS_AT_ONCE, ["vector"]):
                 block = np.asarray(batch[0].values, np.float32).reshape(-1, width)
                 append(np.asarray(checked_vectors(block, f"The vectors of {path}")))
     ids, *sides = map(as_numpy, keys.columns)

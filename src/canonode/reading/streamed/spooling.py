@@ -14,7 +14,13 @@ from canonode.errors import InputError
 from canonode.files.mapped import write_tables
 from canonode.files.unpacking import Unpacked, read_blocks
 from canonode.reading.formats.recognition import format_of
-from canonode.tables.frames import open_arrow, open_parquet, plain_table, refusing_arrow_damage
+from canonode.tables.frames import (
+    open_arrow,
+    open_parquet,
+    parquet_batches,
+    plain_table,
+    refusing_arrow_damage,
+)
 
 _HEAD_BYTES = 2**21
 
@@ -48,7 +54,7 @@ def typed_batches(head: Head, size: int) -> Generator[pa.Table, None, None]:
             file, cells, unpacked = open_parquet(origin, source, buffer_size=2**16, pre_buffer=False)
             # Long texts count eight times, since they may all lie in a few rows.
             rows = size * file.metadata.num_rows // max(8 * (unpacked - 8 * cells), unpacked, 4 * cells, 1)
-            schema, batches = file.schema_arrow, file.iter_batches(max(rows, 1))
+            schema, batches = file.schema_arrow, parquet_batches(file, max(rows, 1))
         else:
             schema, whole = open_arrow(origin, source)
             steps = ((batch, max(1, size * len(batch) // max(batch.nbytes, 1))) for batch in whole)
