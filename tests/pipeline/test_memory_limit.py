@@ -86,6 +86,13 @@ def test_long_texts_are_sampled_and_cut_into_blocks_by_their_size(monkeypatch):
     assert max(len("".join(block["text"].to_pylist())) for block in blocks) < 11_000
 
 
+def test_a_wide_table_may_have_a_column_that_cannot_be_spelled(monkeypatch):
+    monkeypatch.setattr(samples, "_SAMPLE_BYTES", 10)
+    spans = pa.array([(1, 2, 3)] * 30, pa.month_day_nano_interval())
+    graph = cn.read_graph(ring(30), pa.table({"id": range(30), "size": np.arange(30) / 7, "span": spans}))
+    assert Featurizer.fit(graph)[1].shape == (30, 1)
+
+
 @pytest.mark.parametrize("has_features", [False, True])
 def test_the_plan_changes_once_nodes_or_features_are_counted(has_features, monkeypatch):
     ring(200).to_csv("e.csv", index=False)

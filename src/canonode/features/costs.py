@@ -61,7 +61,7 @@ def count_zeros(features: Matrix | None, table: pa.Table | None) -> int:
     zeros = features.size - np.count_nonzero(features) if isinstance(features, np.ndarray) else 0
     spellings = pa.array(["0", "0.0", "false", "False"])
     for column in () if table is None else table.columns:
-        if is_text(column) or pa.types.is_primitive(column.type):
+        if is_text(column) or (pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type)):
             zeros += pc.sum(pc.is_in(column.cast(pa.string()), spellings), min_count=0).as_py()
     return int(zeros)
 
