@@ -102,7 +102,8 @@ class Checkpoint:
         try:
             with self._verifying, file.open("rb") as content:
                 content.seek(size)
-                if file not in self._intact and content.read() != _ending(file, size):
+                ending = content.read()
+                if not ending or (file not in self._intact and ending != _ending(file, size)):
                     raise _damaged(self._path, file)
                 self._intact.add(file)
                 self._open.add(opened := io.FileIO(file))
