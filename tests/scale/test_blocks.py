@@ -107,6 +107,26 @@ def test_a_sample_smooths_and_sums_its_own_rows(graph_with, job_for, counts_as_l
         np.testing.assert_allclose(mean, smoothed[np.arange(N_NODES) % 100 < 50].mean(0), atol=1e-6)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_features_that_lie_between_the_runs_of_a_sample_are_fitted_exactly(graph_with, request, form):
+    graph = graph_with("dense")
+    graph = replace(graph, features=form(graph.features * (np.arange(N_NODES) >= N_NODES - 50)[:, None]))
+    expected = cn.GraphCCA(n_components=16, random_state=0).fit(graph).correlations_
+    request.getfixturevalue("counts_as_large")
+    found = cn.GraphCCA(n_components=16, random_state=0).fit(graph).correlations_
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_panels_are_of_the_type_that_the_first_rank_prefers(graph_with, job_for, counts_as_large):
+    class BehindAnOlderProcessor(Ranks):
+        def gather(self, *values):
+            return super().gather(*(False if value is True else value for value in values))
+
+    (job := replace(job_for(graph := graph_with("dense")), ranks=BehindAnOlderProcessor())).open_space(1.0)
+    space, rows = job.space.coarse(), torch.tensor(graph.features)
+    assert torch.equal(space.keep(space.rows_of(rows)).block(space.rows), rows)
+
+
 def test_a_coarse_fit_shortens_its_wide_means_and_saves_that(counts_as_large, tmp_path):
     rng = np.random.default_rng(0)
     adjacency = sparse.random_array((N_NODES, N_NODES), density=0.02, random_state=rng)

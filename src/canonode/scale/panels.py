@@ -156,14 +156,10 @@ class Shelf:
                 fill([_open_panel(*pair) for pair in zip(forms, files, strict=True)])
             for path in paths:
                 checkpoint.seal(path)
-            return np.array([form.dtype.itemsize for form in forms])
+            return np.empty(0)
 
-        # The first attempt may have run on a processor that prefers another type.
-        dtypes = [torch.float32 if size == 4 else torch.bfloat16 for size in self._step(step, write)]
-        return [
-            self._saved_panel(path, form._replace(dtype=dtype))
-            for path, form, dtype in zip(paths, forms, dtypes, strict=True)
-        ]
+        self._step(step, write)
+        return [self._saved_panel(*pair) for pair in zip(paths, forms, strict=True)]
 
     def _step(self, step: int, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         if self._checkpoint is None:

@@ -26,6 +26,7 @@ from canonode.kernels.smoothing import Operator, Smoother, damped
 # From twice this many nodes on, a fit works coarsely, and takes at least this many rows for a covariance.
 _SAMPLED_ROWS = 2**17
 _ROWS_IN_A_RUN = 2048
+_PROBE_ROWS = 2**13
 # Narrower rows fill one cache line in either type.
 _WIDEST_EXACT = 16
 
@@ -59,6 +60,7 @@ class Space(ABC):
     neighbours: NDArray[Any]
     _stride = 1
     _is_sample = False
+    _has_bfloat16 = False
 
     def coarse(self) -> Self:
         """The same space, which on a large graph smooths in bfloat16 and takes covariances from a sample.
@@ -67,7 +69,25 @@ class Space(ABC):
         """
         other = copy.copy(self)
         other._stride = max(self.n_nodes // _SAMPLED_ROWS, 1)
+        # Ranks on unlike processors must exchange rows of one type.
+        other._has_bfloat16 = other.is_coarse and bool(self.agreed(gathers_bfloat16(self.device)))
         return other
+
+    def coarse_for(self, features: Matrix) -> Self:
+        """`coarse`, unless the features vary mostly between the sample's runs, as a few items' may."""
+
+        def variance(rows: NDArray[Any]) -> float:
+            some = features[rows]
+            squares, sums = (some * some).sum(dtype=np.float64), some.sum(0, dtype=np.float64)
+            return float(squares / len(rows) - np.square(sums / len(rows)).sum())
+
+        if not (other := self.coarse()).is_coarse:
+            return other
+        counted = np.r_[*other.sample()._counted(slice(0, self.n_nodes))]
+        within, anywhere = (
+            np.linspace(0, n - 1, _PROBE_ROWS, dtype=int) for n in (len(counted), self.n_nodes)
+        )
+        return self if self.agreed(2 * variance(counted[within]) < variance(anywhere)) else other
 
     @property
     def is_coarse(self) -> bool:
@@ -153,8 +173,7 @@ class Space(ABC):
 
     def _panel_dtype(self, width: int) -> torch.dtype:
         """The type that rows wait in, and that smoothing reads. Their sums are float32 in any case."""
-        is_narrowed = self.is_coarse and width > _WIDEST_EXACT and gathers_bfloat16(self.device)
-        return torch.bfloat16 if is_narrowed else torch.float32
+        return torch.bfloat16 if self._has_bfloat16 and width > _WIDEST_EXACT else torch.float32
 
 
 class WholeSpace(Space):

@@ -191,7 +191,7 @@ class GraphCCA(Scalable):
     def _fit_stages(
         self, space: Space, matrix: Matrix, keys: Keys, output_width: Callable[[int], int], seed: int
     ) -> RowMatrix:
-        space = space.coarse()
+        space = space.coarse_for(matrix)
         features, generator = space.rows_of(matrix), torch.Generator().manual_seed(seed)
         with reusing_memory():
             canonical, signal = CanonicalMap.fit(
