@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+import scipy
 from pyarrow import parquet
 from sklearn.base import BaseEstimator
 
@@ -24,7 +25,9 @@ sys.exit(code)
 """
 HEAVY = {"torch", "sklearn", "scipy", "pyarrow", "numpy"}
 UNUSED_BY_EMBED = {"sklearn", "pandas", "duckdb", "jinja2", "chardet", "torch._dynamo"}
-UNUSED_BY_EMBED |= {f"scipy.{name}" for name in ("stats", "linalg", "special")}
+UNUSED_BY_EMBED |= {"scipy.stats", "scipy.special"}
+if not scipy.__version__.startswith("1.15."):  # There, scipy.sparse imports it.
+    UNUSED_BY_EMBED.add("scipy.linalg")
 UNUSED_BY_EMBED |= {f"canonode.{name}" for name in ("bench", "evaluation", "report.page")}
 UNUSED_BY_EMBED |= {f"canonode.methods.{name}" for name in ("baselines", "cca_ssg", "recommender")}
 

@@ -101,7 +101,7 @@ def test_graph_files_carry_node_columns_and_labels(name, tmp_path, edges_of):
     network.add_nodes_from([("z", {"age": 9, "topic": "x"}), ("b", {"age": 2.5}), ("a", {"topic": "y"})])
     network.add_edges_from([("a", "b", {"weight": 0.5}), ("b", "c")])
     if name == "g.json":
-        path.write_text(json.dumps(nx.node_link_data(network, edges="links")))
+        path.write_text(json.dumps(nx.node_link_data(network)).replace('"edges"', '"links"'))
     else:
         nx.write_graphml(network, path)
     graph = read_graph(path, label="topic")

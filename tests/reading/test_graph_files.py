@@ -224,6 +224,7 @@ def test_matrix_market_values(text, write, edges_of):
     assert edges_of(read_graph(write(text, "g.mtx"))) == {("1", "2"): 0.5, ("2", "3"): 200}
 
 
+@pd.option_context("future.infer_string", False)  # The oldest anndata cannot write pandas 3's text.
 def test_h5ad(tmp_path, edges_of):
     obs = pd.DataFrame({"kind": ["t", "b", "t"]}, index=["cy", "bo", "ana"])
     cells = anndata.AnnData(np.array([[3.0], [2], [1]]), obs)
