@@ -30,5 +30,9 @@ def listed(values: Sequence[object], limit: int = 5) -> str:
     return ", ".join(shown(value) for value in values[:limit]) + more
 
 
+def joined_phrases(phrases: Sequence[str], last_joint: str = " and ") -> str:
+    return last_joint.join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
 def reading_lines(sources: Sequence[str], notes: Sequence[str]) -> list[str]:
     return [f"Read {source}" for source in sources] + [f"Note: {note}" for note in notes]

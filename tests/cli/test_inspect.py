@@ -51,3 +51,26 @@ def test_a_role_option_changes_what_is_shown(run, refused):
     assert "shop number 10 to 20" in lines_of(run(*command))
     assert "shop category 2 distinct values" in lines_of(run(*command, "--role", "shop=category"))
     assert "COLUMN=ROLE" in refused(*command, "--role", "shop")
+
+
+def test_a_column_has_gaps_only_among_its_own_kind_of_node(run):
+    Path("shop").mkdir()
+    Path("shop/shelves.csv").write_text("id\n1\n2\n")
+    Path("shop/books.csv").write_text(
+        "id,price,cover,shelf_id\n1,1.5,soft,1\n2,,soft,1\n3,7.5,,2\n4,2,soft,2\n"
+    )
+    Path("shop/readers.csv").write_text("id,height\n1,1.5\n2,1.75\n3,1.6\n")
+    Path("shop/loans.csv").write_text("reader_id,book_id\n1,1\n2,3\n3,4\n")
+    assert {
+        "nodes 9: 4 on the side 'books', 3 on the side 'readers' and 2 on the side 'shelves'",
+        "books.price number 1.5 to 7.5, 1 gap",
+        "books.cover category 1 distinct value, 1 gap",
+        "readers.height number 1.5 to 1.75",
+    } <= set(lines_of(run("inspect", "shop", "--key", "books.shelf_id=shelves.id")))
+
+
+def test_the_end_of_a_dotted_name_is_answered_with_the_full_names(refused):
+    Path("edges.csv").write_text("source,target\na,b\n")
+    Path("nodes.csv").write_text("id,Artist.Name,Track.Name,Surname\na,p,q,r\nb,s,t,u\n")
+    error = refused("inspect", "edges.csv", "--nodes", "nodes.csv", "--label", "name")
+    assert error.endswith("Give its full name: 'Artist.Name', 'Track.Name'.")

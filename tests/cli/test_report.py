@@ -29,6 +29,14 @@ def test_a_saved_model_gets_the_report_that_its_fit_got(run, tables, trained):
     assert len(list(Path().iterdir())) == 6
 
 
+def test_the_printed_verdict_is_the_heading_of_the_page(run, planted):
+    cn.prepare(planted(), to="store")
+    printed = run("embed", "store", "--dim", "16", "-o", "v.npz", "--report", "report.html").out
+    heading = re.search("<h1>(.*)</h1>", Path("report.html").read_text("utf-8"))[1]
+    assert "for similar nodes" in heading
+    assert f"Verdict: {heading}\n" in printed
+
+
 def test_row_blocks_report_on_parts_without_loading_the_graph(run, tables, monkeypatch):
     monkeypatch.setattr(subject, "MOST_SHOWN", 30)
     monkeypatch.setattr(subject, "MOST_JUDGED_NODES", 40)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from canonode.features import describe_columns
 from canonode.graph.record import Graph, listed_edges
 from canonode.reading.graph_reader import as_graph
-from canonode.wording import counted, listed, shown
+from canonode.wording import counted, joined_phrases, listed, shown
 
 _EXAMPLES = 3
 _SHOWN_CLASSES = 10
@@ -53,7 +53,7 @@ def _sides(graph: Graph) -> str:
     if graph.sides is None:
         return ""
     counts = Counter(graph.sides.tolist())
-    return ": " + " and ".join(f"{count:,} on the side {shown(side)}" for side, count in counts.items())
+    return ": " + joined_phrases([f"{count:,} on the side {shown(side)}" for side, count in counts.items()])
 
 
 def _weights(graph: Graph) -> str:

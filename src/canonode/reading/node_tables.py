@@ -21,7 +21,7 @@ from canonode.tables.numbers import is_missing
 from canonode.tables.options import ColumnKey, Options, option
 from canonode.tables.table import Sheet, Table, columns_named, find_columns
 from canonode.tables.vocabulary import names_id
-from canonode.wording import counted, listed, shown
+from canonode.wording import counted, joined_phrases, listed, shown
 
 _BY_ROW = f"If the rows are the nodes in the order of their numbers, pass {option('node_id', 'row')}."
 
@@ -154,7 +154,7 @@ def join(part: Joined, known: ArrowNodes) -> ArrowNodes:
     row_sides, column = find_sides(part.table, part.id_position, keys, ids, known.sides)
     names, sides = known.sides.dictionary, known.sides.indices.to_numpy()
     part.keys |= set() if column is None else {column}
-    part.roles.append("side " + " and ".join(map(repr, names.take(np.unique(row_sides)).to_pylist())))
+    part.roles.append("side " + joined_phrases([*map(repr, names.take(np.unique(row_sides)).to_pylist())]))
     part.nodes = np.empty(len(keys), np.int64)
     for side in np.unique(row_sides):
         rows = np.flatnonzero(row_sides == side)

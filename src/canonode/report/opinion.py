@@ -11,7 +11,7 @@ from canonode.evaluation.verdict import Verdict, check_quietly
 from canonode.methods.soundness import collapse_symptom
 from canonode.report.charts import FEATURES_ALONE, OURS, BarPanel, bars
 from canonode.report.subject import Subject
-from canonode.wording import counted
+from canonode.wording import counted, joined_phrases
 
 _RATINGS = ("good", "usable", "poor")
 
@@ -29,11 +29,11 @@ class Opinion(NamedTuple):
     def summary(self) -> str:
         """The ratings in one sentence, or "" if hidden links gave no measure."""
         clauses = [
-            f"{rating} for {_joined(names, ' and ')}"
+            f"{rating} for {joined_phrases(names)}"
             for rating in _RATINGS
             if (names := [use.name for use in self.uses if use.rating == rating])
         ]
-        return f"The vectors are {_joined(clauses, ', and ')}." if clauses and self.links else ""
+        return f"The vectors are {joined_phrases(clauses, ', and ')}." if clauses and self.links else ""
 
 
 def form_opinion(subject: Subject, label: Use | None) -> Opinion:
@@ -80,7 +80,3 @@ def _link_panels(verdict: Verdict) -> tuple[BarPanel, ...]:
             {name: score.average_precision for name, score in verdict.scores.items()},
         ),
     )
-
-
-def _joined(phrases: list[str], last_joint: str) -> str:
-    return last_joint.join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

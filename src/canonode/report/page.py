@@ -49,7 +49,7 @@ def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) ->
 
 
 def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
-    """Write the report, and give its headline."""
+    """Write the report, and give the sentence at its top."""
     with own_torch_modes(device_of(subject.model)):
         content = _content(subject)
     style = "\n".join(map(_asset, _STYLES))
@@ -67,7 +67,7 @@ def write_page(path: str | os.PathLike[str], subject: Subject) -> str:
     )
     with atomic_output(path) as temporary:
         temporary.write_bytes(page.encode(errors="backslashreplace"))
-    return str(content["opinion"].headline)
+    return str(content["opinion"].summary or content["opinion"].headline)
 
 
 def _content(subject: Subject) -> dict[str, Any]:

@@ -111,6 +111,12 @@ def find_columns(tables: Sequence[Table], column: ColumnKey, role: str) -> list[
     with suppress(IndexError, TypeError, ValueError):
         if not isinstance(column, bool):
             return [everything[int(column) if isinstance(column, str) else operator.index(column)]]
+    # The columns of a database are called Table.column, and a list of the first few would seldom show it.
+    ending = f".{column}".casefold()
+    if meant := [name for table in tables for name in table.names if name.casefold().endswith(ending)]:
+        raise InputError(
+            f"There is no column {column!r} for {option(role)}. Give its full name: {listed(meant, 12)}."
+        )
     contents = "; ".join(f"{table.origin} has {listed(table.names, 12)}" for table in tables)
     headless = (
         "" if all(table.named for table in tables) else f" For a header, pass {option('header', True)}."
