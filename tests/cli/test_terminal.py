@@ -90,6 +90,19 @@ def test_the_help_shows_no_type_beside_a_switch(run, command):
     assert "<bool>" not in shown
 
 
+def test_the_help_groups_the_commands_by_job(run):
+    shown = re.sub(r"\x1b\[[\d;]*m", "", run("--help").out)
+    panels = re.findall(r"^╭─ (.+?) ─.*\n((?:│.*\n)+)", shown, re.MULTILINE)
+    assert [(title, re.findall(r"^│ (\w+)", rows, re.MULTILINE)) for title, rows in panels] == [
+        ("Options", []),
+        ("Start here", ["demo", "inspect"]),
+        ("Make vectors", ["embed", "transform", "prepare"]),
+        ("Judge vectors and methods", ["check", "evaluate", "report", "bench"]),
+        ("Ask the vectors", ["similar", "clusters", "labels", "links"]),
+        ("Recommend from the graph", ["recommend"]),
+    ]
+
+
 def test_no_arguments_show_the_help(run):
     assert run().out == run("--help").out != ""
 

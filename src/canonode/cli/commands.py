@@ -12,6 +12,15 @@ from canonode.errors import InputError
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
+# The groups of `--help`, in the order in which a new user needs them.
+_JOBS = {
+    "Start here": ("demo", "inspect"),
+    "Make vectors": ("embed", "transform", "prepare"),
+    "Judge vectors and methods": ("check", "evaluate", "report", "bench"),
+    "Ask the vectors": ("similar", "clusters", "labels", "links"),
+    "Recommend from the graph": ("recommend",),
+}
+
 
 def dispatch(arguments: list[str]) -> int:
     """Parse and run. Typer's own entry point would print users' text raw and choose its own exit codes."""
@@ -63,5 +72,15 @@ def _program(
     """Turn a graph's tables into one vector for each node, without labels. Start with: canonode demo"""
 
 
-for _family in (demo, embedding, judging, answering, recommending, benchmarking):
-    app.add_typer(_family.app)
+def _add_commands() -> None:
+    families = (demo, embedding, judging, answering, recommending, benchmarking)
+    commands = [command for family in families for command in family.app.registered_commands]
+    by_name = {command.callback.__name__: command for command in commands if command.callback}
+    for job, names in _JOBS.items():
+        for name in names:
+            by_name[name].rich_help_panel = job
+            app.registered_commands.append(by_name.pop(name))
+    assert not by_name, f"Add {', '.join(by_name)} to _JOBS."
+
+
+_add_commands()
