@@ -31,9 +31,18 @@ def clusters(
 ) -> pa.Table:
     """Groups by k-means, as a table of `id`, `cluster` (0 is the largest) and `cosine` to its centre.
 
-    `k` is the number of clusters; None chooses it from the vectors. `side` groups only that side of a
-    bipartite graph, or that kind of node. Three or more kinds are grouped one by one, each into up to `k`
-    clusters. The other arguments are those of `similar`.
+    The other arguments are those of `similar`.
+
+    Args:
+        k: The number of clusters. None chooses it from the vectors. Three or more kinds of node are grouped
+            one by one, each into up to `k` clusters.
+        side: The only side of a bipartite graph, or the only kind of node, to group.
+        random_state: The seed.
+
+    Examples:
+        >>> groups = cn.clusters(vectors, 6, graph=graph)
+        >>> groups.num_rows, sorted(set(groups["cluster"].to_pylist()))
+        (480, [0, 1, 2, 3, 4, 5])
     """
     seed = check_integer("The seed", random_state, 0, 2**32 - 1)
     given = as_vectors(vectors, graph)

@@ -41,6 +41,8 @@ def predict_labels(
 ) -> pa.Table:
     """A table of `id`, `label` and `confidence` for the nodes without a label. One label a class is enough.
 
+    The other arguments are those of `similar`.
+
     Args:
         labels: A table of ids and labels, as a path or an object, or a dict from id to label. None takes the
             labels of `graph`.
@@ -49,7 +51,10 @@ def predict_labels(
         gaps: The cells that stand for no label, as in `read_graph`.
         side: In a bipartite graph, the side to predict for. None is each side that has a label.
 
-    The other arguments are those of `similar`.
+    Examples:
+        >>> guesses = cn.predict_labels(vectors, {"P1001": "stock", "P1002": "drop"}, graph=graph)
+        >>> guesses.num_rows, guesses.column_names
+        (478, ['id', 'label', 'confidence'])
     """
     given = as_vectors(vectors, graph)
     if labels is None and graph is None:

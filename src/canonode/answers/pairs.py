@@ -49,6 +49,11 @@ def similar(
         show: A column or several to put beside each id.
         vector: In place of `node`, a vector to ask about, a matrix of them, or a file of vectors. In place of
             `id` the table then has `query`: the row's number from 0, or its id in the file.
+
+    Examples:
+        >>> nearest = cn.similar(vectors, "P1001", k=3, graph=graph, show="title")
+        >>> nearest.num_rows, nearest.column_names
+        (3, ['id', 'title', 'rank', 'neighbour', 'neighbour_title', 'cosine'])
     """
     k = check_integer("k", k, 1, MOST_RESULTS)
     given = as_vectors(vectors, graph)

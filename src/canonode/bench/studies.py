@@ -50,11 +50,36 @@ def run_bench(
 ) -> list[dict[str, str]]:
     """Do what `canonode bench` does, and return the table's rows, with the cells of its CSV form.
 
-    The arguments are the command's flags, with `settings` for `--set`. `edges`, `options` and the callbacks
-    are as in `embed_to`. Each run starts a process, so a script needs `if __name__ == "__main__":`.
+    Each run starts a process, so a script needs `if __name__ == "__main__":`.
+
+    Args:
+        edges: Your own labelled graph, as in `embed_to`.
+        methods: Names such as "auto", "gca:centrality=pagerank" or "mine.py:embed". Empty takes all.
+        datasets: Names for `load_dataset`. Without any, and without a graph, it takes "cora".
+        seeds: The number of runs for each cell, with the seeds from 0.
+        settings: Parameters to change in every method that has them, such as `{"epochs": 20}`.
+        defaults: Whether to use no method's published settings.
+        probe: "own" shows each recipe's published probe, and "standard" shows `standard_probe` for all.
+        study: "accuracy", "comparison" or "ablation".
+        format: "markdown", "csv" or "latex", for the lines that `on_progress` gets.
+        results: The folder where runs are kept, and found again.
+        time_limit: The most seconds for a fit. A longer one gets an estimate in place of a score.
+        rerun: Whether to run again, and replace the stored runs.
+        no_run: Whether to give only the stored runs.
+        sizes: The node counts of the comparison.
+        plot: The file for the ablation's picture. None is ablation.png among the results.
+        device: "auto" takes a GPU if there is one; else "cpu", "cuda" or "cuda:N".
+        on_epoch: As in `Embedder.fit`.
+        on_progress: As in `embed_to`. The table's lines come as results.
+        **options: Those of `read_graph`, such as `nodes` and `label`.
 
     Raises:
         CanonodeError: At the end, if a method failed. The other runs are stored.
+
+    Examples:
+        >>> rows = cn.run_bench(graph, methods=["auto", "raw"], seeds=1)  # doctest: +SKIP
+        >>> [row["method"] for row in rows]  # doctest: +SKIP
+        ['auto', 'raw']
     """
     check_choice(option("study"), study, _STUDIES)
     check_choice(option("probe"), probe, PROBES)

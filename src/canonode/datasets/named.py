@@ -31,7 +31,14 @@ _DOWNLOADS = {
 
 
 class DownloadError(InputError):
-    """The name is right, but the data set cannot be had here."""
+    """An `InputError` for a data set whose name is right, but which cannot be had here.
+
+    Examples:
+        >>> try:
+        ...     cora = cn.evaluation.load_dataset("cora")  # doctest: +SKIP
+        ... except cn.evaluation.DownloadError:
+        ...     print("Put cora.npz in the folder CANONODE_DATA.")
+    """
 
 
 def load_dataset(name: str) -> Graph:
@@ -40,6 +47,16 @@ def load_dataset(name: str) -> Graph:
     `NAME.npz` is looked for in the folder `CANONODE_DATA` and in its `graphs` folder. Failing that, the
     paper's seven data sets are downloaded into `CANONODE_CACHE` (default: `~/.cache/canonode`). The files
     of Cora, Citeseer and Pubmed are pickles, which PyTorch Geometric loads.
+
+    Args:
+        name: "cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics", or that of a local file.
+
+    Raises:
+        DownloadError: If a download fails.
+
+    Examples:
+        >>> cn.evaluation.load_dataset("cora")  # doctest: +SKIP
+        Graph(2,708 nodes, 5,278 edges)
     """
     local = _local_files()
     if name.lower() in local:

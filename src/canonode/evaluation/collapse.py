@@ -14,7 +14,18 @@ _SAMPLE_ROWS = 2048
 
 
 class Collapse(NamedTuple):
-    """Collapsed vectors are all the same, or have 99% of their variance on one line despite more room."""
+    """A verdict's test of whether the vectors use the room that they have.
+
+    Attributes:
+        effective_rank: About how many directions they use.
+        width: The number of their dimensions.
+        is_collapsed: Whether they are all the same, or have 99% of their variance on one line despite more
+            room.
+
+    Examples:
+        >>> verdict.collapse.width, verdict.collapse.is_collapsed
+        (32, False)
+    """
 
     effective_rank: float
     width: int

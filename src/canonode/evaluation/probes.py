@@ -24,14 +24,32 @@ _PAPER_STEPS = 2000
 
 
 class ProbeScore(NamedTuple):
-    """Accuracies from 0 to 1, of the classifier that was best on the validation nodes."""
+    """Accuracies from 0 to 1, of the classifier that was best on the validation nodes.
+
+    Attributes:
+        validation: The accuracy on the validation nodes.
+        test: That on the test nodes, which are scored once.
+
+    Examples:
+        >>> validation, test = cn.evaluation.standard_probe(vectors, graph)
+    """
 
     validation: float
     test: float
 
 
 def split_nodes(graph: Graph, seed: int = 0) -> Split:
-    """The graph's public split, or else a random 10/10/80 split of its labelled nodes."""
+    """The graph's public split, or else a random 10/10/80 split of its labelled nodes.
+
+    Args:
+        graph: A graph with labels.
+        seed: The labelled nodes are ordered by `numpy.random.default_rng(seed).permutation`, and cut at a
+            tenth and a fifth.
+
+    Examples:
+        >>> [len(part) for part in cn.evaluation.split_nodes(graph)]
+        [48, 48, 384]
+    """
     if graph.split is not None:
         return graph.split
     labelled = np.flatnonzero(_labels(graph) >= 0)
@@ -44,7 +62,14 @@ def split_nodes(graph: Graph, seed: int = 0) -> Split:
 def standard_probe(vectors: ArrayLike, graph: Graph, *, seed: int = 0) -> ProbeScore:
     """Logistic regression on centred, unit-length vectors, with C chosen from 0.01 to 100.
 
-    `seed` picks the split where the graph has no public one.
+    Args:
+        vectors: A matrix with a row for each node.
+        graph: The graph, with its labels.
+        seed: Picks the split where the graph has no public one, as in `split_nodes`.
+
+    Examples:
+        >>> cn.evaluation.standard_probe(vectors, graph).test > 0.9
+        True
     """
     matrix, labels = _checked_vectors(vectors, graph), _labels(graph)
     train, validation, test = (
@@ -88,8 +113,15 @@ def centred_rows(matrix: Any, rows: NDArray[np.int64]) -> NDArray[np.float32]:
 def paper_probe(vectors: ArrayLike, graph: Graph, *, recipe: str = "cora", seed: int = 0) -> ProbeScore:
     """The CCA-SSG paper's probe: 2,000 Adam steps on the raw vectors, kept at the first best validation step.
 
-    `recipe` names the data set whose published step size and weight decay to use. `seed` picks the
-    first weights, and the split where the graph has no public one.
+    The other arguments are those of `standard_probe`.
+
+    Args:
+        recipe: The data set whose published step size and weight decay to use.
+        seed: Picks the first weights, and the split where the graph has no public one.
+
+    Examples:
+        >>> cn.evaluation.paper_probe(vectors, graph, recipe="photo").test > 0.8
+        True
     """
     settings = find_recipe(recipe)
     rates = settings.probe_learning_rate, settings.probe_weight_decay

@@ -48,7 +48,15 @@ _METRICS = {
 
 
 class Spread(NamedTuple):
-    """The mean and the standard deviation over the splits."""
+    """One metric of an `Evaluation`, over its splits.
+
+    Attributes:
+        mean: The mean.
+        std: The standard deviation.
+
+    Examples:
+        >>> mean, std = cn.evaluation.evaluate(vectors, graph, n_splits=2).metrics["accuracy"]
+    """
 
     mean: float
     std: float
@@ -63,9 +71,21 @@ class Evaluation:
         label: The label column's header, if the labels came from a table.
         metrics: "accuracy", "macro_f1", "roc_auc" (for two classes), "nmi" and "ari"; or "r2" and "mae".
         baselines: The same metrics for the commonest class, shuffled clusters or the mean.
-        n_scored: How many of the `n_labelled` nodes took part.
-        n_train: With `n_validation` and `n_test`, the sizes of each split. Clustering alone has none.
+        n_nodes: The number of vectors.
+        n_labelled: How many of them have a label.
+        n_scored: How many of those took part.
+        n_classes: The number of classes, or None in a regression.
+        n_splits: The number of splits, or of runs for clustering alone.
+        n_train: The training nodes in each split. Clustering alone has none, nor any of the next two.
+        n_validation: The validation nodes in each split.
+        n_test: The test nodes in each split.
+        sources: How the table of labels was understood.
         notes: What was guessed, sampled or left out.
+
+    Examples:
+        >>> result = cn.evaluation.evaluate(vectors, graph, n_splits=2)
+        >>> result.task, result.n_classes, list(result.to_dict()["metrics"])
+        ('classification', 6, ['accuracy', 'macro_f1', 'nmi', 'ari'])
     """
 
     task: str
@@ -152,8 +172,14 @@ def evaluate(
             vectors have ids, a table or its path, a pandas series, a dict or a `Graph` is joined by id.
         label: The column of the table that holds the labels.
         task: "classification", "regression", "clustering", or "auto" to tell from the labels.
+        n_splits: The number of splits.
         random_state: Split s is that of the standard probe with the seed `random_state + s`.
-        reading: `node_id`, `gaps` and the dialect of the label table, as for `read_graph`.
+        **reading: `node_id`, `gaps` and the dialect of the label table, as for `read_graph`.
+
+    Examples:
+        >>> result = cn.evaluation.evaluate("vectors.parquet", "products.csv", label="department", n_splits=2)
+        >>> result.metrics["accuracy"].mean > 0.9
+        True
     """
     check_choice("task", task, TASKS)
     check_integer("n_splits", n_splits, 1, 1000)

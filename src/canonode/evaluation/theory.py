@@ -51,10 +51,17 @@ class Measurements:
         entropy_given_label: H(Z | T).
         supervised_bottleneck: I(T; Z) − β I(X; Z).
         effective_rank: From 1, if all columns are alike, to the width, if they are uncorrelated.
-        info_nce, mine: Lower bounds on the information between two views, at most log `batch_size`.
+        info_nce: A lower bound on the information between two views, at most log `batch_size`.
+        mine: Another such bound, with the same limit.
         info_max: A lower bound on the Jensen-Shannon divergence of true from random pairs, at most log 2.
         beta: The β of both bottlenecks.
         batch_size: As asked for, or a quarter of the nodes if that is less.
+
+    Examples:
+        >>> noise = np.random.default_rng(0).normal(size=(4, 400, 8))
+        >>> found = cn.evaluation.measure_views(noise)
+        >>> round(found.effective_rank), found.label_information
+        (8, None)
     """
 
     entropy: float
@@ -82,14 +89,20 @@ def measure_views(
     noise_floor: float = 1e-4,
     seed: int = 0,
 ) -> Measurements:
-    """Measure a K×N×D array: one encoder's vectors of the same N nodes in each of K random views.
+    """Measure one encoder's vectors of the same nodes in several random views.
 
     Args:
+        views: A K×N×D array, for K views of N nodes.
         labels: A class number for each node, negative where it has none.
         beta: The β of both bottlenecks.
         batch_size: The number of candidates for each node in InfoNCE, MINE and InfoMax.
         noise_floor: A variance added in every direction, which keeps singular covariances finite.
         seed: Picks the nodes that are held out from the critic.
+
+    Examples:
+        >>> views = vectors[:, :8] + np.random.default_rng(0).normal(0, 0.01, (4, 480, 8))
+        >>> cn.evaluation.measure_views(views, graph.labels).label_information > 1
+        True
     """
     estimator = _Estimator(beta, batch_size, noise_floor, seed)
     array = _checked_views(views)
@@ -108,10 +121,23 @@ def measure_model(
     noise_floor: float = 1e-4,
     seed: int = 0,
 ) -> Measurements:
-    """Measure a fitted model's encoder on random views of a graph, with the graph's labels if it has any.
+    """Measure a fitted model's encoder on random views of a graph.
 
-    `edge_drop` and `feature_mask` default to the model's own, or to those of `CCASSG` for a method that
-    has none. `seed` also picks the views. `measure_views` describes the rest.
+    The other arguments are those of `measure_views`.
+
+    Args:
+        model: A fitted model of a method that trains an encoder, such as `CCASSG`.
+        graph: The graph, with its labels if it has any.
+        n_views: The number of views.
+        edge_drop: The chance that a view lacks an edge. None takes the model's own, or that of `CCASSG` for
+            a method that has none.
+        feature_mask: Likewise, the chance that a view lacks a feature column.
+        seed: Picks the views, and the nodes that are held out from the critic.
+
+    Examples:
+        >>> trained = cn.CCASSG(n_components=8, epochs=10, random_state=0).fit(graph)
+        >>> cn.evaluation.measure_model(trained, graph).input_information > 0
+        True
     """
     trained, graph = with_encoder(model), as_graph(graph)
     estimator = _Estimator(beta, batch_size, noise_floor, seed)
@@ -132,10 +158,18 @@ def record_training(
     noise_floor: float = 1e-4,
     seed: int = 0,
 ) -> dict[int, Measurements]:
-    """Fit the model exactly as `fit` would, and return `measure_model`'s result by epoch.
+    """Fit the model exactly as `fit` would, and return the result of `measure_model` by epoch.
 
     The epochs are 0, each multiple of `every`, and the last, which is measured on the fitted model.
-    All use the same views.
+    All use the same views. The other arguments are those of `measure_model`.
+
+    Args:
+        model: The estimator to fit, of a method that trains an encoder.
+        every: The number of epochs between measurements.
+
+    Examples:
+        >>> list(cn.evaluation.record_training(cn.CCASSG(n_components=8, epochs=15), graph, every=10))
+        [0, 10, 15]
     """
     trained, graph = with_encoder(model), as_graph(graph)
     estimator = _Estimator(beta, batch_size, noise_floor, seed)

@@ -33,7 +33,7 @@ _LABEL_CLAIMS = {
 
 
 class Use(NamedTuple):
-    """How well the vectors serve one purpose.
+    """How well the vectors serve one purpose, in the `uses` of a `Verdict`.
 
     Attributes:
         name: "similar nodes", "suggesting links" or "predicting the label".
@@ -41,6 +41,10 @@ class Use(NamedTuple):
         reason: One sentence with the numbers.
         next_step: One sentence, which ends in a command between backticks or says what to change. In a
             command, GRAPH, VECTORS, ID, RELATION, NODES and COLUMN stand for the user's own.
+
+    Examples:
+        >>> verdict.uses[-1].name, verdict.uses[-1].rating
+        ('predicting the label', 'good')
     """
 
     name: str

@@ -41,15 +41,22 @@ class Verdict:
         grade: "good", "weak", "no better", "chance", "collapsed" or "undecided".
         headline: The verdict in one plain sentence.
         details: A few more sentences.
+        method: The name of the method that was judged.
         scores: For "vectors", "features" (absent without any), "untrained encoder" and "common neighbours".
             It is empty if no hidden edge could be scored.
         margins: For each baseline, the difference in AUC that sampling error could explain.
-        n_scored: How many of the `n_hidden` edges were scored.
+        collapse: The test for vectors that hardly differ.
+        n_hidden: How many edges were hidden.
+        n_scored: How many of them were scored.
         n_non_edges: How many unconnected pairs were scored.
         uses: A `Use` each for similar nodes, suggesting links and, if the graph has one, the label.
         recalls: Recall@10 of the hidden edges, under the names in `scores`, and for "suggested links"
             and "popularity".
         relation: The relation whose edges were hidden, in a graph that has relations.
+
+    Examples:
+        >>> list(verdict.to_dict()["scores"])
+        ['vectors', 'features', 'untrained encoder', 'common neighbours']
     """
 
     grade: str
@@ -119,13 +126,18 @@ def check(
     If the graph has a label, a linear probe judges that use too.
 
     Args:
+        graph: The graph to judge the method on.
         method: A method's name, or an estimator, of which an unfitted copy is used.
         hidden: The share of the edges to hide.
         relation: In a graph with several kinds of edge, the kind to hide. None takes the largest that is
             many-to-many.
         random_state: Picks the pairs, and seeds the method unless an estimator has a seed of its own.
-        on_epoch: As in `fit`.
-        parameters: The method's, as for `make_model`.
+        on_epoch: As in `Embedder.fit`.
+        **parameters: The method's, as for `make_model`.
+
+    Examples:
+        >>> [use.name for use in cn.evaluation.check(graph, n_components=16).uses]
+        ['similar nodes', 'suggesting links', 'predicting the label']
     """
     share, seed = check_number("hidden", hidden, positive=True, below=1), draw_seed(random_state)
     model = _unfitted(method, seed, parameters)

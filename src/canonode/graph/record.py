@@ -28,7 +28,18 @@ AnyNodes = TypeVar("AnyNodes", bound="Nodes[Any, Any]")
 
 
 class Split(NamedTuple):
-    """Row numbers of the training, validation and test nodes."""
+    """The nodes that a probe trains, chooses and tests on, as in `Graph.split` and from `split_nodes`.
+
+    Attributes:
+        train: The row numbers of the training nodes.
+        validation: Those of the validation nodes.
+        test: Those of the test nodes.
+
+    Examples:
+        >>> split = cn.evaluation.split_nodes(graph)
+        >>> vectors[split.train].shape
+        (48, 32)
+    """
 
     train: NDArray[np.int64]
     validation: NDArray[np.int64]
@@ -69,13 +80,19 @@ class Graph(Nodes[NDArray[Any], pa.Table]):
         adjacency: Symmetric float32 CSR with positive weights, sorted indices and no self-loops. Of edges
             that were read with a direction, a sign, a time, a relation or columns, it is the undirected view.
         features: Node features that came as a matrix, unscaled.
-        columns: Node columns that came from tables, as they were read, with nulls for gaps.
+        columns: An Arrow table of the node columns, as they were read, with nulls for gaps.
         labels: A class number for each node, -1 where it has none. No method sees them.
         classes: The label value behind each class number.
         split: The public split of a named data set.
         sides: For a bipartite graph, the name of each node's side. Ids are unique within a side.
         sources: A line for each input, saying how it was understood.
         notes: What reading dropped, merged or assumed.
+        n_nodes: The number of nodes.
+        n_edges: The number of connected pairs.
+
+    Examples:
+        >>> graph.n_nodes, graph.ids[:2].tolist(), graph.columns.column_names
+        (480, ['P1001', 'P1002'], ['title', 'price', 'rating', 'tags', 'released'])
     """
 
     adjacency: sparse.csr_array
@@ -109,10 +126,17 @@ class Graph(Nodes[NDArray[Any], pa.Table]):
 
     @classmethod
     def from_arrays(cls, adjacency: Any, features: Any = None, ids: ArrayLike | None = None) -> Graph:
-        """Build a graph from a square SciPy or NumPy matrix, keeping its node order.
+        """Build a graph from matrices, keeping their node order.
 
-        The entries are edge weights. Self-loops are dropped, and a pair of nodes gets the larger
-        weight of its two directions. `ids` defaults to the row numbers.
+        Args:
+            adjacency: A square SciPy or NumPy matrix of edge weights. Self-loops are dropped, and a pair of
+                nodes gets the larger weight of its two directions.
+            features: A dense or sparse matrix with a row for each node.
+            ids: An id for each node. None takes the row numbers.
+
+        Examples:
+            >>> cn.Graph.from_arrays(np.array([[0, 1, 0], [1, 0, 2], [0, 2, 0]]), ids=["a", "b", "c"])
+            Graph(3 nodes, 2 edges)
         """
         edges, n_nodes = Edges.of(adjacency), np.shape(adjacency)[0]
         node_ids = np.arange(n_nodes) if ids is None else checked_ids(ids)

@@ -54,9 +54,15 @@ def hold_out(
     from that time on. Otherwise they are drawn at random. A dislike is never a test link.
 
     Args:
+        graph: The graph to split.
         share: The share of the links that go to the test. Links of one time stay together.
         random_state: The seed. None draws a new one.
         relation: The relation whose links are split, as in `Recommender`. The first graph keeps the others.
+
+    Examples:
+        >>> train, test = cn.hold_out(graph, share=0.2)
+        >>> train.n_edges + test.n_edges == graph.n_edges
+        True
     """
     graph, share = as_graph(graph), check_number("share", share, positive=True, below=1)
     rng = np.random.default_rng(random_state and check_integer("random_state", random_state, 0, 2**32 - 1))

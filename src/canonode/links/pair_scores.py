@@ -17,7 +17,18 @@ Scores: TypeAlias = NDArray[np.float64]
 
 
 class LinkScore(NamedTuple):
-    """Both are 1 for a perfect ranking, and about 0.5 for a guess among as many edges as other pairs."""
+    """How well a ranking tells hidden edges from unconnected pairs, in the `scores` of a `Verdict`.
+
+    Both are 1 for a perfect ranking, and about 0.5 for a guess among as many edges as other pairs.
+
+    Attributes:
+        auc: The chance that an edge ranks above an unconnected pair.
+        average_precision: The mean, over the edges, of the share of edges among the pairs ranked as high.
+
+    Examples:
+        >>> verdict.scores["vectors"].auc > 0.7
+        True
+    """
 
     auc: float
     average_precision: float

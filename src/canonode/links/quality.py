@@ -19,11 +19,16 @@ _VOTERS = 200
 
 
 class ListScore(NamedTuple):
-    """Means over the nodes, from 0 to 1.
+    """One ranking's entry in the `scores` of a `ListQuality`. Both are means over the nodes, from 0 to 1.
 
     Attributes:
         recall: The share of a node's links that are among its suggestions.
         ndcg: Also rewards an early place, and is 1 for the best list that is possible.
+
+    Examples:
+        >>> recall, ndcg = recommender.quality_.scores["recommender"]
+        >>> recall > recommender.quality_.scores["popularity"].recall
+        True
     """
 
     recall: float
@@ -32,11 +37,21 @@ class ListScore(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ListQuality:
-    """How well `k` suggestions for each of `n_nodes` nodes find their `n_links` unseen links.
+    """How well suggestions find unseen links, from `Recommender.evaluate` or a recommender's `quality_`.
 
     Attributes:
-        scores: For "recommender", "popularity" and "common neighbours".
+        k: The number of suggestions for each node.
+        n_nodes: The number of nodes that have unseen links.
+        n_links: The number of those links.
+        scores: A `ListScore` each for "recommender", "popularity" and "common neighbours".
         notes: Which links were left out, or could not be found.
+
+    Examples:
+        >>> quality = recommender.quality_
+        >>> quality.k, list(quality.scores)
+        (10, ['recommender', 'popularity', 'common neighbours'])
+        >>> cn.ListQuality.from_dict(quality.to_dict()) == quality
+        True
     """
 
     k: int
@@ -52,6 +67,11 @@ class ListQuality:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> ListQuality:
+        """Build one from JSON values.
+
+        Args:
+            values: What `to_dict` gave.
+        """
         scores = {name: ListScore(**score) for name, score in values["scores"].items()}
         counts = {name: values[name] for name in ("k", "n_nodes", "n_links")}
         return cls(**counts, scores=scores, notes=tuple(values["notes"]))

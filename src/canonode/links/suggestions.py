@@ -43,10 +43,20 @@ def suggest_links(
     """Links that do not exist yet, as a table of `id`, `rank`, `suggestion`, `cosine` and `score`.
 
     The score is the cosine plus a bonus for shared neighbours. In a bipartite graph, suggestions come from
-    the other side, and the score is a vote of the nearest nodes on the node's own side. Vectors join the
-    graph on id, and one that the graph lacks is a node without edges. A dislike is never suggested, and a
-    directed link rules out only its own direction. `relation` is as in `Recommender`, and the other
-    arguments are those of `similar`.
+    the other side, and the score is a vote of the nearest nodes on the node's own side. A dislike is never
+    suggested, and a directed link rules out only its own direction.
+
+    The other arguments are those of `similar`.
+
+    Args:
+        graph: The graph whose links exist already. Vectors join it on id, and one that it lacks is a node
+            without edges.
+        k: The number of suggestions for each node.
+        relation: As in `Recommender`.
+
+    Examples:
+        >>> cn.suggest_links(vectors, graph, k=3, node="P1001")["rank"].to_pylist()
+        [1, 2, 3]
     """
     k = check_integer("k", k, 1, MOST_RESULTS)
     if graph is None:

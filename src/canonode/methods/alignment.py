@@ -33,11 +33,17 @@ class Alignment:
     """How well a fit's vectors agree with the earlier ones that they were rotated onto.
 
     Attributes:
-        n_shared: How many of the graph's `n_nodes` have an earlier vector.
+        n_nodes: The number of nodes in the graph.
+        n_shared: How many of them have an earlier vector.
         agreement: The mean cosine of a shared node's two centred vectors. It is taken on a tenth of the
             nodes, under a rotation that is fitted without them, since with few nodes any two sets match.
         moved: The ten shared nodes whose cosine is lowest, as id to cosine. In a graph with sides a key is
             a pair of side and id.
+
+    Examples:
+        >>> refit = cn.make_model(random_state=1).fit(graph, align_to=model)
+        >>> refit.alignment_.n_shared, refit.space_ == model.space_
+        (480, True)
     """
 
     n_nodes: int

@@ -59,7 +59,11 @@ class Model(Method):
     notes_: tuple[str, ...]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, which `canonode.load` opens."""
+        """Write the fitted model to one file, which `load` opens.
+
+        Args:
+            path: The file to write, such as "model.canonode".
+        """
         self._require_fit()
         parameters = {name: _plain(value) for name, value in self._fitted_parameters.items()}
         # The device belongs to this machine and not to the model.
@@ -92,7 +96,7 @@ class Model(Method):
 
 
 class Embedder(Model):
-    """An estimator that gives each node of a graph a vector.
+    """The base of every estimator that gives each node of a graph a vector. `make_model` builds one.
 
     Attributes:
         summary_: One line on what the fit read from the graph.
@@ -100,6 +104,13 @@ class Embedder(Model):
         space_: A fingerprint of the fit, which `transform` and `align_to` keep. Vectors can be compared if
             theirs are equal.
         alignment_: An `Alignment` after a fit with `align_to`, and else None. A model file does not keep it.
+
+    Examples:
+        >>> fitted = cn.make_model(n_components=16, random_state=0).fit(graph)
+        >>> fitted.save("model.canonode")
+        >>> today = fitted.read_graph("bought_together.csv", "products.csv")
+        >>> fitted.transform(today).shape
+        (480, 16)
     """
 
     alignment_: Alignment | None
@@ -117,7 +128,17 @@ class Embedder(Model):
 
     @classmethod
     def from_recipe(cls, name: str, **overrides: Any) -> Self:
-        """The method with the settings that were published for a data set, such as "cora"."""
+        """The method with the settings that were published for a data set, such as "cora".
+
+        Args:
+            name: The data set: "cora", "citeseer", "pubmed", "computers", "photo", "cs" or "physics".
+                Only `CCASSG` and some baselines have recipes, and not every baseline has all seven.
+            **overrides: Parameters to change.
+
+        Examples:
+            >>> cn.CCASSG.from_recipe("citeseer", random_state=0).n_layers
+            1
+        """
         if not cls._recipes:
             raise InputError(
                 f"The method {cls._method!r} has no recipe {name!r}, nor any other. Leave it out."
@@ -128,9 +149,11 @@ class Embedder(Model):
     def fit(
         self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None, align_to: Any = None
     ) -> Self:
-        """Learn from the graph, never from its labels. `y` is there for scikit-learn and is ignored.
+        """Learn from the graph, never from its labels, and return this estimator.
 
         Args:
+            graph: The graph to learn from.
+            y: Is there for scikit-learn, and is ignored.
             on_epoch: A method that trains calls it with `(epoch, epochs, loss)` after each epoch. DeepWalk
                 does so after each round of walks, with NaN for the loss.
             align_to: Earlier vectors with their ids, or a fitted model, or the file of either. The new
@@ -142,7 +165,14 @@ class Embedder(Model):
     def fit_transform(
         self, graph: Graph, y: None = None, *, on_epoch: EpochCallback | None = None, align_to: Any = None
     ) -> VectorArray:
-        """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`."""
+        """Fit, and return float32 vectors. Row i belongs to `graph.ids[i]`.
+
+        The arguments are those of `Embedder.fit`.
+
+        Examples:
+            >>> cn.make_model(n_components=16).fit_transform(graph).shape
+            (480, 16)
+        """
         vectors = self._fit_quietly(graph, on_epoch, align_to)
         warn_if_collapsed(vectors)
         return vectors
@@ -151,6 +181,9 @@ class Embedder(Model):
         """Put the nodes of the same, a grown or another graph into the fitted space, without randomness.
 
         It warns if the graph's weights, sides or number of edges for each node are unlike those of the fit.
+
+        Args:
+            graph: A graph with the node columns of the fit. Row i of the result belongs to `graph.ids[i]`.
         """
         self._require_fit()
         graph = as_graph(graph, self._continuity.reading)
@@ -161,7 +194,10 @@ class Embedder(Model):
         return vectors
 
     def read_graph(self, edges: Any, nodes: Any = None, **options: Any) -> Graph:
-        """`canonode.read_graph`, with the columns and edge options of the fit where none is given."""
+        """Read a graph with the columns and edge options of the fit, wherever no other is given.
+
+        The arguments are those of `read_graph`.
+        """
         self._require_fit()
         check_names("read_graph", options, READING_OPTIONS)
         remembered = None if is_store(edges) else self._continuity.reading or {}

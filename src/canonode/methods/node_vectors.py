@@ -51,8 +51,14 @@ class NodeVectors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         vectors_: The vectors of all nodes. Row i belongs to `graph.ids[i]`.
 
-    Example:
-        >>> model = make_pipeline(NodeVectors(graph), LogisticRegression()).fit(ids, labels)
+    Examples:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> from sklearn.pipeline import make_pipeline
+        >>> pipeline = make_pipeline(cn.NodeVectors(graph, n_components=16), LogisticRegression())
+        >>> pipeline.fit(graph.ids[:240], graph.labels[:240]).score(graph.ids[240:], graph.labels[240:]) > 0.9
+        True
+        >>> pipeline[0].transform(["P1001"]).shape, pipeline[0].get_feature_names_out()[:2].tolist()
+        ((1, 16), ['v0', 'v1'])
     """
 
     def __init__(
@@ -74,7 +80,12 @@ class NodeVectors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._drawn_seed = draw_seed(None)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Get the graph's vectors. The ids in `X` are only checked, and of `y` only the name is read."""
+        """Get the graph's vectors, and return this estimator.
+
+        Args:
+            X: A column of ids, which are only checked.
+            y: The target. Only its name is read, to warn if it is a node column too.
+        """
         graph = as_graph(self.graph)
         index = _IdIndex(graph, self.side)
         is_strict = check_choice("handle_unknown", self.handle_unknown, _FILLS) == "error"
@@ -91,7 +102,11 @@ class NodeVectors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> VectorArray:
-        """A float32 row for each id in a list, a series, or an array or data frame of one column."""
+        """A float32 row for each id.
+
+        Args:
+            X: The ids, as a list, a series, or an array or data frame of one column.
+        """
         self._require_vectors()
         choice = check_choice("handle_unknown", self.handle_unknown, _FILLS)
         rows = self._index.rows(X, choice == "error")
@@ -100,7 +115,11 @@ class NodeVectors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return vectors
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        """`v0`, `v1` and so on, as in `to_frame`."""
+        """`v0`, `v1` and so on, as in `to_frame`.
+
+        Args:
+            input_features: Is there for scikit-learn, and is ignored.
+        """
         self._require_vectors()
         return np.array(dimension_names(self.vectors_.shape[1]), dtype=object)
 

@@ -50,8 +50,16 @@ METHODS = _Methods()
 def make_model(method: str = "auto", *, recipe: str | None = None, **parameters: Any) -> Embedder:
     """The unfitted estimator behind a method's name.
 
-    `recipe` names a data set whose published settings to start from, and `parameters` override them.
-    With a recipe, "auto" means "cca-ssg".
+    Args:
+        method: "auto" or "graph-cca" for `GraphCCA`, "link-cca" for `LinkCCA`, "cca-ssg" for `CCASSG`, or a
+            baseline: "dgi", "mvgrl", "grace", "gca", "bgrl", "gae", "deepwalk", "deepwalk+features" or "raw".
+        recipe: A data set whose published settings to start from, such as "cora". With a recipe, "auto"
+            means "cca-ssg".
+        **parameters: The estimator's, such as `n_components` and `random_state`. They override the recipe.
+
+    Examples:
+        >>> cn.make_model("cca-ssg", epochs=5)
+        CCASSG(epochs=5)
     """
     if recipe is not None and method == "auto":
         method = "cca-ssg"
@@ -63,13 +71,31 @@ def make_model(method: str = "auto", *, recipe: str | None = None, **parameters:
 def embed(graph: Graph, method: str = "auto", *, align_to: Any = None, **parameters: Any) -> VectorArray:
     """A float32 vector for each node; row i belongs to `graph.ids[i]`.
 
-    It takes what `make_model` takes, and `align_to` as in `fit`.
+    The other arguments are those of `make_model`.
+
+    Args:
+        graph: The graph to learn from.
+        align_to: As in `Embedder.fit`.
+
+    Examples:
+        >>> cn.embed(graph, n_components=16, random_state=0).shape
+        (480, 16)
     """
     return make_model(method, **parameters).fit_transform(graph, align_to=align_to)
 
 
 def load(path: str | PathLike[str], *, encoder: torch.nn.Module | None = None) -> Any:
-    """Open a saved `Embedder` or `Recommender`. For one with your own module, pass one built the same way."""
+    """Open a saved `Embedder` or `Recommender`.
+
+    Args:
+        path: The file that `save` wrote.
+        encoder: For a model that was trained with your own module, one that is built the same way.
+
+    Examples:
+        >>> model.save("model.canonode")
+        >>> cn.load("model.canonode").space_ == model.space_
+        True
+    """
     state = read_model(path)
     try:
         model = _unfitted(state, encoder)

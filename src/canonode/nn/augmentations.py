@@ -14,9 +14,20 @@ def drop_edges(
     *,
     generator: torch.Generator | None = None,
 ) -> tuple[Tensor, Tensor | None]:
-    """Drop each column of a 2×E `edge_index` with probability `rate`, and its weight with it.
+    """Drop edges at random, and return those that stay and their weights.
 
     The two directions of an undirected edge are dropped independently.
+
+    Args:
+        edge_index: A 2×E tensor of node numbers, with a column for each edge.
+        rate: The chance that an edge is dropped, from 0 to below 1.
+        edge_weight: A weight for each edge. Without it, the second result is None.
+        generator: The source of randomness. None takes torch's global one.
+
+    Examples:
+        >>> kept, _ = cn.nn.drop_edges(torch.randint(100, (2, 10_000)), 0.4)
+        >>> round(kept.shape[1], -3)
+        6000
     """
     check_edge_list(edge_index, edge_weight)
     keep = draw_survivors(edge_index.shape[1], rate, generator, edge_index.device)
@@ -24,7 +35,18 @@ def drop_edges(
 
 
 def mask_features(x: Tensor, rate: float, *, generator: torch.Generator | None = None) -> Tensor:
-    """Zero each whole column of `x` with probability `rate`. The rest are not rescaled."""
+    """Zero whole columns at random, in a copy. The rest are not rescaled.
+
+    Args:
+        x: The N×F features, dense or sparse.
+        rate: The chance that a column is zeroed, from 0 to below 1.
+        generator: The source of randomness. None takes torch's global one.
+
+    Examples:
+        >>> masked = cn.nn.mask_features(torch.ones(3, 100), 0.5)
+        >>> masked.sum(0).unique().tolist()
+        [0.0, 3.0]
+    """
     keep = draw_survivors(x.shape[1], rate, generator, x.device).to(x.dtype)
     if x.layout == torch.strided:
         return x * keep

@@ -65,7 +65,13 @@ class LayeredEncoder(torch.nn.Module, ABC):
     def forward(
         self, x: Tensor, edge_index: Tensor | None = None, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Embed the nodes. `x` is N×F, dense or sparse; `edge_index` is 2×E, sources above targets."""
+        """Embed the nodes.
+
+        Args:
+            x: The N×F features, dense or sparse.
+            edge_index: A 2×E tensor of node numbers, with sources above targets. `MLPEncoder` needs none.
+            edge_weight: A weight of at least 0 for each edge. None gives each the weight 1.
+        """
         self._check_width(x.shape)
         kind = x.device.type
         if torch.is_autocast_enabled(kind):
@@ -122,9 +128,17 @@ class GCNEncoder(LayeredEncoder):
     A layer gives node i the sum of w·(x_j W) / √(out-degree(j) · in-degree(i)) over its edges j → i
     of weight w, plus a bias. A loop of weight 1 is first added to every node.
 
-    Example:
-        >>> encoder = GCNEncoder(16, 8, n_layers=2)
-        >>> z = encoder(torch.randn(3, 16), torch.tensor([[0, 1], [1, 0]]))
+    Args:
+        in_features: The number of feature columns.
+        out_features: The width of the vectors.
+        n_layers: The depth.
+        hidden_features: The width of the hidden layers. None takes `out_features`.
+        generator: Draws the first weights. None takes torch's global one.
+
+    Examples:
+        >>> encoder = cn.nn.GCNEncoder(16, 8, n_layers=2)
+        >>> encoder(torch.randn(3, 16), torch.tensor([[0, 1], [1, 0]])).shape
+        torch.Size([3, 8])
     """
 
     def _build(self, generator: torch.Generator | None) -> None:
@@ -184,8 +198,11 @@ class MLPEncoder(LayeredEncoder):
     Evaluation mode uses the statistics of the last batch seen in training mode, so pass the whole,
     unmasked features once before switching to it.
 
-    Example:
-        >>> z = MLPEncoder(16, 8)(torch.randn(3, 16))
+    The arguments are those of `GCNEncoder`.
+
+    Examples:
+        >>> cn.nn.MLPEncoder(16, 8)(torch.randn(3, 16)).shape
+        torch.Size([3, 8])
     """
 
     def _build(self, generator: torch.Generator | None) -> None:

@@ -24,8 +24,10 @@ class CCALoss(torch.nn.Module):
         decorrelation: λ. "auto" is 0.512 / D for width D.
         invariance: The weight of −tr C₁₂, which only an ablation changes.
 
-    Example:
-        >>> loss = CCALoss()(torch.randn(100, 8), torch.randn(100, 8))
+    Examples:
+        >>> loss, (view, unrelated) = cn.nn.CCALoss(), torch.randn(2, 100, 8)
+        >>> bool(loss(view, view) < loss(view, unrelated))
+        True
     """
 
     def __init__(self, decorrelation: float | str = "auto", *, invariance: float = 1.0) -> None:
@@ -34,10 +36,13 @@ class CCALoss(torch.nn.Module):
         self.decorrelation = None if decorrelation == "auto" else check_number("decorrelation", decorrelation)
 
     def forward(self, first: Tensor, second: Tensor, weight: Tensor | None = None) -> Tensor:
-        """The loss of two N×D embeddings of the same nodes.
+        """The loss of two embeddings of the same nodes.
 
-        If the encoder ends in a linear map, you may pass that map's two inputs and its in×out
-        `weight`. The loss is the same, and takes about half the time on a large graph.
+        Args:
+            first: The N×D vectors of one view.
+            second: Those of the other.
+            weight: If the encoder ends in a linear map, you may pass that map's two inputs as the views, and
+                its in×out weight here. The loss is the same, and takes about half the time on a large graph.
         """
         return self._of_views(first, second, weight)
 

@@ -15,7 +15,15 @@ _SHOWN_CLASSES = 10
 
 
 def inspect_graph(graph: Graph) -> dict[str, list[tuple[str, ...]]]:
-    """What `canonode inspect` shows: rows of text under "Inputs", "Graph", "Columns" and "Notes"."""
+    """What `canonode inspect` shows: rows of text under "Inputs", "Graph", "Columns" and "Notes".
+
+    Args:
+        graph: The graph to describe.
+
+    Examples:
+        >>> cn.inspect_graph(graph)["Graph"][0]
+        ('nodes', '480')
+    """
     graph = as_graph(graph)
     return {
         "Inputs": [(source,) for source in graph.sources],

@@ -39,9 +39,17 @@ class PreparedStore:
     """What `prepare` wrote. It serves as the store's path.
 
     Attributes:
+        path: The store's folder.
+        n_nodes: The number of nodes.
+        n_edges: The number of connected pairs.
         sources: As in `Graph`, how each input was understood.
         notes: What reading dropped, merged or assumed, and which columns were left out.
         summary: One line on the features.
+
+    Examples:
+        >>> store = cn.prepare(graph, to="shop.store")
+        >>> store.n_nodes, cn.read_graph(store).n_nodes
+        (480, 480)
     """
 
     path: Path
@@ -76,10 +84,14 @@ def prepare(
         memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
         feature_scaling: "auto", or "none" or "row-sum" for a recipe that asks for it.
         text_model: A sentence-transformers model for text columns, in place of TF-IDF.
-        options: The other options of `read_graph`.
+        **options: The other options of `read_graph`.
 
     Raises:
         InputError: For input that cannot be used, and for work that does not fit the memory or the disk.
+
+    Examples:
+        >>> store = cn.prepare("bought_together.csv", "products.csv", to="shop.store", label="department")
+        >>> fitted = cn.embed_to(store, "out.parquet", n_components=16)
     """
     graph, limit = GraphInput({"edges": edges, "nodes": nodes, **options}), memory_limit(memory)
     with keeping_to(size := limit or available_memory(), is_given=limit is not None):

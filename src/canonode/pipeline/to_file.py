@@ -63,15 +63,20 @@ def embed_to(
         checkpoint: A folder for the progress of a fit. The same call resumes a stopped one.
         save_model: A file for the fitted model.
         report: A file for the HTML report.
-        align_to: As in `fit`.
-        on_epoch: As in `fit`.
+        align_to: As in `Embedder.fit`.
+        on_epoch: As in `Embedder.fit`.
         on_progress: Is called with a kind and a line of text, for all that the command line shows. The kind
             is "stage", "remark", "result", or "error" just before a silent rank ends this process.
-        options: Those of `read_graph`, such as `nodes`, and those of `make_model`, such as `recipe`.
+        **options: Those of `read_graph`, such as `nodes`, and those of `make_model`, such as `recipe`.
 
     Raises:
         InputError: For input that cannot be used, and for work that does not fit the memory or the disk.
         LostRankError: When another rank has stopped.
+
+    Examples:
+        >>> fitted = cn.embed_to("bought_together.csv", "out.parquet", nodes="products.csv", n_components=16)
+        >>> cn.read_vectors("out.parquet").vectors.shape
+        (480, 16)
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     model = _own_model(method, options)

@@ -111,6 +111,10 @@ def read_graph(
 
     Raises:
         InputError: For input that cannot be used, naming the file, the value and the remedy.
+
+    Examples:
+        >>> cn.read_graph("bought_together.csv", nodes="products.csv", label="department")
+        Graph(480 nodes, 2,206 edges)
     """
     return graph_from(dict(locals()))
 
@@ -174,6 +178,14 @@ def read_database(
 
     Raises:
         InputError: For a database that cannot be read, has no relation, or has an ambiguous key.
+
+    Examples:
+        >>> import pyarrow as pa
+        >>> people = pa.table({"id": [1, 2], "town": ["Leeds", "York"]})
+        >>> orders = pa.table({"id": [7, 8, 9], "buyer": [1, 1, 2]})
+        >>> shop = cn.read_database({"people": people, "orders": orders}, keys={"orders.buyer": "people.id"})
+        >>> shop, sorted(set(shop.sides))
+        (Graph(5 nodes, 3 edges), ['orders', 'people'])
     """
     return _database(database, keys, input_options(dict(locals()))[0])
 

@@ -37,6 +37,14 @@ def write_report(path: str | os.PathLike[str], model: Embedder, graph: Graph) ->
     """Write one HTML file on a fitted model's vectors of a graph: the verdict, a map and the scores.
 
     For the verdict, a copy of the model is fitted once more without some of the edges.
+
+    Args:
+        path: The file to write.
+        model: A fitted `Embedder`.
+        graph: The graph to report on. If it has labels, they are scored too.
+
+    Examples:
+        >>> cn.write_report("shop.html", model, graph)
     """
     if not isinstance(model, Embedder):
         raise InputError(

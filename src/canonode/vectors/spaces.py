@@ -26,6 +26,14 @@ def read_space(path: str | os.PathLike[str]) -> str | None:
     """The fingerprint of the space that a file's vectors are in, or None if the file does not say.
 
     Vectors can be compared if their fingerprints are equal. A model has its own as `space_`.
+
+    Args:
+        path: A file of vectors. Only Parquet and npz keep a fingerprint.
+
+    Examples:
+        >>> cn.write_vectors("out.parquet", graph, vectors, space=model.space_)
+        >>> cn.read_space("out.parquet") == model.space_
+        True
     """
     kind = plain_format(path)
     if kind == "npz":

@@ -47,7 +47,17 @@ _WITHOUT_IDS = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".model", ".kv", ".mat
 
 
 class Vectors(NamedTuple):
-    """Row i of `vectors` belongs to `ids[i]`, which in a bipartite graph is on the side `sides[i]`."""
+    """Vectors with their ids, as `read_vectors` gives them.
+
+    Attributes:
+        ids: An id for each row.
+        vectors: A float32 matrix, whose row i belongs to `ids[i]`.
+        sides: In a bipartite graph or a database, the side of each row, and else None.
+
+    Examples:
+        >>> cn.similar(cn.Vectors(graph.ids, vectors), "P1001", k=3).num_rows
+        3
+    """
 
     ids: NDArray[Any]
     vectors: NDArray[np.float32]
@@ -57,9 +67,18 @@ class Vectors(NamedTuple):
 def write_vectors(
     path: str | os.PathLike[str], graph: Graph, vectors: NDArray[Any], *, space: str | None = None
 ) -> None:
-    """Write a vector for each of the graph's nodes, in the format that the ending picks.
+    """Write a vector for each of the graph's nodes, with its id.
 
-    `space` is the `space_` of the model that gave them, which a Parquet or npz file keeps for `read_space`.
+    Args:
+        path: The file, whose ending picks the format: .parquet, .csv, .tsv or .npz.
+        graph: The graph whose `ids` name the rows.
+        vectors: A matrix with a row for each node.
+        space: The `space_` of the model that gave them, which a Parquet or npz file keeps for `read_space`.
+
+    Examples:
+        >>> cn.write_vectors("out.csv", graph, vectors)
+        >>> cn.read_vectors("out.csv").vectors.shape
+        (480, 32)
     """
     if space is not None and not (isinstance(space, str) and re.fullmatch(r"\w{1,64}", space, re.ASCII)):
         raise InputError(f"space is {space!r}. Give a fitted model's space_, or None.")
@@ -69,8 +88,16 @@ def write_vectors(
 def to_frame(graph: Graph, vectors: NDArray[Any], *, ids: type[int] | type[str] | None = None) -> Any:
     """The vectors as a pandas data frame indexed by id, or by side and id for a bipartite graph.
 
-    pandas never matches 7 with "7", so give as `ids` the type that they have in the frame to join with:
-    `int` or `str`. None keeps the graph's own, and warns if that is text which looks like integers.
+    Args:
+        graph: The graph whose `ids` name the rows.
+        vectors: A matrix with a row for each node.
+        ids: `int` or `str`: the type that the ids have in the frame to join with, since pandas never matches
+            7 with "7". None keeps the graph's own, and warns if that is text which looks like integers.
+
+    Examples:
+        >>> frame = cn.to_frame(graph, vectors)
+        >>> frame.index[0], frame.columns[:3].tolist()
+        ('P1001', ['v0', 'v1', 'v2'])
     """
     try:
         import pandas as pd
@@ -143,9 +170,15 @@ def brings_ids(given: Any) -> bool:
 
 
 def read_vectors(path: Any) -> Vectors:
-    """Read what `write_vectors` wrote, word2vec text, or any file or data frame of ids and numbers.
+    """Read vectors with their ids. Ids from text are text.
 
-    Ids from text are text.
+    Args:
+        path: What `write_vectors` wrote, word2vec text, or any file or data frame of ids and numbers.
+
+    Examples:
+        >>> ids, matrix, sides = cn.read_vectors("vectors.parquet")
+        >>> ids[0], len(matrix), sides
+        ('P1001', 480, None)
     """
     if not isinstance(path, str | os.PathLike):
         return _from_table(_loaded(path), escaped=False)

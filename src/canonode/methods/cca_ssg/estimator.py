@@ -43,6 +43,8 @@ _ENCODERS: dict[str, type[LayeredEncoder]] = {"gcn": GCNEncoder, "mlp": MLPEncod
 class CCASSG(Trained, Scalable):
     """The method of Zhang, Wu, Yan, Wipf and Yu, NeurIPS 2021 (arXiv 2106.12484).
 
+    It has the methods and attributes of `Embedder`.
+
     Args:
         n_components: The width of the vectors and of the hidden layers.
         encoder: "gcn", "mlp", or a module with `forward(x, edge_index, edge_weight)`. A copy of the
@@ -70,8 +72,10 @@ class CCASSG(Trained, Scalable):
         encoder_: The trained module.
         loss_curve_: The loss in each epoch.
 
-    Example:
-        >>> vectors = CCASSG.from_recipe("cora", random_state=0).fit_transform(graph)  # doctest: +SKIP
+    Examples:
+        >>> trained = cn.CCASSG(n_components=16, epochs=10, random_state=0).fit(graph)
+        >>> trained.transform(graph).shape, len(trained.loss_curve_)
+        ((480, 16), 10)
     """
 
     _method = "cca-ssg"

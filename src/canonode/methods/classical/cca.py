@@ -49,9 +49,12 @@ class PairedEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     x_only: bool
 
     def fit(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> Self:
-        """Learn from two matrices with a row for each sample. A flat array is one column.
+        """Learn from two matrices with a row for each sample, and return this estimator.
 
-        Here and in the other methods, `y` is scikit-learn's name for `Y`.
+        Args:
+            X: The first matrix. A flat array is one column.
+            Y: The second matrix.
+            y: scikit-learn's name for `Y`. Give one of the two.
         """
         x, y = _checked_pair(X, _second(Y, y))
         for name, matrix in (("X", x), ("Y", y)):
@@ -75,7 +78,10 @@ class PairedEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def transform(
         self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None
     ) -> Floats | tuple[Floats, Floats]:
-        """The variates of X, or of both. On the fitted samples, each has mean 0 and variance 1."""
+        """The variates of X, or of both. On the fitted samples, each has mean 0 and variance 1.
+
+        The arguments are those of `CCA.fit`.
+        """
         if not hasattr(self, "correlations_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, Y) first.")
         if Y is None and y is None:
@@ -83,12 +89,18 @@ class PairedEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self._variates(0, X), self._variates(1, _second(Y, y))
 
     def fit_transform(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> Any:
-        """Fit, and return the variates of both matrices, or with `x_only` those of X."""
+        """Fit, and return the variates of both matrices, or with `x_only` those of X.
+
+        The arguments are those of `CCA.fit`.
+        """
         second = _second(Y, y)
         return self.fit(X, second).transform(X, None if self.x_only else second)
 
     def score(self, X: ArrayLike, Y: ArrayLike | None = None, *, y: ArrayLike | None = None) -> float:
-        """The mean correlation of the pairs of variates on these samples."""
+        """The mean correlation of the pairs of variates on these samples.
+
+        The arguments are those of `CCA.fit`.
+        """
         return float(_correlations(*self.transform(*_checked_pair(X, _second(Y, y)))).mean())
 
     def _variates(self, side: int, given: ArrayLike) -> Floats:
@@ -122,11 +134,15 @@ class CCA(PairedEstimator):
 
     Attributes:
         correlations_: The correlation of each pair on the fitted samples. Without a ridge, they fall.
-        x_weights_, y_weights_, x_mean_, y_mean_: The variates of X are `(X - x_mean_) @ x_weights_`.
+        x_weights_: The variates of X are `(X - x_mean_) @ x_weights_`.
+        y_weights_: Those of Y are `(Y - y_mean_) @ y_weights_`.
 
-    Example:
-        >>> x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
-        >>> u, v = CCA(n_components=2).fit_transform(x, x + y)
+    Examples:
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000, 3))
+        >>> cca = cn.CCA(n_components=2).fit(x, x + noise)
+        >>> cca.transform(x).shape, round(cca.score(x, x + noise), 1)
+        ((1000, 2), 0.7)
+        >>> u, v = cca.fit_transform(x, x + noise)
     """
 
     n_components: int | None = None

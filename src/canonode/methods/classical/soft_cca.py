@@ -35,6 +35,7 @@ class SoftCCA(PairedEstimator):
     """Trains one encoder on X and one on Y with `CCALoss`, by full-batch Adam on standardised columns.
 
     The variates come in no order, and are only nearly uncorrelated. `CCA` on them mends both.
+    It has the methods of `CCA`.
 
     Args:
         n_components: The number of pairs of variates.
@@ -52,12 +53,14 @@ class SoftCCA(PairedEstimator):
 
     Attributes:
         correlations_: The correlation of each pair on the fitted samples. `score` checks it on others.
-        x_encoder_, y_encoder_: The trained modules.
+        x_encoder_: The trained module for X.
+        y_encoder_: That for Y.
         loss_curve_: The loss in each epoch.
 
-    Example:
+    Examples:
         >>> x = np.random.default_rng(0).normal(size=500)
-        >>> u, v = SoftCCA(n_components=1, random_state=0).fit_transform(x, x**2)
+        >>> cn.SoftCCA(n_components=1, epochs=100, random_state=0).fit(x, x**2).score(x, x**2) > 0.9
+        True
     """
 
     n_components: int = 2

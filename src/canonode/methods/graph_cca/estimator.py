@@ -47,7 +47,7 @@ class GraphCCA(Scalable):
     """Canonical correlation between each node and its neighbours, solved exactly and then smoothed.
 
     This is Canonode's extension of CCA-SSG. It has nothing to tune: how far to smooth and how to
-    weigh and scale are read from the graph.
+    weigh and scale are read from the graph. It has the methods and attributes of `Embedder`.
 
     Args:
         n_components: The width of the vectors, whose dimensions come strongest first. "auto" gives at
@@ -62,8 +62,9 @@ class GraphCCA(Scalable):
         teleport_: The share of each smoothing step that returns to the node itself.
         channel_weights_: The weight of each channel. A fit on more than two kinds of node has none of these.
 
-    Example:
-        >>> vectors = GraphCCA(random_state=0).fit_transform(graph)  # doctest: +SKIP
+    Examples:
+        >>> cn.GraphCCA(n_components=16, random_state=0).fit_transform(graph).shape
+        (480, 16)
     """
 
     _method = "graph-cca"

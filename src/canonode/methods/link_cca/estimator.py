@@ -47,6 +47,7 @@ class LinkCCA(Scalable):
 
     The dot product of two vectors, and not their cosine, says how likely the nodes are to link. The rank,
     and how much degrees and columns count, are chosen by a few edges that the fit hides from itself.
+    It has the methods and attributes of `Embedder`.
 
     Args:
         n_components: The most dimensions to use. A number also pads the vectors to that width with zeros.
@@ -55,8 +56,10 @@ class LinkCCA(Scalable):
         device: "auto" takes a GPU if there is one; else "cpu", "cuda" or "cuda:N".
         random_state: The seed. None draws a new one.
 
-    Example:
-        >>> vectors = LinkCCA(random_state=0).fit_transform(graph)  # doctest: +SKIP
+    Examples:
+        >>> ranking = cn.LinkCCA(n_components=16, random_state=0).fit_transform(graph)
+        >>> (ranking @ ranking[0]).shape  # How likely each product is to link to the first.
+        (480,)
     """
 
     _method = "link-cca"

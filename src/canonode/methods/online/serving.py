@@ -39,8 +39,12 @@ class Online:
         model: A fitted model of the method "auto" or "link-cca", or its file.
         graph: The graph that new nodes join, which may have grown since the fit, or the path of its store.
 
-    Example:
-        >>> Online(model, graph).embed(["P1", "P7"], {"title": "Steel whisk"})  # doctest: +SKIP
+    Examples:
+        >>> online = cn.Online(model, graph)
+        >>> online.embed(["P1001", "P1007"], {"title": "Steel whisk"}).shape
+        (32,)
+        >>> online.embed_many([{"id": "N1", "neighbours": ["P1001"]}, {"neighbours": ["N1"]}]).shape
+        (2, 32)
     """
 
     def __init__(self, model: Embedder | str | PathLike[str], graph: Graph | str | PathLike[str]) -> None:
@@ -89,9 +93,11 @@ class Online:
         return vector
 
     def embed_many(self, nodes: Iterable[Mapping[str, Any]]) -> VectorArray:
-        """A row for each of some nodes that join together, each given as a dict of `embed`'s arguments.
+        """A row for each of some nodes that join together.
 
-        One may name the `id` of another among its neighbours.
+        Args:
+            nodes: For each node, a dict of the arguments of `Online.embed`. One may name the `id` of another
+                among its neighbours.
         """
         given = [nodes] if isinstance(nodes, Mapping) or not isinstance(nodes, Iterable) else list(nodes)
         if not given:

@@ -51,8 +51,13 @@ class Recommender(Model):
         summary_: One line on what the fit used.
         notes_: Which relation was chosen, which node columns were left out, and whether a fixed rule ranks.
 
-    Example:
-        >>> Recommender(random_state=0).fit(graph).recommend(k=3, node="P1001")  # doctest: +SKIP
+    Examples:
+        >>> train, test = cn.hold_out(graph)
+        >>> fitted = cn.Recommender(random_state=0).fit(train)
+        >>> scores = fitted.evaluate(test).scores
+        >>> scores["recommender"].recall > scores["popularity"].recall
+        True
+        >>> fitted.save("recommender.canonode")
     """
 
     _method = "recommender"
@@ -67,7 +72,12 @@ class Recommender(Model):
         self.random_state = random_state
 
     def fit(self, graph: Graph, y: None = None) -> Self:
-        """Learn from the edges, their weights and the node columns. `y` is ignored, as are the labels."""
+        """Learn from the edges, their weights and the node columns, and return this estimator.
+
+        Args:
+            graph: The graph to learn from. Its labels are not read.
+            y: Is there for scikit-learn, and is ignored.
+        """
         self._check_parameters()
         whole, seed = as_graph(graph), draw_seed(self.random_state)
         part, text_model = one_relation(whole, self.relation), self.text_model and str(self.text_model)
@@ -107,6 +117,11 @@ class Recommender(Model):
             side: In a bipartite graph, the side of the nodes asked about. None is both.
             nodes: A node table or several, with the columns to show. None takes those of the fitted graph.
             show: A column or several to put beside each id.
+
+        Examples:
+            >>> offers = recommender.recommend(k=3, node="P1001")
+            >>> offers.num_rows, offers.column_names
+            (3, ['id', 'rank', 'suggestion', 'score'])
         """
         self._require_fit()
         k, named = check_integer("k", k, 1, MOST_RESULTS), without_vectors(self._graph)
@@ -117,11 +132,18 @@ class Recommender(Model):
         return pair_table(columns, asked, "suggestion", found, False, score=scores)
 
     def score_pairs(self, sources: Any, targets: Any) -> NDArray[np.float32]:
-        """The score that `recommend` gives each pair, for two equally long sequences of ids.
+        """The score that `Recommender.recommend` gives each pair.
 
-        In a bipartite graph the sources are on the first side, such as users. With one kind of node, the
-        order of a pair's ends matters only if the graph is directed. Scores run from 0 to 1, and mean little
-        for a link or a dislike that exists.
+        With one kind of node, the order of a pair's ends matters only if the graph is directed. Scores run
+        from 0 to 1, and mean little for a link or a dislike that exists.
+
+        Args:
+            sources: A sequence of ids. In a bipartite graph they are on the first side, such as users.
+            targets: As many ids, for the other ends.
+
+        Examples:
+            >>> recommender.score_pairs(["P1001", "P1001"], ["P1002", "P1003"]).shape
+            (2,)
         """
         self._require_fit()
         rows = rows_of_pairs(self._graph, sources, targets)
