@@ -4,10 +4,14 @@ INSTALL = .venv/bin/python -m pip install -c constraints.txt
 # The tests' matrices are small, so processes use the cores better than threads do.
 PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-floors
+.PHONY: demo docs test test-floors
 
 demo: .venv/installed
 	.venv/bin/canonode demo
+
+docs: .venv/installed-docs
+	.venv/bin/python -m mkdocs build --strict
+	@echo "Open site/index.html, or for the search run: .venv/bin/mkdocs serve"
 
 test: .venv/installed-test
 	$(call PYTEST,.venv)
@@ -24,6 +28,10 @@ test-floors: | .venv/bin/pip
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) -e .
 	@touch $@
+
+.venv/installed-docs: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) -e '.[docs]'
+	@touch $@ .venv/installed
 
 .venv/installed-test: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) -e '.[test]'
