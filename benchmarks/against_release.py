@@ -18,7 +18,7 @@ import numpy as np
 from planted import generate
 from tables import PUBLISHED, parser_for, print_header, print_row, seconds_of
 
-GRAPHS = [*PUBLISHED, "pubmed", "facebook", "blogcatalog", "actor", "pubmed_nofeatures", "planted"]
+GRAPHS = [*PUBLISHED, "facebook", "blogcatalog", "actor", "pubmed_nofeatures", "planted"]
 CORA_TABLES = "cora-tables"
 HERE = Path(__file__).parents[1]
 PLANTED_NODES = 200_000

@@ -5,7 +5,15 @@ from tables import PUBLISHED, parser_for, percent, print_header, print_row
 from canonode import CCASSG
 from canonode.evaluation import load_dataset, paper_probe, standard_probe
 
-FLOORS = {"cora": 83.2, "citeseer": 72.6, "computers": 88.3, "photo": 92.4, "cs": 93.0, "physics": 95.2}
+FLOORS = {
+    "cora": 83.2,
+    "citeseer": 72.6,
+    "pubmed": 80.6,
+    "computers": 88.3,
+    "photo": 92.4,
+    "cs": 93.0,
+    "physics": 95.2,
+}
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import torch
 PUBLISHED = {
     "cora": 84.2,
     "citeseer": 73.1,
+    "pubmed": 81.6,
     "computers": 88.74,
     "photo": 93.14,
     "cs": 93.31,

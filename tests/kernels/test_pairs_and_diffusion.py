@@ -89,3 +89,13 @@ def test_the_leaky_rectifier_is_torchs_prelu(slope):
     ]
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("spread", [1e-3, 0.1, 10])
+def test_pairs_in_bfloat16_keep_the_gradient_however_alike_the_rows_are(spread):
+    start = 1 + spread * random_matrix(600, 32)
+    gradients = []
+    for rows, dtype in ((start.float(), torch.bfloat16), (start, torch.float64)):
+        contrast.log_partitions(normalize(rows.requires_grad_()), 0.2, dtype).mean().backward()
+        gradients.append(rows.grad)
+    assert error(*gradients) < 0.03

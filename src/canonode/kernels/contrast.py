@@ -18,27 +18,28 @@ _TILE = {"cpu": 512, "cuda": 4096}
 _KEPT_BYTES = 512 << 20
 
 
-def log_partitions(rows: Tensor, temperature: float) -> Tensor:
+def log_partitions(rows: Tensor, temperature: float, dtype: torch.dtype | None = None) -> Tensor:
     """log Σ_{k≠i} exp(z_i·z_k / τ) for each of some rows z of length 1, with gradients.
 
     A row's gradient lacks a multiple of that row, which scaling to length 1 would cancel. When the rows
-    are nearly alike, that multiple is so large that its rounding would drown the rest.
+    are nearly alike, that multiple is so large that its rounding would drown the rest. Without it,
+    the pairs can be of a narrower `dtype` than the rows.
     """
-    result: Tensor = _LogPartitions.apply(rows, temperature)
+    result: Tensor = _LogPartitions.apply(rows, temperature, dtype or rows.dtype)
     return result
 
 
 class _Tiles:
     """The upper triangle of the symmetric matrix exp(z zᵀ / τ), with zeros on its diagonal."""
 
-    def __init__(self, rows: Tensor, temperature: float) -> None:
+    def __init__(self, rows: Tensor, temperature: float, dtype: torch.dtype) -> None:
         # Powers of 2 take half the time of powers of e.
-        self._rows, self._scaled = rows, rows * (math.log2(math.e) / temperature)
+        self._rows, self._scaled = rows.to(dtype), (rows * (math.log2(math.e) / temperature)).to(dtype)
         side = min(_TILE[rows.device.type], len(rows))
         spans = [slice(start, min(start + side, len(rows))) for start in range(0, len(rows), side)]
         self._spans = [(down, across) for at, down in enumerate(spans) for across in spans[at:]]
-        self._n_kept = min(len(self._spans), _KEPT_BYTES // (side * side * rows.element_size()))
-        self._slots = new_matrix(self._n_kept + 2, side * side, rows)
+        self._n_kept = min(len(self._spans), _KEPT_BYTES // (side * side * dtype.itemsize))
+        self._slots = new_matrix(self._n_kept + 2, side * side, self._rows)
         self._filled = False
 
     def __iter__(self) -> Iterator[tuple[slice, slice, Tensor]]:
@@ -60,25 +61,26 @@ class _Tiles:
 
 class _LogPartitions(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, temperature: float) -> Tensor:
-        tiles = _Tiles(rows, temperature)
+    def forward(context: Any, rows: Tensor, temperature: float, dtype: torch.dtype) -> Tensor:
+        tiles = _Tiles(rows, temperature, dtype)
         sums = rows.new_zeros(len(rows))
         for down, across, tile in tiles:
             sums[down] += tile.sum(1)
             if down != across:
                 sums[across] += tile.sum(0)
-        context.tiles, context.temperature = tiles, temperature
+        context.tiles, context.temperature, context.dtype = tiles, temperature, dtype
         context.save_for_backward(rows, sums)
         return sums.log()
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         rows, sums = context.saved_tensors
         # The graph outlives this pass, and must not hold the tiles into the next epoch.
-        tiles, context.tiles = context.tiles or _Tiles(rows, context.temperature), None
-        shares = gradient / (sums * context.temperature)
-        total, pulls, centred = torch.zeros_like(rows), torch.zeros_like(sums), rows - rows.mean(0)
+        tiles, context.tiles = context.tiles or _Tiles(rows, context.temperature, context.dtype), None
+        shares = (gradient / (sums * context.temperature)).to(context.dtype)
+        centred = (rows - rows.mean(0)).to(context.dtype)
+        total, pulls = torch.zeros_like(rows), torch.zeros_like(sums)
         for down, across, tile in tiles:
             pull = torch.add(shares[down, None], shares[across], out=tiles.scratch_like(tile)).mul_(tile)
             add_product_(total[down], pull, centred[across])
@@ -86,4 +88,6 @@ class _LogPartitions(torch.autograd.Function):
             if down != across:
                 add_product_(total[across], pull.T, centred[down])
                 pulls[across] += pull.sum(0)
-        return total.addcmul_(pulls[:, None], centred, value=-1), None
+        total.addcmul_(pulls[:, None], centred, value=-1)
+        # The pulls are mutual and so add up to zero. A bias would magnify what rounding leaves of that sum.
+        return total.sub_(total.mean(0)), None, None

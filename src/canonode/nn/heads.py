@@ -62,12 +62,12 @@ class Discriminator(torch.nn.Module):
         return (softplus(-of_true).mean() + softplus(of_corrupted).mean()) / 2
 
 
-def info_nce_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
-    """GRACE's loss: each node against every other row of both views, by cosine."""
+def info_nce_loss(first: Tensor, second: Tensor, temperature: float, dtype: torch.dtype) -> Tensor:
+    """GRACE's loss: each node against every other row of both views, by cosines that are of `dtype`."""
     rows = unit_length(torch.cat([first, second]))
     # The cosine by way of the distance, whose gradient stays accurate when all rows are nearly alike.
     matches = 1 - (rows[: len(first)] - rows[len(first) :]).square().sum(1).mean() / 2
-    return log_partitions(rows, temperature).mean() - matches / temperature
+    return log_partitions(rows, temperature, dtype).mean() - matches / temperature
 
 
 def unit_length(rows: Tensor) -> Tensor:

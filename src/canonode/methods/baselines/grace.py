@@ -78,6 +78,6 @@ class GRACE(TwoViews):
             views = encoder._view_trunks(*setup.views.draw(augmentations, setup.dtype))
             # The projector's biases can dwarf the differences between nodes, which bfloat16 would erase.
             first, second = (projector(view.values.float()) for view in views)
-            return info_nce_loss(first, second, self.temperature)
+            return info_nce_loss(first, second, self.temperature, setup.dtype)
 
         return Objective([encoder, projector], draw_loss)
