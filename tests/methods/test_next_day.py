@@ -240,3 +240,9 @@ def test_a_graph_that_is_unlike_the_fitted_one_gets_a_warning_with_the_numbers(d
     cn.prepare(cn.Graph.from_arrays(5 * new, today.features), to="store")
     with pytest.warns(cn.CanonodeWarning, match="Give all the edges, not only the new ones"):
         cn.embed_to("store", "new.npz", model)
+
+
+def test_only_nodes_below_the_mean_cosine_are_said_to_have_moved():
+    report = cn.Alignment(n_nodes=9, n_shared=8, agreement=0.97, moved={"a": 0.5, "b": 0.99})
+    assert str(report).endswith("moved most are 'a' (0.50).")
+    assert str(replace(report, moved={"b": 0.99})).endswith("a mean cosine of 0.97.")

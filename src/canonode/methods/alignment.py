@@ -52,11 +52,13 @@ class Alignment:
     moved: dict[Any, float]
 
     def __str__(self) -> str:
-        moved = ", ".join(f"{listed([node])} ({cosine:.2f})" for node, cosine in list(self.moved.items())[:3])
+        # With about as many dimensions as nodes, the rotation fits each of them, and none stands out.
+        below = [pair for pair in self.moved.items() if pair[1] < self.agreement]
+        moved = ", ".join(f"{listed([node])} ({cosine:.2f})" for node, cosine in below[:3])
         return (
             f"Aligned on {self.n_shared:,} of {counted(self.n_nodes, 'node')}, whose old and new vectors "
-            f"have a mean cosine of {self.agreement:.2f}. Those that moved most are {moved}."
-        )
+            f"have a mean cosine of {self.agreement:.2f}."
+        ) + f" Those that moved most are {moved}." * bool(below)
 
 
 class Earlier(NamedTuple):
