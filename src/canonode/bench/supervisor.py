@@ -51,7 +51,9 @@ class Supervisor:
                 ours.send(job)
                 return self._follow(ours)
             process.join()
-            raise RunError(f"Its process ended with code {process.exitcode}, perhaps for lack of memory.")
+            # Python ends with 1 after printing an exception.
+            cause = "after the error above" if process.exitcode == 1 else "perhaps for lack of memory"
+            raise RunError(f"Its process ended with code {process.exitcode}, {cause}.")
         finally:
             process.kill()
             process.join()
