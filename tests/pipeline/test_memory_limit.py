@@ -16,6 +16,7 @@ from canonode.features import Featurizer, costs, samples, terms
 from canonode.files import allowance
 from canonode.pipeline import graph_input, preparing
 from canonode.store.stored_graph import open_store
+from canonode.tables.text import delimited
 
 SMALL = {"n_components": 8, "random_state": 0}
 # The first letter, the number of letters, and what parts the words.
@@ -72,6 +73,24 @@ def test_words_counted_in_pieces_give_the_same_features(script, monkeypatch):
     expected = Featurizer.fit(graph)[1]
     monkeypatch.setattr(terms, "_TEXT_AT_ONCE", 500)
     assert (Featurizer.fit(graph)[1] != expected).sum() == 0
+
+
+def test_adjacency_lists_are_never_all_python_strings(monkeypatch):
+    rows = np.random.default_rng(0).integers(10**5, size=(3000, 40))
+    Path("lists.txt").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+    expected, held, array = cn.read_graph("lists.txt", layout="lists"), [], pa.array
+    monkeypatch.setattr(delimited, "_BATCH_CELLS", 1000)
+
+    def counting(values, kind=None, **options):
+        if kind == pa.large_list(pa.string()):
+            held.append(sum(map(len, values := list(values))))
+        return array(values, kind, **options)
+
+    monkeypatch.setattr(pa, "array", counting)
+    graph = cn.read_graph("lists.txt", layout="lists")
+    assert (sum(held), max(held)) == (rows.size, 1000)
+    assert np.array_equal(graph.ids, expected.ids)
+    assert (graph.adjacency != expected.adjacency).nnz == 0
 
 
 def test_long_texts_are_sampled_and_cut_into_blocks_by_their_size(monkeypatch):

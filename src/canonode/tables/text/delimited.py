@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from canonode.errors import InputError
+from canonode.files.allowance import require_room
 from canonode.files.limits import MAX_COLUMNS, check_count
 from canonode.files.unpacking import Unpacked
 from canonode.tables.cells import trimmed
@@ -28,6 +29,8 @@ from canonode.wording import counted, listed
 
 # A larger file that needs no tidying is parsed from the disk, so that it is not in memory twice.
 _LARGE_BYTES = 2**25
+_BATCH_CELLS = 2**18
+_CELL_BYTES = 100
 
 
 @dataclass
@@ -79,7 +82,8 @@ def parse_text(content: Unpacked, options: Options, as_stored: bool = False, shi
 
     if options.is_ragged:
         cells = ([cell or None for cell in record.cells] for record in records())
-        lists = pa.chunked_array([pa.array(cells, pa.large_list(pa.string()))])
+        kind = pa.large_list(pa.string())
+        lists = pa.chunked_array([pa.array(batch, kind) for batch in _batches(origin, cells)], kind)
         return ParsedText([lists], rows, dialect, skipped, 0, False, line_of)
     columns = _parse_quickly(source, dialect, len(rows[0]), has_quotes) if is_regular else None
     if columns is None:
@@ -198,10 +202,24 @@ def _parse_slowly(
             )
         return (cells + [""] * (width - len(cells)))[:width]
 
-    rows, batches = chain([first], map(checked, records)), []
-    while batch := list(islice(rows, 2**20 // width + 1)):
-        batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
+    batches = [
+        [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
+        for batch in _batches(origin, chain([first], map(checked, records)))
+    ]
     return [trimmed(pa.chunked_array(chunks)) for chunks in zip(*batches, strict=True)]
+
+
+def _batches(origin: str, rows: Iterator[Sequence[str | None]]) -> Iterator[list[Sequence[str | None]]]:
+    """A few rows at a time, since a cell takes ten times the memory in Python that it takes in Arrow."""
+    batch, n_cells = [], 0
+    for row in rows:
+        batch.append(row)
+        if (n_cells := n_cells + len(row)) >= _BATCH_CELLS:
+            require_room(_CELL_BYTES * n_cells, f"Reading {origin}")
+            yield batch
+            batch, n_cells = [], 0
+    if batch:
+        yield batch
 
 
 def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
