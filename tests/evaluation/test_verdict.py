@@ -1,9 +1,11 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 
 from canonode import CanonodeWarning, Graph, GraphCCA, InputError, embed
@@ -97,6 +99,15 @@ def test_dense_and_tiny_graphs_are_left_undecided(adjacency, reason):
     features = np.random.default_rng(0).normal(size=(len(adjacency), 5))
     found = check(Graph.from_arrays(adjacency, features))
     assert (found.grade, reason in found.headline) == ("undecided", True)
+
+
+@pytest.mark.filterwarnings("ignore::canonode.CanonodeWarning")
+def test_a_complete_graph_is_judged_on_two_threads(request):
+    """Its covariance is nearly all zeros, on which MKL's threaded eigensolver can fail."""
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    features = np.random.default_rng(0).normal(size=(30, 5))
+    assert check(Graph.from_arrays(np.ones((30, 30)), features)).grade == "undecided"
 
 
 @pytest.mark.parametrize("adjacency", [np.eye(5, k=1), np.ones((5, 5)), np.eye(5, k=1) + np.eye(5, k=4)])

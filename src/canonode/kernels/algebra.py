@@ -63,9 +63,17 @@ def orthonormalised(columns: Tensor) -> Tensor:
     return (wide @ inverse_root(wide.T @ wide, 1e-10)).to(columns.dtype)
 
 
+def eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    """By rising eigenvalue."""
+    # MKL can fail to converge on many eigenvalues that are nearly zero, unless they are moved away from it.
+    shift = 1e-12 * symmetric.norm()
+    values, vectors = torch.linalg.eigh(symmetric + torch.diag(shift.expand(len(symmetric))))
+    return values - shift, vectors
+
+
 def leading_eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
     """All eigenpairs by falling magnitude, each vector signed so that its largest entry is positive."""
-    values, vectors = torch.linalg.eigh(symmetric)
+    values, vectors = eigenpairs(symmetric)
     order = values.abs().argsort(descending=True, stable=True)
     vectors = vectors[:, order]
     return values[order], vectors * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from canonode.kernels.algebra import inverse_root
+from canonode.kernels.algebra import eigenpairs, inverse_root
 from canonode.kernels.dense import GramSum, cross_product, matmul
 from canonode.kernels.memory import reusing_memory, row_blocks
 from canonode.kernels.smoothing import Operator
@@ -79,7 +79,7 @@ class Spectrum:
                     columns = space.smooth(operator, columns, teleport=root / (root - 1))
                 columns = _times(space, columns, _whitening(space.total(_gram, columns)))
             moment = space.total(cross_product, columns, space.smooth(operator, columns))
-            values, rotation = (part.flip(-1) for part in torch.linalg.eigh((moment + moment.T) / 2))
+            values, rotation = (part.flip(-1) for part in eigenpairs((moment + moment.T) / 2))
             values = torch.where(values > _WEAKEST, values * largest, 0).float()
             return cls(_times(space, columns, rotation), values)
 
