@@ -57,4 +57,4 @@ def test_the_tutorial_on_movielens(real_data, tmp_path, monkeypatch, capsys):
 def test_the_database_guide_on_chinook(real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copy(real_data / "relational/chinook.sqlite", "chinook.sqlite")
-    assert run_page("how-to/database.md", capsys) == 4
+    assert run_page("how-to/database.md", capsys) == 5

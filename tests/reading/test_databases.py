@@ -494,3 +494,14 @@ def test_a_database_that_cannot_fit_is_refused_before_it_is_read(tmp_path, monke
     monkeypatch.setattr("canonode.reading.graph_reader.database_graph", None)
     with pytest.raises(cn.InputError, match=r"given needs at least .*--ignore.* a database is read whole"):
         cn.prepare(path, to=tmp_path / "store", memory="1MB")
+
+
+def test_a_second_edge_table_given_as_nodes_is_pointed_to_a_remedy_that_works(tmp_path):
+    (tmp_path / "ratings.csv").write_text("userId,movieId\n1,10\n2,10\n2,11\n3,11\n")
+    (tmp_path / "movies.csv").write_text("movieId,title\n10,Up\n11,Heat\n")
+    (tmp_path / "tags.csv").write_text("userId,movieId,tag\n1,10,sad\n2,10,funny\n2,11,long\n")
+    with pytest.raises(cn.InputError, match=r"tags\.csv.*is repeated.*a folder of all the tables"):
+        cn.read_graph(
+            tmp_path / "ratings.csv", nodes=tmp_path / "tags.csv", node_id="movieId", bipartite=True
+        )
+    assert cn.read_database(tmp_path).n_nodes == 5

@@ -43,7 +43,10 @@ def rows_on(nodes: Vectors, side: str | None, name: str = "side") -> NDArray[np.
         raise InputError(f"These nodes are not of a bipartite graph, so have no sides. Drop {option(name)}.")
     fitting = [side] if side in names else [n for n in names if n.casefold() == str(side).casefold()]
     if not fitting:
-        raise InputError(f"There is no side {shown(side)}. Give {option(name)} one of {listed(names)}.")
+        raise InputError(
+            f"There is no side {shown(side)} among the nodes in use. Give {option(name)} one of "
+            f"{listed(names)}."
+        )
     return np.flatnonzero(nodes.sides == fitting[0])
 
 

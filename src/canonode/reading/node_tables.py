@@ -236,7 +236,8 @@ def check_repeats(part: Joined) -> None:
                 raise InputError(
                     f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with {shown(new)} "
                     f"in {table.title(position)}, but {table.place(int(firsts[row]))} has {shown(old)}. Keep "
-                    f"one row for each node. {_BY_ROW}"
+                    f"one row for each node. {_BY_ROW} If they are edges of another kind, give a folder of "
+                    "all the tables, which is read as a database."
                 )
     table.notes.append(
         f"{table.origin}: merged {counted(len(repeats), 'repeated row')} with the same values."
