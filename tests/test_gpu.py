@@ -1,10 +1,12 @@
-"""Every method and plan on a pretend GPU, against the CPU, and the choice of device."""
+"""Every method and plan on a GPU, real or else pretend, against the CPU, and the choice of device."""
 
 import runpy
 import sys
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,9 @@ from canonode.kernels.hardware import resolve_device
 from canonode.methods.registry import METHODS
 
 pretending = runpy.run_path(str(Path(__file__).with_name("pretend_gpu.py")))["pretending"]
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="would mix pretend GPUs with real ones")
+IS_REAL = torch.cuda.is_available()
+LAST_GPU = torch.cuda.device_count() - 1 if IS_REAL else 1
+needs_pretence = pytest.mark.skipif(IS_REAL, reason="would mix pretend GPUs with real ones")
 
 N_NODES = 120
 SHORT = {"epochs": 2, "precision": "float32"}
@@ -47,6 +51,35 @@ CLOSED_FORMS = [
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _auto_is_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+class RealGpus:
+    def __init__(self):
+        torch.cuda.init()
+        self.before = self.allocations()
+
+    def allocations(self):
+        return [torch.cuda.memory_stats(gpu)["allocation.all.allocated"] for gpu in range(LAST_GPU + 1)]
+
+    @property
+    def used(self):
+        return {gpu for gpu, count in enumerate(self.allocations()) if count > self.before[gpu]}
+
+
+@contextmanager
+def with_gpus():
+    """Within this, "auto" finds the machine's GPUs, or else two pretend ones. `used` tells which have run."""
+    if IS_REAL:
+        with patch("torch.cuda.is_available", lambda: True):
+            yield RealGpus()
+    else:
+        with pretending(["first", "second"]) as rules:
+            yield rules
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +128,7 @@ def assert_same_products(found, expected):
     np.testing.assert_allclose(found @ found.T, products, atol=5e-3 * products.max())
 
 
+@needs_pretence
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -121,12 +155,13 @@ def test_no_method_is_left_out():
     ),
 )
 def test_a_model_moves_between_a_gpu_and_the_cpu(graphs, name, kind):
-    graph, model = graphs[kind], make(name, "cuda:1")
-    with pretending(["first", "second"]) as rules:
+    last = f"cuda:{LAST_GPU}"
+    graph, model = graphs[kind], make(name, last)
+    with with_gpus() as gpus:
         vectors = model.fit_transform(graph)
         model.save("model")
-        again = [model.transform(graph), cn.load("model").set_params(device="cuda:1").transform(graph)]
-        assert rules.used == (set() if name in ON_THE_CPU else {1})
+        again = [model.transform(graph), cn.load("model").set_params(device=last).transform(graph)]
+        assert gpus.used == (set() if name in ON_THE_CPU else {LAST_GPU})
         again.append(model.set_params(device="cpu").transform(graph))
     for found in (*again, cn.load("model").transform(graph)):
         np.testing.assert_allclose(found, vectors, atol=1e-3)
@@ -139,11 +174,11 @@ def test_a_model_moves_between_a_gpu_and_the_cpu(graphs, name, kind):
 )
 def test_row_blocks_on_a_gpu_give_the_vectors_of_memory(graphs, name, kind):
     store = cn.prepare(graphs[kind], to="store")
-    with pretending() as rules:
+    with with_gpus() as gpus:
         checkpoint = "kept" if kind == "words" else None
         model = cn.embed_to(store, "fitted.npz", make(name), checkpoint=checkpoint, save_model="model")
         cn.embed_to(store, "applied.npz", model)
-    assert rules.used == {0}
+    assert gpus.used == {0}
     expected = cn.load("model").transform(graphs[kind])
     for file in ("fitted.npz", "applied.npz"):
         np.testing.assert_allclose(cn.read_vectors(file).vectors, expected, atol=1e-3)
@@ -154,7 +189,7 @@ def test_a_fit_on_a_gpu_is_aligned_as_one_on_the_cpu(graphs, earlier):
     graph, model = graphs["words"], make("auto", random_state=1)
     cn.embed_to(graph, "earlier.parquet", model, save_model="model")
     expected = make("auto").fit_transform(graph, align_to=earlier)
-    with pretending():
+    with with_gpus():
         model = cn.embed_to(cn.prepare(graph, to="store"), "out.npz", make("auto"), align_to=earlier)
         found = [make("auto").fit_transform(graph, align_to=earlier), model.transform(graph)]
     for vectors in (*found, cn.read_vectors("out.npz").vectors):
@@ -165,7 +200,7 @@ def test_a_fit_on_a_gpu_is_aligned_as_one_on_the_cpu(graphs, earlier):
 def test_a_model_that_is_on_a_gpu_serves_new_nodes(graphs, name, kind):
     graph = graphs[kind]
     node = {"neighbours": graph.ids[:3], "features": None if graph.features is None else graph.features[0]}
-    with pretending():
+    with with_gpus():
         (model := make(name).fit(graph)).save("model")
         found = cn.Online(model, graph).embed(**node)
     np.testing.assert_allclose(found, cn.Online("model", graph).embed(**node), atol=1e-4)
@@ -173,15 +208,15 @@ def test_a_model_that_is_on_a_gpu_serves_new_nodes(graphs, name, kind):
 
 def test_the_recommender_stays_on_the_cpu(graphs):
     expected = cn.Recommender(random_state=0).fit(graphs["words"]).recommend(3)
-    with pretending() as rules:
+    with with_gpus() as gpus:
         assert cn.Recommender(random_state=0).fit(graphs["words"]).recommend(3) == expected
-    assert not rules.used
+    assert not gpus.used
 
 
 def test_the_verdict_the_report_and_the_measurements_take_a_model_on_a_gpu(graphs):
     graph, numbers = graphs["words"], graphs["numbers"].features
     expected = evaluation.check(graph, make("auto")).grade
-    with pretending():
+    with with_gpus():
         assert evaluation.check(graph, make("auto")).grade == expected
         model = make("cca-ssg").fit(graph)
         cn.write_report("report.html", model, graph)
@@ -190,6 +225,7 @@ def test_the_verdict_the_report_and_the_measurements_take_a_model_on_a_gpu(graph
     assert np.corrcoef(first[:, 0], second[:, 0])[0, 1] > 0.9
 
 
+@needs_pretence
 @pytest.mark.parametrize(
     ("capability", "builds", "expected"),
     [
@@ -207,12 +243,14 @@ def test_auto_takes_a_gpu_only_if_torch_has_kernels_for_it(capability, builds, e
         assert resolve_device("auto").type == expected
 
 
+@needs_pretence
 def test_a_gpu_that_is_not_there_is_refused():
     assert resolve_device("auto") == torch.device("cpu")
     with pretending(), pytest.raises(cn.InputError, match=r"'cuda:1'.*1 GPUs"):
         resolve_device("cuda:1")
 
 
+@needs_pretence
 def test_a_gpu_without_kernels_is_passed_over_with_one_note_or_refused(graphs, capsys):
     cn.prepare(graphs["words"], to="store")
     lack = "has no kernels for the Pretend GPU, whose compute capability is 6.1"
@@ -249,6 +287,7 @@ def text_devices(monkeypatch):
     text_model._load.cache_clear()
 
 
+@needs_pretence
 @pytest.mark.parametrize(
     ("device", "capability", "expected"),
     [("cpu", (9, 0), "cpu"), ("cuda:1", (9, 0), "cuda:1"), ("auto", (6, 1), "cpu")],
