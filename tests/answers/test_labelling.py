@@ -88,3 +88,10 @@ def test_labels_of_unknown_ids_are_told():
 def test_labels_that_are_not_classes_are_refused(labels, message):
     with pytest.raises(cn.InputError, match=message):
         cn.predict_labels(noisy_groups(1, 40)[0], labels)
+
+
+def test_two_labels_for_one_node_are_not_taken_for_edges():
+    labels = pa.table({"id": [0, 1, 1], "group": ["a", "b", "c"]})
+    with pytest.raises(cn.InputError, match=r"id 1 is repeated.*one row for each node") as refusal:
+        cn.predict_labels(noisy_groups(1, 12)[0], labels)
+    assert "database" not in str(refusal.value)

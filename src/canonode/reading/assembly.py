@@ -166,7 +166,10 @@ def _join(part: Joined, parsed: ParsedGraph, options: Options) -> None:
             f"{listed(part.ids[:4].to_pylist())}. Spell the ids alike, or name the right columns with "
             f"{option('node_id')}, --source and --target."
         )
-    check_repeats(part)
+    check_repeats(
+        part,
+        " If they are edges of another kind, give a folder of all the tables, which is read as a database.",
+    )
 
 
 def _order(parsed: ParsedGraph, n_own: int) -> NDArray[np.int64]:

@@ -220,7 +220,7 @@ def _find_or_add(
     return nodes, ids
 
 
-def check_repeats(part: Joined) -> None:
+def check_repeats(part: Joined, other_remedy: str = "") -> None:
     table, ids = part.table, part.ids
     if np.bincount(part.nodes).max() < 2:
         return
@@ -236,8 +236,7 @@ def check_repeats(part: Joined) -> None:
                 raise InputError(
                     f"{table.at(int(row))}: the id {shown(ids[row].as_py())} is repeated with {shown(new)} "
                     f"in {table.title(position)}, but {table.place(int(firsts[row]))} has {shown(old)}. Keep "
-                    f"one row for each node. {_BY_ROW} If they are edges of another kind, give a folder of "
-                    "all the tables, which is read as a database."
+                    f"one row for each node. {_BY_ROW}{other_remedy}"
                 )
     table.notes.append(
         f"{table.origin}: merged {counted(len(repeats), 'repeated row')} with the same values."
