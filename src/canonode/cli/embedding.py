@@ -21,7 +21,9 @@ app = typer.Typer()
 _LARGE = "Large graphs"
 Memory = Annotated[
     str | None,
-    flag("--memory", "SIZE", "The most memory to use, such as 6GB. By default, what is available.", _LARGE),
+    flag(
+        "--memory", "SIZE", "The most memory to use, such as 6GB. By default, most of what is free.", _LARGE
+    ),
 ]
 Scratch = Annotated[
     str | None,

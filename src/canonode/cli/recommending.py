@@ -38,7 +38,9 @@ class GraphUnlessSaved(GraphOptions):
 
     edges: Annotated[
         str,
-        typer.Argument(metavar="EDGES", help="An edge table, a graph file or a store.", show_default=False),
+        typer.Argument(
+            metavar="EDGES", help="An edge table, a graph file, a database or a store.", show_default=False
+        ),
     ] = ""
 
 

@@ -81,7 +81,7 @@ def prepare(
         edges: Whatever `read_graph` takes, or a `Graph`.
         nodes: As in `read_graph`.
         to: The folder to make. An earlier store there is replaced once the new one is complete.
-        memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
+        memory: The most that this process may use, in bytes or such as "6GB". None takes most free memory.
         feature_scaling: "auto", or "none" or "row-sum" for a recipe that asks for it.
         text_model: A sentence-transformers model for text columns, in place of TF-IDF.
         **options: The other options of `read_graph`.

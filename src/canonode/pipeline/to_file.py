@@ -58,7 +58,7 @@ def embed_to(
         to: The file for the vectors: .parquet, .csv, .tsv or .npz. None writes only the model or the report.
         method: A method's name or an estimator, which is left as it is. A fitted one is not fitted again,
             and the graph is read as at its fit where no option says otherwise.
-        memory: The most that this process may use, in bytes or such as "6GB". None takes what is available.
+        memory: The most that this process may use, in bytes or such as "6GB". None takes most free memory.
         scratch: The folder for what does not fit in memory. By default the checkpoint, or beside `to`.
         checkpoint: A folder for the progress of a fit. The same call resumes a stopped one.
         save_model: A file for the fitted model.
