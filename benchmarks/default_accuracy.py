@@ -28,7 +28,8 @@ def default_without(*parts: str) -> Method:
 
 
 def features_alone(graph: Graph, seed: int) -> np.ndarray:
-    return TruncatedSVD(512, n_iter=2, random_state=seed).fit_transform(Featurizer.fit(graph)[1])
+    features = Featurizer.fit(graph)[1]
+    return TruncatedSVD(min(512, features.shape[1]), n_iter=2, random_state=seed).fit_transform(features)
 
 
 def trained(graph: Graph, seed: int) -> np.ndarray:
