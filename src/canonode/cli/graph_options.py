@@ -16,18 +16,21 @@ _graph = partial(flag, panel="Graph (a COLUMN is a header, or a position from 0;
 _edges = partial(flag, panel="Edges that carry more than a weight")
 _dialect = partial(flag, panel="Dialect (one value for all files, or one for each, edges first)")
 _ONE_FOR_EACH_FILE = ("node_id", "delimiter", "encoding", "decimal", "sheet")
+Edges = Annotated[
+    str,
+    typer.Argument(
+        metavar="EDGES",
+        help="An edge table or its parts, a graph file, a database or a store.",
+        show_default=False,
+    ),
+]
 
 
 @dataclass(frozen=True)
 class GraphOptions:
     """The arguments of `read_graph`, as the command line spells them."""
 
-    edges: Annotated[
-        str,
-        typer.Argument(
-            metavar="EDGES", help="An edge table or its parts, a graph file, a database or a store."
-        ),
-    ]
+    edges: Edges
     nodes: Annotated[
         list[str] | None, _graph("--nodes", "FILE", "A node table. Repeat it for several; they join on id.")
     ] = None

@@ -17,7 +17,7 @@ from canonode.cli.answering import (
     deliver,
 )
 from canonode.cli.flags import flag, takes_groups
-from canonode.cli.graph_options import GraphOptions
+from canonode.cli.graph_options import Edges, GraphOptions
 from canonode.cli.lines import remark, remark_on_reading, result, result_json, results_table
 from canonode.cli.model_options import TextModel
 from canonode.cli.process import importing
@@ -36,12 +36,7 @@ _TEST = "Testing"
 class GraphUnlessSaved(GraphOptions):
     """Beside a saved model, the options still serve for the test file and the columns to show."""
 
-    edges: Annotated[
-        str,
-        typer.Argument(
-            metavar="EDGES", help="An edge table, a graph file, a database or a store.", show_default=False
-        ),
-    ] = ""
+    edges: Edges = ""
 
 
 @app.command(epilog="Example: canonode recommend ratings.csv --bipartite --side user -o offers.csv")
